@@ -1,0 +1,1 @@
+"""What to try: architectures, spaces and recipes. Imports neither torch nor Ray."""

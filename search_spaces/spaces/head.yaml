@@ -1,0 +1,3 @@
+description: The stock head, LSCD or LSDECD
+base: [yolo11n, yolo12n-turbo]
+head: [stock, lscd, lsdecd]
