@@ -1,0 +1,75 @@
+"""A grid's runs, read from the workspace: its cells and its effects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+
+from ..search_spaces.architecture import Architecture
+from ..search_spaces.contrasts import Contrast, contrasts
+from ..search_spaces.grid import Grid
+from ..search_spaces.recipe import Metric
+from .effects import Effect, Observations, estimate_effects
+from .evaluation import Evaluation
+from .metrics import bootstrap
+from .records import Bench, Protocol, Run, Scores, Side, Status
+from .workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ablation:
+    """Seeds 0 to `seeds - 1` of a grid, scored on one side. Other seeds in the ledger stay out."""
+
+    workspace: Workspace
+    protocol: Protocol
+    bench: Bench
+    grid: Grid
+    seeds: int
+    side: Side
+    metric: Metric
+
+    @cached_property
+    def runs(self) -> dict[Architecture, list[Run]]:
+        """Of every status."""
+        runs: dict[Architecture, list[Run]] = {cell: [] for cell in self.grid.architectures}
+        for run in self.workspace.ledger.runs(self.protocol.key):
+            if run.architecture in runs and run.seed < self.seeds:
+                runs[run.architecture].append(run)
+        return runs
+
+    def done(self, cell: Architecture) -> list[Run]:
+        return [run for run in self.runs[cell] if run.status is Status.DONE]
+
+    def scores(self, cell: Architecture) -> list[Scores]:
+        return [run.scores_on(self.side) for run in self.done(cell)]
+
+    def difference(self, cell: Architecture) -> float | None:
+        """From the baseline, as the mean over the seeds that both have finished."""
+        own, baseline = (
+            {run.seed: run.scores_on(self.side).of(self.metric) for run in self.done(each)}
+            for each in (cell, self.grid.baseline)
+        )
+        differences = [own[seed] - baseline[seed] for seed in own if seed in baseline]
+        return fmean(differences) if differences else None
+
+    @cached_property
+    def effects(self) -> list[tuple[Contrast, Effect | None]]:
+        """Each contrast with the comparisons that failures have left it, and its effect if any."""
+        cells = [cell for cell in self.runs if self.done(cell)]
+        possible = [contrast.among(cells) for contrast in contrasts(self.grid)]
+        weights = {each.term: each.weights() for each in possible if each.comparisons}
+        found = estimate_effects(self._observations(cells), weights) if weights else {}
+        return [(contrast, found.get(contrast.term)) for contrast in possible]
+
+    def _observations(self, cells: list[Architecture]) -> Observations[Architecture]:
+        runs = [run for cell in cells for run in self.done(cell)]
+        records = [Evaluation.load(self.workspace.evaluation(run.id, self.side)) for run in runs]
+        classes = len(self.protocol.classes)
+        return Observations(
+            cells=[run.architecture for run in runs],
+            seeds=[run.seed for run in runs],
+            scores=np.array([run.scores_on(self.side).of(self.metric) for run in runs]),
+            resampled=np.column_stack([bootstrap(each, classes, self.metric) for each in records]),
+            images=len(records[0].image_digests),
+        )

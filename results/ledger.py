@@ -1,0 +1,122 @@
+"""The record of every protocol, run and timing, in one SQLite file.
+
+A row is a record as JSON, beside the columns that find it. Each call opens its own connection, and
+reading a ledger that does not exist yet finds nothing and creates nothing.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from pydantic import TypeAdapter
+
+from ..search_spaces.errors import InputError
+from .records import Epoch, Protocol, Run, Side, Split, Timing
+
+FORMAT = 1
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE splits (key TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE protocols (key TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE runs (id TEXT PRIMARY KEY, protocol TEXT NOT NULL, record TEXT NOT NULL);
+CREATE INDEX runs_by_protocol ON runs (protocol);
+CREATE TABLE epochs (run TEXT, number INTEGER, record TEXT NOT NULL, PRIMARY KEY (run, number));
+CREATE TABLE timings (bench TEXT, graph TEXT, record TEXT NOT NULL, PRIMARY KEY (bench, graph));
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Ledger:
+    path: Path
+
+    def split(self, key: str) -> Split | None:
+        found = self._read(dict[str, Side], "splits WHERE key = ?", key)
+        return found[0] if found else None
+
+    def protocols(self) -> list[Protocol]:
+        """The one used last comes first."""
+        return self._read(Protocol, "protocols ORDER BY rowid DESC")
+
+    def runs(self, protocol: str) -> list[Run]:
+        """In the order in which they first started."""
+        return self._read(Run, "runs WHERE protocol = ? ORDER BY rowid", protocol)
+
+    def run(self, run_id: str) -> Run | None:
+        found = self._read(Run, "runs WHERE id = ?", run_id)
+        return found[0] if found else None
+
+    def curve(self, run_id: str) -> list[Epoch]:
+        return self._read(Epoch, "epochs WHERE run = ? ORDER BY number", run_id)
+
+    def timings(self) -> list[Timing]:
+        """Oldest first."""
+        return self._read(Timing, "timings ORDER BY rowid")
+
+    def use(self, protocol: Protocol, split: Split) -> None:
+        """Store a protocol with its split, and make it the one used last."""
+        with self._writing() as db:
+            sides = _dump(dict(split), dict[str, Side])
+            db.execute("INSERT OR IGNORE INTO splits VALUES (?, ?)", (protocol.split, sides))
+            db.execute("REPLACE INTO protocols VALUES (?, ?)", (protocol.key, _dump(protocol)))
+
+    def save(self, run: Run, epochs: Sequence[Epoch] = ()) -> None:
+        with self._writing() as db:
+            db.execute(
+                "INSERT INTO runs VALUES (?, ?, ?) "
+                "ON CONFLICT (id) DO UPDATE SET record = excluded.record",
+                (run.id, run.protocol, _dump(run)),
+            )
+            rows = [(run.id, epoch.number, _dump(epoch)) for epoch in epochs]
+            db.executemany("REPLACE INTO epochs VALUES (?, ?, ?)", rows)
+
+    def save_timings(self, timings: Iterable[Timing]) -> None:
+        with self._writing() as db:
+            rows = [(_dump(each.bench), each.graph, _dump(each)) for each in timings]
+            db.executemany("REPLACE INTO timings VALUES (?, ?, ?)", rows)
+
+    def _read(self, kind: type[Record], source: str, *values: object) -> list[Record]:
+        if not self.path.exists():
+            return []
+        with closing(sqlite3.connect(self.path, timeout=60)) as db:
+            if not self._has_tables(db):
+                return []
+            rows = db.execute(f"SELECT record FROM {source}", values).fetchall()
+        return [_adapter(cast(type, kind)).validate_json(record) for (record,) in rows]
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with closing(sqlite3.connect(self.path, timeout=60)) as db:
+            if not self._has_tables(db):
+                db.executescript(_SCHEMA)
+            with db:
+                yield db
+
+    def _has_tables(self, db: sqlite3.Connection) -> bool:
+        try:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"Cannot read {self.path}: {error}.") from None
+        if version > FORMAT:
+            raise InputError(
+                f"{self.path} has format {version}, and this fmsd reads up to {FORMAT}. "
+                "Upgrade fmsd, or choose another --workspace."
+            )
+        return bool(version)
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _dump(record: object, kind: type | None = None) -> str:
+    return _adapter(kind or cast(type, type(record))).dump_json(record).decode()

@@ -1,0 +1,151 @@
+"""What the ledger holds."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import PlainSerializer, PlainValidator
+
+from ..search_spaces.architecture import Architecture
+from ..search_spaces.recipe import Metric, Settings
+
+SYNTHETIC = "synthetic"
+
+
+def fingerprint(value: object) -> str:
+    """A short, stable hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+class Side(StrEnum):
+    TRAIN = "train"
+    VAL = "val"
+    TEST = "test"
+
+    @property
+    def prefix(self) -> str:
+        """Of the fields that hold its scores. Validation's go bare."""
+        return "test_" if self is Side.TEST else ""
+
+
+# The side of each image, by the hash of its content.
+Split = Mapping[str, Side]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """Everything but the architecture and the seed that determines a result."""
+
+    data: str
+    split: str
+    settings: Settings
+    precision: str
+    arithmetic: int
+    # The rest describes the protocol, and is no part of its key.
+    data_name: str
+    data_source: str
+    classes: tuple[str, ...]
+    recipe_name: str
+
+    @cached_property
+    def key(self) -> str:
+        # Leaving out defaults lets a later release add a setting without orphaning stored runs.
+        settings = self.settings.model_dump(mode="json", exclude_defaults=True, exclude={"amp"})
+        return fingerprint([self.data, self.split, settings, self.precision, self.arithmetic])
+
+    def run_id(self, architecture: Architecture, seed: int) -> str:
+        return fingerprint([self.key, str(architecture), seed])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """Of the folded network, with GFLOPs at 640 pixels."""
+
+    graph: str
+    params: int
+    gflops: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """Accuracy on one side of the split, in percent."""
+
+    precision: float
+    recall: float
+    f1: float
+    map50: float
+    map75: float
+    map50_95: float
+    # In the order of the classes; None for a class with no box on this side.
+    ap50: tuple[float | None, ...]
+    ap50_95: tuple[float | None, ...]
+
+    def of(self, metric: Metric) -> float:
+        return float(getattr(self, metric))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Epoch:
+    """One point of a learning curve. Epochs count from 1."""
+
+    number: int
+    loss: float
+    val: Scores
+    seconds: float
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    STOPPED = "stopped"
+    DONE = "done"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One architecture trained with one seed under one protocol."""
+
+    id: str
+    protocol: str
+    architecture: Annotated[Architecture, PlainValidator(Architecture.parse), PlainSerializer(str)]
+    seed: int
+    cost: Cost
+    status: Status = Status.RUNNING
+    cause: str | None = None  # why it stopped or failed
+    epochs: int = 0
+    seconds: float = 0.0
+    # Only a run that is done has the rest.
+    best_epoch: int | None = None
+    val: Scores | None = None
+    test: Scores | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    def scores_on(self, side: Side) -> Scores:
+        scores = self.test if side is Side.TEST else self.val
+        assert scores is not None, "only a run that is done has scores"
+        return scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bench:
+    """The conditions of a timing. Timings are comparable only on one bench."""
+
+    hardware: str
+    runtime: str
+    imgsz: int
+    batch: int
+    classes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """A folded graph's latency, relative to a reference graph that was timed in the same rounds."""
+
+    graph: str
+    bench: Bench
+    relative_latency: float
+    reference_seconds: float

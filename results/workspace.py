@@ -1,0 +1,80 @@
+"""The folder that holds everything fmsd keeps. Nothing in it refers to where it lies."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from ..search_spaces.errors import InputError, unknown
+from .ledger import Ledger
+from .records import Protocol, Side
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.root / "ledger.sqlite")
+
+    def pack(self, protocol: Protocol) -> Path:
+        return self.root / "packs" / f"{protocol.data}-{protocol.settings.imgsz}.npy"
+
+    def checkpoint(self, run_id: str) -> Path:
+        return self.root / "runs" / run_id / "checkpoint.pt"
+
+    def weights(self, run_id: str) -> Path:
+        return self.root / "runs" / run_id / "weights.pt"
+
+    def evaluation(self, run_id: str, side: Side) -> Path:
+        return self.root / "runs" / run_id / f"{side}.npz"
+
+    def log(self, run_id: str) -> Path:
+        return self.root / "runs" / run_id / "error.log"
+
+    def protocol(self, key: str | None = None) -> Protocol | None:
+        """The protocol with this key, or else the one used last, if there is any."""
+        protocols = {protocol.key: protocol for protocol in self.ledger.protocols()}
+        if key is None or not protocols:
+            return next(iter(protocols.values()), None)
+        if key not in protocols:
+            raise unknown("protocol", key, protocols)
+        return protocols[key]
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the only writer. The lock ends with the process, however that ends."""
+        lock = FileLock(self.root / "writer.lock")
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another fmsd command is training in {self.root}. "
+                "Wait for it, or choose another --workspace."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {self.root}: {error.strerror}. Choose another --workspace."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write to, which takes the place of `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
