@@ -1,0 +1,15 @@
+"""The work: blocks, models, data, training and tuning."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+# Ultralytics reads these once, on import. Left alone, it looks up hosts, sends analytics, calls
+# pip, prints to stdout and keeps a settings file under the home folder.
+os.environ.setdefault("YOLO_OFFLINE", "true")
+os.environ.setdefault("YOLO_AUTOINSTALL", "false")
+os.environ.setdefault("YOLO_VERBOSE", "false")
+if "YOLO_CONFIG_DIR" not in os.environ:
+    os.environ["YOLO_CONFIG_DIR"] = tempfile.mkdtemp(prefix="fmsd-")
+    atexit.register(shutil.rmtree, os.environ["YOLO_CONFIG_DIR"], ignore_errors=True)

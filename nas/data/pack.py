@@ -1,0 +1,85 @@
+"""Images decoded once, letterboxed into one uint8 array, with their boxes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ...results.evaluation import Floats, Ints
+from ...results.records import Side, Split
+from ...results.workspace import replacing
+from .dataset import Dataset
+from .images import Picture, Pixels
+
+FILL = 114  # the grey that Ultralytics pads with
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pack:
+    """All that a run needs of its data, in a form that Ray can ship."""
+
+    classes: int
+    pixels: Pixels  # images × size × size × RGB
+    digests: tuple[str, ...]
+    sides: dict[Side, Ints]
+    frames: Floats  # each image's left, top, right and bottom within its square
+    zooms: Floats  # packed pixels for each original one, along x and y
+    boxes: Floats  # rows of (label, left, top, right, bottom), in packed pixels, image after image
+    box_starts: Ints
+
+    @property
+    def size(self) -> int:
+        return int(self.pixels.shape[1])
+
+    def boxes_of(self, image: int) -> Floats:
+        return self.boxes[self.box_starts[image] : self.box_starts[image + 1]]
+
+    def to_original(self, image: int, corners: Floats) -> Floats:
+        origin, zoom = np.tile(self.frames[image, :2], 2), np.tile(self.zooms[image], 2)
+        return np.asarray((corners - origin) / zoom)
+
+
+def open_pack(dataset: Dataset, split: Split, size: int, path: Path) -> Pack:
+    """Map the packed pixels at `path` into memory, writing them first if they are not there."""
+    pictures = [sample.picture for sample in dataset.samples]
+    frames = np.array([_frame(picture, size) for picture in pictures])
+    if not path.exists():
+        _write_pixels(pictures, frames, size, path)
+    zooms = (frames[:, 2:] - frames[:, :2]) / [(each.width, each.height) for each in pictures]
+    counts = [len(sample.boxes) for sample in dataset.samples]
+    boxes = np.array([box for sample in dataset.samples for box in sample.boxes], dtype=float)
+    owner = np.arange(len(pictures)).repeat(counts)
+    boxes[:, 1:] = boxes[:, 1:] * np.tile(zooms[owner], 2) + np.tile(frames[owner, :2], 2)
+    side_of = np.array([split[picture.digest] for picture in pictures])
+    return Pack(
+        classes=len(dataset.classes),
+        pixels=np.asarray(np.load(path, mmap_mode="r")),
+        digests=tuple(picture.digest for picture in pictures),
+        sides={side: np.flatnonzero(side_of == side) for side in Side},
+        frames=frames.astype(float),
+        zooms=zooms,
+        boxes=boxes,
+        box_starts=np.cumsum([0, *counts]),
+    )
+
+
+def _frame(picture: Picture, size: int) -> tuple[int, int, int, int]:
+    zoom = size / max(picture.width, picture.height)
+    width, height = max(round(picture.width * zoom), 1), max(round(picture.height * zoom), 1)
+    left, top = (size - width) // 2, (size - height) // 2
+    return left, top, left + width, top + height
+
+
+def _write_pixels(pictures: list[Picture], frames: Ints, size: int, path: Path) -> None:
+    shape = (len(pictures), size, size, 3)
+    with replacing(path) as file:
+        header = {"descr": "|u1", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for picture, (left, top, right, bottom) in zip(pictures, frames, strict=True):
+            square = np.full(shape[1:], FILL, dtype=np.uint8)
+            # OpenCV's bilinear resize is what a deployed Ultralytics model will be fed by.
+            square[top:bottom, left:right] = cv2.resize(
+                picture.decode(), (right - left, bottom - top)
+            )
+            file.write(square.tobytes())

@@ -1,0 +1,83 @@
+"""What to train on."""
+
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Self
+
+import torch
+import ultralytics
+from joblib import cpu_count
+from ultralytics.utils.torch_utils import get_cpu_info
+
+from ..search_spaces.errors import InputError
+
+HALF, SINGLE = "fp16-mixed", "fp32"
+
+
+@dataclass(frozen=True)
+class Devices:
+    """Some GPUs, or else the CPU."""
+
+    gpus: tuple[int, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """`auto`, `cpu`, `cuda` for all GPUs, or their numbers as in `0,1` and `cuda:0`."""
+        wanted = text.lower().replace(" ", "")
+        if wanted == "cpu":
+            return cls()
+        present = tuple(range(torch.cuda.device_count() if torch.cuda.is_available() else 0))
+        choices = ", ".join(["auto", "cpu", *map(str, present)])
+        if wanted == "auto" or (wanted in ("cuda", "gpu") and present):
+            return cls(present)
+        if not re.fullmatch(r"cuda|gpu|(cuda:)?\d+(,(cuda:)?\d+)*", wanted):
+            raise InputError(f"Unknown device '{text}'. Choose from: {choices}.")
+        gpus = tuple(sorted({int(number) for number in re.findall(r"\d+", wanted)}))
+        if not gpus or gpus[-1] not in present:
+            found = f"only {len(present)}" if present else "none"
+            raise InputError(
+                f"--device {text} asks for a GPU that is not there: torch finds {found}. "
+                f"Choose from: {choices}."
+            )
+        return cls(gpus)
+
+    @property
+    def slots(self) -> int:
+        """How many runs train at once: one on each GPU, or on each core that may be used."""
+        return len(self.gpus) or int(cpu_count())
+
+    @property
+    def first(self) -> torch.device:
+        """Where a single run trains, and where speed is measured."""
+        return torch.device("cuda", self.gpus[0]) if self.gpus else torch.device("cpu")
+
+
+def hardware_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{get_cpu_info()}, 1 core"
+
+
+def describe_environment(device: torch.device) -> dict[str, str]:
+    return {
+        "hardware": hardware_name(device),
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+        "ultralytics": ultralytics.__version__,
+        "fmsd": version("fmsd"),
+    }
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums depend on the number of threads, and a result must not depend on who asked for it."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

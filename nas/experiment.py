@@ -1,0 +1,96 @@
+"""Data, a recipe and devices, resolved into the protocol that a command's runs share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ..results.records import SYNTHETIC, Bench, Protocol, Run, Side, Split, Status
+from ..results.standings import frame_rates
+from ..results.workspace import Workspace
+from ..search_spaces.architecture import Architecture
+from ..search_spaces.errors import InputError
+from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
+from .data.dataset import Dataset, small_defect
+from .data.readers import read_dataset
+from .data.split import on_side, split_key, stored_or_new_split
+from .devices import HALF, SINGLE, Devices
+from .model.timing import bench_for, time_graphs
+from .training.loop import ARITHMETIC
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    workspace: Workspace
+    dataset: Dataset
+    split: Split
+    protocol: Protocol
+    devices: Devices
+
+    @classmethod
+    def prepare(
+        cls,
+        workspace: Workspace,
+        *,
+        data: str | None = None,
+        recipe: str | None = None,
+        gpu_recipe: str = GPU_RECIPE,
+        changes: Sequence[str] = (),
+        device: str = "auto",
+    ) -> Self:
+        """Check all the input and fill in the defaults. Writes nothing."""
+        devices = Devices.parse(device)
+        source = _last_real_data(workspace) if data is None else data
+        if recipe is None:
+            recipe = gpu_recipe if devices.gpus and source != SYNTHETIC else CPU_RECIPE
+        unresolved = Recipe.load(recipe, changes)
+        dataset = read_dataset(source)
+        split = stored_or_new_split(dataset, workspace.ledger)
+        training = on_side(dataset, split, Side.TRAIN)
+        settings = unresolved.resolve(
+            small_defect=small_defect(training), training_images=len(training)
+        )
+        protocol = Protocol(
+            data=dataset.fingerprint,
+            split=split_key(dataset),
+            settings=settings,
+            precision=HALF if devices.gpus and settings.amp else SINGLE,
+            arithmetic=ARITHMETIC,
+            data_name=dataset.name,
+            data_source=dataset.source,
+            classes=dataset.classes,
+            recipe_name=" ".join([Path(recipe).stem, *changes]),
+        )
+        return cls(
+            workspace=workspace, dataset=dataset, split=split, protocol=protocol, devices=devices
+        )
+
+    @property
+    def bench(self) -> Bench:
+        return bench_for(self.protocol, self.devices.first)
+
+    def runs(self) -> list[Run]:
+        return self.workspace.ledger.runs(self.protocol.key)
+
+    def run(self, architecture: Architecture, seed: int) -> Run | None:
+        return self.workspace.ledger.run(self.protocol.run_id(architecture, seed))
+
+    def is_done(self, architecture: Architecture, seed: int) -> bool:
+        run = self.run(architecture, seed)
+        return run is not None and run.status is Status.DONE
+
+    def untimed_graphs(self) -> list[str]:
+        finished = {run.cost.graph for run in self.runs() if run.status is Status.DONE}
+        return sorted(finished - frame_rates(self.workspace.ledger, self.bench).keys())
+
+    def measure_speed(self, graphs: Sequence[str]) -> None:
+        """Call this only once all training has ended."""
+        self.workspace.ledger.save_timings(time_graphs(graphs, self.bench, self.devices.first))
+
+
+def _last_real_data(workspace: Workspace) -> str:
+    sources = (protocol.data_source for protocol in workspace.ledger.protocols())
+    source = next((source for source in sources if source != SYNTHETIC), SYNTHETIC)
+    if source != SYNTHETIC and not Path(source).exists():
+        raise InputError(f"This workspace's data is no longer at {source}. Name it with --data.")
+    return source

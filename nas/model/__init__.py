@@ -1,0 +1,1 @@
+"""From an architecture to a network: build it, fold it, count it and time it."""

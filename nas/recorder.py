@@ -1,0 +1,111 @@
+"""The one writer of a workspace: it turns what training reports into ledger rows and files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ..results.metrics import score
+from ..results.records import Epoch, Run, Side, Status
+from ..results.workspace import replacing
+from ..search_spaces.architecture import Architecture
+from .data.pack import open_pack
+from .experiment import Experiment
+from .model.cost import cost_of
+from .training.loop import Event, Failed, Finished, Job, Progressed, train
+
+# Told of every change to a run once the ledger has it, with the learning curve where that grew.
+Watcher = Callable[[Run, Sequence[Epoch]], None]
+
+
+class Recorder:
+    def __init__(self, experiment: Experiment, watcher: Watcher) -> None:
+        self.experiment = experiment
+        self.runs: dict[str, Run] = {}  # those started here, as they stand now
+        self._workspace, self._protocol = experiment.workspace, experiment.protocol
+        self._watcher = watcher
+        size, path = self._protocol.settings.imgsz, self._workspace.pack(self._protocol)
+        self.pack = open_pack(experiment.dataset, experiment.split, size, path)
+
+    @property
+    def failures(self) -> list[Run]:
+        return [run for run in self.runs.values() if run.status is Status.FAILED]
+
+    def train_here(self, architecture: Architecture, seed: int) -> None:
+        """One run, in this process."""
+        job = self.start(architecture, seed)
+        for event in train(job, self.pack, self.experiment.devices.first):
+            self.record(job.run_id, event)
+
+    def start(self, architecture: Architecture, seed: int) -> Job:
+        """Enter a run as running. One that was cut short goes on from its last saved epoch."""
+        run_id = self._protocol.run_id(architecture, seed)
+        saved = self._workspace.checkpoint(run_id)
+        checkpoint = saved.read_bytes() if saved.exists() else None
+        run = (checkpoint and self._workspace.ledger.run(run_id)) or Run(
+            id=run_id,
+            protocol=self._protocol.key,
+            architecture=architecture,
+            seed=seed,
+            cost=cost_of(architecture, len(self._protocol.classes)),
+        )
+        self._save(replace(run, status=Status.RUNNING, cause=None))
+        return Job(
+            architecture=architecture, seed=seed, protocol=self._protocol, checkpoint=checkpoint
+        )
+
+    def record(self, run_id: str, event: Event) -> None:
+        """Files go first, so that the ledger never names what a crash left unwritten."""
+        run, workspace = self.runs[run_id], self._workspace
+        match event:
+            case Progressed():
+                _write(workspace.checkpoint(run_id), event.checkpoint)
+                self._save(run, event.curve)
+            case Finished():
+                _write(workspace.weights(run_id), event.weights)
+                for side, evaluation in event.evaluations.items():
+                    with replacing(workspace.evaluation(run_id, side)) as file:
+                        evaluation.save(file)
+                classes = len(self._protocol.classes)
+                done = replace(
+                    run,
+                    status=Status.DONE,
+                    best_epoch=event.best_epoch,
+                    val=score(event.evaluations[Side.VAL], classes),
+                    test=score(event.evaluations[Side.TEST], classes),
+                    environment=event.environment,
+                )
+                self._save(done, event.curve)
+                workspace.checkpoint(run_id).unlink(missing_ok=True)
+                workspace.log(run_id).unlink(missing_ok=True)
+            case Failed():
+                _write(workspace.log(run_id), event.log.encode())
+                self._save(replace(run, status=Status.FAILED, cause=event.cause))
+
+    def _save(self, run: Run, curve: Sequence[Epoch] = ()) -> None:
+        unsaved = curve[run.epochs :]
+        if curve:
+            run = replace(run, epochs=len(curve), seconds=sum(epoch.seconds for epoch in curve))
+        self._workspace.ledger.save(run, unsaved)
+        self.runs[run.id] = run
+        self._watcher(run, curve)
+
+
+@contextmanager
+def recording(experiment: Experiment, watcher: Watcher = lambda *_: None) -> Iterator[Recorder]:
+    """Hold the workspace. Runs that are still going at the end are marked as stopped."""
+    ledger = experiment.workspace.ledger
+    with experiment.workspace.writing():
+        recorder = Recorder(experiment, watcher)  # data that cannot be packed is refused here
+        ledger.use(experiment.protocol, experiment.split)
+        try:
+            yield recorder
+        finally:
+            for run in experiment.runs():
+                if run.status is Status.RUNNING:
+                    ledger.save(replace(run, status=Status.STOPPED, cause="interrupted"))
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)

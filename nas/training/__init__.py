@@ -1,0 +1,1 @@
+"""One run: augment, step, evaluate. Nothing here knows of Ray or of the ledger."""

@@ -1,0 +1,138 @@
+"""Mosaic, scale, translation, flips and HSV, on whole batches on the training device.
+
+Each source image is a tile, placed in its output by one zoom and one shift along each axis. The
+same two numbers move its pixels and its boxes. Draws and boxes stay in NumPy, so the device is
+never waited for and a seed gives the same batches on every device.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ...results.evaluation import Floats, Ints
+from ...results.records import Side
+from ...search_spaces.recipe import Settings
+from ..data.pack import FILL, Pack
+
+# A box is dropped once the edge of the output has cut it down to less than this.
+MIN_VISIBLE_SHARE = 0.1
+MIN_VISIBLE_PIXELS = 2
+
+# For each quarter of a mosaic, the corner of its image's frame that touches the centre.
+_INNER_CORNERS = np.array([(2, 3), (0, 3), (2, 1), (0, 1)])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tiles:
+    """A point p of packed image `source` lands at `zoom * p + shift` in output image `target`."""
+
+    source: Ints
+    target: Ints
+    zoom: Floats
+    shift: Floats
+
+
+def training_batch(
+    pack: Pack,
+    images: Ints,
+    settings: Settings,
+    rng: np.random.Generator,
+    device: torch.device,
+    *,
+    mosaic: bool,
+) -> dict[str, Tensor]:
+    """Augmented images and their boxes, in the form that Ultralytics' losses take."""
+    tiles = _lay_out(pack, images, settings, rng, settings.mosaic if mosaic else 0)
+    pixels = _render(pack, tiles, len(images), device)
+    gains = np.array([settings.hsv_h, settings.hsv_s, settings.hsv_v])
+    if gains.any():
+        pixels = shift_hsv(pixels, _tensor(rng.uniform(-1, 1, (len(images), 3)) * gains, device))
+    boxes = _tensor(_move_boxes(pack, tiles), device)
+    return {
+        "img": pixels.contiguous(memory_format=torch.channels_last),
+        "batch_idx": boxes[:, 0],
+        "cls": boxes[:, 1],
+        "bboxes": boxes[:, 2:],
+    }
+
+
+def unaugmented(pack: Pack, images: Ints, device: torch.device) -> Tensor:
+    """Images × RGB × size × size, from 0 to 1."""
+    return torch.from_numpy(pack.pixels[images]).to(device).permute(0, 3, 1, 2) / 255
+
+
+def shift_hsv(images: Tensor, changes: Tensor) -> Tensor:
+    """For each image: turn the hue by a share of a circle; scale saturation and value by 1 + x."""
+    hue_turn, saturation_gain, value_gain = changes[:, :, None, None].unbind(1)
+    red, green, blue = images.unbind(1)
+    value = images.amax(1)
+    chroma = value - images.amin(1)
+    spread = chroma.clamp(min=1e-6)
+    sixths = torch.where(
+        value == red,
+        (green - blue) / spread,
+        torch.where(value == green, 2 + (blue - red) / spread, 4 + (red - green) / spread),
+    )
+    saturation = (chroma / value.clamp(min=1e-6) * (1 + saturation_gain)).clamp(max=1)
+    value = (value * (1 + value_gain)).clamp(max=1)
+    phases = [(sixths + 6 * hue_turn + start) % 6 for start in (5, 3, 1)]
+    return torch.stack([value * (1 - saturation * k.minimum(4 - k).clamp(0, 1)) for k in phases], 1)
+
+
+def _lay_out(
+    pack: Pack, images: Ints, settings: Settings, rng: np.random.Generator, mosaic: float
+) -> Tiles:
+    count, size = len(images), pack.size
+    is_mosaic = rng.random(count) < mosaic
+    zoom = rng.uniform(1 - settings.scale, 1 + settings.scale, (count, 1))
+    zoom = zoom * np.where(rng.random((count, 2)) < [settings.fliplr, settings.flipud], -1, 1)
+    centre = size * (0.5 + rng.uniform(-settings.translate, settings.translate, (count, 2)))
+    centre += is_mosaic[:, None] * zoom * size * rng.uniform(-0.5, 0.5, (count, 2))
+
+    sources = np.column_stack([images, rng.choice(pack.sides[Side.TRAIN], (count, 3))])
+    target, quarter = np.nonzero(is_mosaic[:, None] | (np.arange(4) == 0))
+    source = sources[target, quarter]
+    corner = pack.frames[source[:, None], _INNER_CORNERS[quarter]]
+    anchor = np.where(is_mosaic[target, None], corner, size / 2)
+    return Tiles(
+        source=source,
+        target=target,
+        zoom=zoom[target],
+        shift=centre[target] - zoom[target] * anchor,
+    )
+
+
+def _render(pack: Pack, tiles: Tiles, count: int, device: torch.device) -> Tensor:
+    """With the padding grey taken as zero, an output is simply the sum of its tiles."""
+    size, grey = pack.size, FILL / 255
+    pixel_centres = np.arange(size) + 0.5
+    read_at = (pixel_centres - tiles.shift[..., None]) / tiles.zoom[..., None]
+    x, y = _tensor(2 * read_at / size - 1, device).unbind(1)
+    grid = torch.stack(torch.broadcast_tensors(x[:, None, :], y[:, :, None]), dim=-1)
+    sources = unaugmented(pack, tiles.source, device) - grey
+    placed = F.grid_sample(sources, grid, align_corners=False)
+    outputs = torch.full((count, 3, size, size), grey, device=device)
+    return outputs.index_add_(0, torch.as_tensor(tiles.target, device=device), placed).clamp_(0, 1)
+
+
+def _move_boxes(pack: Pack, tiles: Tiles) -> Floats:
+    """Rows of (output image, label, centre x, centre y, width, height), as fractions."""
+    per_tile = [pack.boxes_of(source) for source in tiles.source]
+    tile = np.arange(len(per_tile)).repeat([len(boxes) for boxes in per_tile])
+    boxes = np.concatenate(per_tile)
+    corners = boxes[:, 1:].reshape(-1, 2, 2) * tiles.zoom[tile, None] + tiles.shift[tile, None]
+    corners.sort(axis=1)  # a flip swaps them
+    visible = corners.clip(0, pack.size)
+    whole, sides = corners[:, 1] - corners[:, 0], visible[:, 1] - visible[:, 0]
+    enough_area = sides.prod(axis=1) > MIN_VISIBLE_SHARE * whole.prod(axis=1)
+    no_sliver = (sides >= np.minimum(whole, MIN_VISIBLE_PIXELS)).all(axis=1)
+    fractions = np.column_stack([visible.mean(axis=1), sides]) / pack.size
+    rows = np.column_stack([tiles.target[tile], boxes[:, 0], fractions])
+    return rows.compress(enough_area & no_sliver, axis=0)
+
+
+def _tensor(values: Floats, device: torch.device) -> Tensor:
+    return torch.as_tensor(values, dtype=torch.float32, device=device)

@@ -1,0 +1,46 @@
+"""Run a detector over one side of the split."""
+
+import math
+
+import numpy as np
+import torch
+import torchvision  # noqa: F401  (Ultralytics uses its far quicker NMS only if it is imported)
+from ultralytics.utils.nms import non_max_suppression
+
+from ...results.evaluation import Evaluation, Floats
+from ...results.records import Side
+from ...search_spaces.recipe import Settings
+from ..data.pack import Pack
+from ..model.detector import Detector
+from .augment import unaugmented
+
+
+def evaluate(model: Detector, pack: Pack, side: Side, settings: Settings) -> Evaluation:
+    images = pack.sides[side]
+    truths, detections = [], []
+    for image, found in zip(images, detect(model, pack, side, settings), strict=True):
+        truth = pack.boxes_of(image)
+        truths.append(np.column_stack([truth[:, 0], pack.to_original(image, truth[:, 1:])]))
+        detections.append(np.column_stack([pack.to_original(image, found[:, :4]), found[:, 4:]]))
+    return Evaluation.match([pack.digests[image] for image in images], truths, detections)
+
+
+@torch.no_grad()
+def detect(model: Detector, pack: Pack, side: Side, settings: Settings) -> list[Floats]:
+    """For each image, rows of (left, top, right, bottom, confidence, label), in packed pixels."""
+    device = next(model.parameters()).device
+    images = pack.sides[side]
+    model.head.max_det = settings.max_det
+    detections = []
+    for start in range(0, len(images), settings.batch):
+        output, _ = model(unaugmented(pack, images[start : start + settings.batch], device))
+        detections += non_max_suppression(
+            output,
+            settings.conf,
+            settings.iou,
+            multi_label=True,
+            max_det=settings.max_det,
+            end2end=model.end2end,
+            max_time_img=math.inf,  # past its time limit, it returns no boxes for the other images
+        )
+    return [found.cpu().numpy() for found in detections]

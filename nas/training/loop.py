@@ -1,0 +1,223 @@
+"""The training loop. All randomness derives from (seed, epoch), so it resumes exactly."""
+
+import copy
+import io
+import math
+import time
+import traceback
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from ultralytics.utils.loss import E2ELoss
+
+from ...results.evaluation import Evaluation
+from ...results.metrics import score
+from ...results.records import Epoch, Protocol, Scores, Side
+from ...search_spaces.architecture import Architecture
+from ..data.pack import Pack
+from ..devices import HALF, describe_environment, one_thread
+from ..model.detector import Detector
+from .augment import training_batch
+from .evaluate import evaluate
+from .optimise import MovingAverage, Schedule, make_optimizer
+
+# Part of every protocol. Raise it with any change that alters a run's result.
+ARITHMETIC = 1
+
+MAX_GRADIENT_NORM = 10.0
+BATCH_NORM_MOMENTUM = 0.03
+# From torch's 65,536, overflows would skip most of a short run's warm-up.
+INITIAL_LOSS_SCALE = 64.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    architecture: Architecture
+    seed: int
+    protocol: Protocol
+    checkpoint: bytes | None = None
+
+    @property
+    def run_id(self) -> str:
+        return self.protocol.run_id(self.architecture, self.seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progressed:
+    curve: tuple[Epoch, ...]
+    checkpoint: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finished:
+    curve: tuple[Epoch, ...]
+    best_epoch: int
+    weights: bytes  # the best epoch's moving average, unfolded, as a state dict
+    evaluations: dict[Side, Evaluation]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failed:
+    cause: str
+    log: str
+
+
+Event = Progressed | Finished | Failed
+
+
+def train(job: Job, pack: Pack, device: torch.device) -> Iterator[Event]:
+    """Yield `Progressed` after each epoch, and end with `Finished` or `Failed`."""
+    try:
+        with one_thread():
+            trainer = Trainer(job, pack, device)
+            while not trainer.done:
+                trainer.run_epoch()
+                yield Progressed(curve=tuple(trainer.curve), checkpoint=trainer.checkpoint())
+            yield trainer.finish()
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        yield Failed(cause=cause, log=traceback.format_exc())
+
+
+class Trainer:
+    def __init__(self, job: Job, pack: Pack, device: torch.device) -> None:
+        self.seed, self.pack, self.device = job.seed, pack, device
+        self.settings = settings = job.protocol.settings
+        self.half = job.protocol.precision == HALF
+        self.model = Detector(job.architecture, pack.classes, job.seed)
+        self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.model.args = SimpleNamespace(**dict(settings))  # type: ignore[assignment]
+        self.average = MovingAverage(self.model, settings)
+        self.optimizer = make_optimizer(self.model, settings)
+        self.scaler = torch.GradScaler(device.type, INITIAL_LOSS_SCALE, enabled=self.half)
+        self.schedule = Schedule(settings, math.ceil(len(pack.sides[Side.TRAIN]) / settings.batch))
+        self.curve: list[Epoch] = []
+        self.best_weights: dict[str, Any] = {}
+        if job.checkpoint:
+            self._restore(job.checkpoint)
+
+    @property
+    def best_epoch(self) -> int:
+        """The later of equals, so that a score that is still zero uses up no patience."""
+        return max(reversed(self.curve), key=lambda e: e.val.of(self.settings.best_by)).number
+
+    @property
+    def done(self) -> bool:
+        trained, patience = len(self.curve), self.settings.patience
+        out_of_patience = bool(patience and trained and trained - self.best_epoch >= patience)
+        return trained >= self.settings.epochs or out_of_patience
+
+    def run_epoch(self) -> None:
+        started, number = time.perf_counter(), len(self.curve) + 1
+        loss = self._fit(len(self.curve))
+        # The last step can ruin the weights after the last loss, and that must not score as 0.
+        if not (math.isfinite(loss) and self.average.is_finite()):
+            raise FloatingPointError(f"the loss became NaN in epoch {number}; try a lower lr0")
+        evaluation = evaluate(self.average.model, self.pack, Side.VAL, self.settings)
+        val = score(evaluation, self.pack.classes)
+        seconds = time.perf_counter() - started
+        self.curve.append(Epoch(number=number, loss=loss, val=val, seconds=seconds))
+        if self.best_epoch == number:
+            self.best_weights = copy.deepcopy(self.average.model.state_dict())
+
+    def finish(self) -> Finished:
+        """Score the best epoch as it would be deployed. Only this reads the test split."""
+        self.average.model.load_state_dict(self.best_weights)
+        deployed = self.average.model.folded()
+        return Finished(
+            curve=tuple(self.curve),
+            best_epoch=self.best_epoch,
+            weights=_serialise({name: each.cpu() for name, each in self.best_weights.items()}),
+            evaluations={
+                side: evaluate(deployed, self.pack, side, self.settings)
+                for side in (Side.VAL, Side.TEST)
+            },
+            environment=describe_environment(self.device),
+        )
+
+    def _fit(self, epoch: int) -> float:
+        """One pass over the training images. Returns the mean loss for one image."""
+        settings, batches = self.settings, self.schedule.batches_per_epoch
+        rng = np.random.default_rng([self.seed, epoch])
+        order = rng.permutation(self.pack.sides[Side.TRAIN])
+        mosaic = epoch < settings.epochs - settings.close_mosaic
+        criterion = self._criterion(epoch)
+        total, unstepped = torch.zeros((), device=self.device), 0
+        for index in range(batches):
+            number = epoch * batches + index
+            images = order[index * settings.batch : (index + 1) * settings.batch]
+            batch = training_batch(self.pack, images, settings, rng, self.device, mosaic=mosaic)
+            self._warm_batch_norm(number)
+            with torch.autocast(self.device.type, torch.float16, enabled=self.half):
+                loss = criterion(self.model(batch["img"]), batch)[0].sum()
+            self.scaler.scale(loss).backward()
+            total += loss.detach()
+            unstepped += 1
+            # An epoch ends on a step, so that a checkpoint need hold no gradients.
+            if unstepped >= self.schedule.accumulation(number) or index == batches - 1:
+                self._step(number)
+                unstepped = 0
+        return total.item() / len(order)
+
+    def _step(self, batch: int) -> None:
+        self.schedule.apply(self.optimizer, batch)
+        self.scaler.unscale_(self.optimizer)
+        nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM, foreach=True)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        self.average.update()
+
+    def _criterion(self, epoch: int) -> Any:
+        """The base's own loss. A two-headed one shifts its weight from epoch to epoch."""
+        criterion = self.model.init_criterion()  # type: ignore[no-untyped-call]
+        if isinstance(criterion, E2ELoss):
+            for _ in range(epoch):
+                criterion.update()
+        return criterion
+
+    def _warm_batch_norm(self, batch: int) -> None:
+        """Let the first batches replace BatchNorm's initial statistics instead of diluting them.
+
+        Otherwise those swamp the real ones, and validation reads zero, for over a hundred batches.
+        """
+        for module in self.model.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.momentum = max(BATCH_NORM_MOMENTUM, 10 / (batch + 10))
+
+    def _stateful(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "average": self.average.model,
+            "optimizer": self.optimizer,
+            "scaler": self.scaler,
+        }
+
+    def checkpoint(self) -> bytes:
+        return _serialise(
+            {name: part.state_dict() for name, part in self._stateful().items()}
+            | {
+                "updates": self.average.updates,
+                "best_weights": self.best_weights,
+                "curve": [asdict(epoch) for epoch in self.curve],
+            }
+        )
+
+    def _restore(self, checkpoint: bytes) -> None:
+        state = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)
+        for name, part in self._stateful().items():
+            part.load_state_dict(state[name])
+        self.average.updates, self.best_weights = state["updates"], state["best_weights"]
+        self.curve = [Epoch(**each | {"val": Scores(**each["val"])}) for each in state["curve"]]
+
+
+def _serialise(state: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    return buffer.getvalue()
