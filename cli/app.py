@@ -1,0 +1,70 @@
+"""The `fmsd` command."""
+
+import sys
+from importlib.metadata import version
+from io import TextIOWrapper
+from typing import Annotated, Any
+
+import typer
+from rich.text import Text
+from typer.core import TyperGroup
+
+from ..search_spaces.errors import InputError
+from .commands.ablate import ablate
+from .commands.catalogue import catalogue
+from .commands.data import data
+from .commands.pareto import pareto
+from .commands.runs import runs
+from .commands.search import search
+from .commands.show import show
+from .commands.train import train
+from .views.console import stderr
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, PermissionError) as error:
+            stderr.print(Text.assemble(("Error: ", "bold red"), str(error)), soft_wrap=True)
+            raise typer.Exit(BAD_INPUT) from None
+        except KeyboardInterrupt:
+            stderr.print("Interrupted. Repeat the command to go on from here.")
+            raise typer.Exit(INTERRUPTED) from None
+
+
+app = typer.Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fmsd {version('fmsd')}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: fmsd search --space den --data my-images --trials 4")
+def _fmsd(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find the best YOLO surface-defect detector for your images, at each size and speed."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+
+
+for name, command, example in (
+    ("search", search, "--space full --data my-images --trials 40"),
+    ("pareto", pareto, "--against fps"),
+    ("ablate", ablate, "fmsd-modules --data my-images --seeds 5"),
+    ("train", train, "scd-yolo --data my-images --set epochs=30"),
+    ("runs", runs, "--format csv"),
+    ("show", show, "yolo11n+star@p4,p5+lscd --classes 4"),
+    ("data", data, "my-images"),
+    ("list", catalogue, "--format json"),
+):
+    app.command(name, epilog=f"Example: fmsd {name} {example}")(command)

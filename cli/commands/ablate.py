@@ -1,0 +1,92 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...results.records import Side
+from ...results.workspace import Workspace
+from ...search_spaces.grid import load_grids
+from ...search_spaces.recipe import Metric
+from .. import options
+from ..views.formats import Format, emit
+
+
+def ablate(
+    target: Annotated[
+        str,
+        Argument(
+            metavar="GRID|FILE|ARCHITECTURE",
+            help="A grid from 'fmsd list', 'papers' for all of those, a YAML file, or an "
+            "architecture to take apart.",
+        ),
+    ],
+    seeds: Annotated[int, Option(min=1, max=1000, metavar="N", help="Seeds for each row.")] = 3,
+    added: Annotated[
+        list[str] | None,
+        Option("--add", metavar="PART", help="Cross the grid with one more part. Repeatable."),
+    ] = None,
+    test: Annotated[
+        bool, Option("--test", help="Report on the test split, as the papers' grids always do.")
+    ] = False,
+    effects_only: Annotated[
+        bool, Option("--effects", help="Print the effects without the table of rows.")
+    ] = False,
+    metric: options.AccuracyMetric = Metric.MAP50,
+    data: options.DataSource = None,
+    recipe: options.RecipeName = None,
+    changes: options.Changes = None,
+    device: options.DeviceName = "auto",
+    dry_run: options.DryRun = False,
+    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    output: options.OutputFormat = Format.TABLE,
+) -> None:
+    """Train a grid over several seeds, and say which of its parts really help.
+
+    Runs in the ledger are reused: raising --seeds trains only the new ones.
+    """
+    grids, folder = load_grids(target, added or ()), Workspace(workspace)
+
+    from ...nas.experiment import Experiment
+    from ...nas.tuning.grids import plan_grids
+    from ...results.ablation import Ablation
+    from ..training import exit_if_failed, training
+    from ..views.ablation import print_ablations
+    from ..views.plan import dry_run_table, print_grid_plan
+
+    plans = plan_grids(
+        grids,
+        seeds,
+        lambda grid: Experiment.prepare(
+            folder,
+            data=data,
+            recipe=recipe or grid.recipe,
+            gpu_recipe=grid.gpu_recipe,
+            changes=changes or (),
+            device=device,
+        ),
+    )
+    for plan in plans:
+        print_grid_plan(plan)
+    if dry_run:
+        emit(dry_run_table([(plan.experiment, plan.wanted()) for plan in plans]), output)
+        return
+    failures = []
+    for plan in plans:
+        to_train, at_once = len(plan.missing()), plan.experiment.devices.slots
+        with training(plan.experiment, metric, to_train=to_train, at_once=at_once) as recorder:
+            plan.carry_out(recorder)
+        failures += recorder.failures
+    ablations = [
+        Ablation(
+            workspace=folder,
+            protocol=plan.experiment.protocol,
+            bench=plan.experiment.bench,
+            grid=grid,
+            seeds=seeds,
+            side=Side.TEST if test or grid.is_papers_own else Side.VAL,
+            metric=metric,
+        )
+        for plan in plans
+        for grid in plan.grids
+    ]
+    print_ablations(ablations, output, effects_only=effects_only)
+    exit_if_failed(failures, folder)

@@ -1,0 +1,42 @@
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from ...results.published import paper_name
+from ...search_spaces.architecture import Architecture
+from .. import options
+from ..views.formats import Format, emit
+from ..views.table import Column, Table, decimals
+from ..views.words import count
+
+NEU_DET_CLASSES = 6
+
+
+def show(
+    name: options.ArchitectureName,
+    classes: Annotated[
+        int, Option(min=1, max=10_000, metavar="N", help="How many classes it detects.")
+    ] = NEU_DET_CLASSES,
+    output: options.OutputFormat = Format.TABLE,
+) -> None:
+    """Print an architecture's stages, parameters and GFLOPs, as deployed."""
+    architecture = Architecture.parse(name)
+
+    from ...nas.model.cost import cost_of, sections
+
+    cost, paper = cost_of(architecture, classes), paper_name(architecture)
+    total = {"name": "total", "content": None, "params": cost.params, "gflops": cost.gflops}
+    table = Table(
+        title=f"{architecture}{f' ({paper})' if paper else ''}",
+        columns=[
+            Column("name", "part"),
+            Column("content", "holds"),
+            Column("params", "params", decimals(0)),
+            Column("gflops", "GFLOPs", decimals(3)),
+        ],
+        rows=[*map(asdict, sections(architecture, classes)), total],
+        notes=[f"Folded, with {count(classes, 'class', 'classes')}; GFLOPs at 640 px."],
+        facts={"architecture": str(architecture), "paper": paper, "classes": classes, **vars(cost)},
+    )
+    emit(table, output)

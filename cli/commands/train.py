@@ -1,0 +1,55 @@
+from typing import Annotated
+
+from typer import Option
+
+from ...results.workspace import Workspace
+from ...search_spaces.architecture import Architecture
+from ...search_spaces.recipe import Metric
+from .. import options
+from ..views.console import stderr
+from ..views.formats import Format, emit
+from ..views.runs import scores_table, scores_view
+
+
+def train(
+    name: options.ArchitectureName,
+    seed: Annotated[
+        int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides initial weights and batches.")
+    ] = 0,
+    metric: options.AccuracyMetric = Metric.MAP50,
+    data: options.DataSource = None,
+    recipe: options.RecipeName = None,
+    changes: options.Changes = None,
+    device: options.DeviceName = "auto",
+    dry_run: options.DryRun = False,
+    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    output: options.OutputFormat = Format.TABLE,
+) -> None:
+    """Train one architecture in this process, and print its scores."""
+    architecture = Architecture.parse(name)
+
+    from ...nas.blocks.registry import check_blocks
+    from ...nas.experiment import Experiment
+    from ..training import exit_if_failed, training
+    from ..views.plan import dry_run_table, print_plan
+
+    check_blocks(block for _, block in architecture.blocks)
+    experiment = Experiment.prepare(
+        Workspace(workspace), data=data, recipe=recipe, changes=changes or (), device=device
+    )
+    to_train = 0 if experiment.is_done(architecture, seed) else 1
+    print_plan(experiment, f"{to_train} to train, {1 - to_train} to reuse", to_train=to_train)
+    if dry_run:
+        emit(dry_run_table([(experiment, [(architecture, seed)])]), output)
+        return
+    with training(experiment, metric, to_train=to_train) as recorder:
+        if to_train:
+            recorder.train_here(architecture, seed)
+    run, protocol = experiment.run(architecture, seed), experiment.protocol
+    assert run is not None
+    if run.val and run.test:
+        stderr.print(f"Weights: {experiment.workspace.weights(run.id)}\n", soft_wrap=True)
+        emit(scores_table(run, protocol), output, scores_view(run, run.val, run.test, protocol))
+    elif output is not Format.TABLE:
+        emit(scores_table(run, protocol), output)
+    exit_if_failed(recorder.failures, experiment.workspace)

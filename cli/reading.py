@@ -1,0 +1,28 @@
+"""What every command that only reads does first."""
+
+from collections.abc import Sequence
+
+from ..results.records import Protocol
+from ..results.workspace import Workspace
+from .views.console import stderr
+from .views.formats import Format, emit
+from .views.table import Column, Table, note
+from .views.words import describe
+
+
+def choose_protocol(workspace: Workspace, key: str | None) -> Protocol | None:
+    """The protocol to show. Says which that is, and which others there are."""
+    protocol = workspace.protocol(key)
+    if protocol:
+        stderr.print(note(f"Protocol {protocol.key}{'' if key else ', the one used last'}."))
+        if others := [each for each in workspace.ledger.protocols() if each.key != protocol.key]:
+            stderr.print(note("Choose another with --protocol:"))
+            for other in others:
+                stderr.print(note(f"  {other.key}  {describe(other)}"))
+    return protocol
+
+
+def print_no_runs(workspace: Workspace, columns: Sequence[Column], output: Format) -> None:
+    hint = "Start with 'fmsd search --space den', or name another --workspace."
+    title = f"There are no runs in {workspace.root}"
+    emit(Table(title=title, columns=columns, rows=[], notes=[hint]), output)

@@ -1,0 +1,92 @@
+"""A grid's effects, and what it could not have told."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from ...results.ablation import Ablation
+from ...results.effects import Effect, Noise, Verdict
+from ...search_spaces.contrasts import Contrast
+from .table import Column, Row, Table, decimals, filled, signed
+from .words import SIDE_WORDS
+
+
+def effects_table(ablation: Ablation) -> Table:
+    terms = sum(effect is not None for _, effect in ablation.effects)
+    rows = [_row(ablation, contrast, effect, terms) for contrast, effect in ablation.effects]
+    columns = [
+        Column("term", "term"),
+        Column("estimate", "effect", signed),
+        Column("_interval", "95% interval", lambda ends: " to ".join(map(signed, ends))),
+        Column("verdict", "verdict"),
+        Column("detectable", "detectable", decimals(1)),
+        Column("comparisons", "pairs", str),
+    ]
+    grid, measure = ablation.grid, f"{SIDE_WORDS[ablation.side]} {ablation.metric.label}"
+    return Table(
+        title=f"{grid.name}: effects, in points of {measure}",
+        columns=filled(columns, rows),
+        rows=rows,
+        notes=list(_notes(ablation, terms)),
+    )
+
+
+def _row(ablation: Ablation, contrast: Contrast, effect: Effect | None, terms: int) -> Row:
+    noise = effect.noise if effect else None
+    return {
+        "grid": ablation.grid.name,
+        "term": contrast.term,
+        "kind": contrast.kind,
+        **{
+            field: effect and getattr(effect, field)
+            for field in ("estimate", "low", "high", "verdict", "adjusted_p")
+        },
+        "_interval": [effect.low, effect.high] if effect and noise else None,
+        "detectable": noise and noise.detectable(terms),
+        "comparisons": len(contrast.comparisons),
+        "seed_variance": noise and noise.seed,
+        "image_variance": noise and noise.image,
+    }
+
+
+def _notes(ablation: Ablation, terms: int) -> Iterator[str]:
+    found = [(contrast, effect) for contrast, effect in ablation.effects if effect]
+    if len(found) < len(ablation.effects):
+        yield "A term with no figure has lost all its pairs of rows to failed runs."
+    if any(contrast.kind == "row" for contrast, _ in found):
+        yield f"A term that names a row is its difference from {ablation.grid.baseline}."
+    if any(contrast.kind == "interaction" for contrast, _ in found):
+        yield "A × B is how much more A is worth with B than without it."
+    noises = [e.noise for contrast, e in found if e.noise and contrast.kind != "interaction"]
+    if noises:
+        yield from _power(noises, terms, ablation.seeds)
+    elif ablation.seeds == 1:
+        yield (
+            "No verdicts: one seed cannot show how far a score moves by chance, and that is often "
+            "as far as these effects. Use --seeds 3."
+        )
+    elif found:
+        yield (
+            "No verdicts: these runs show nothing of the seed noise. Too few have finished, or "
+            "their scores do not vary, as when nothing has been learnt yet."
+        )
+    undecided = [e for _, e in found if e.verdict is Verdict.CANNOT_TELL]
+    if any(e.low is not None and e.high is not None and e.low * e.high > 0 for e in undecided):
+        yield (
+            f"Verdicts allow for asking {terms} questions at once (Holm), so an interval can miss "
+            "zero and still get none."
+        )
+
+
+def _power(noises: Sequence[Noise], terms: int, seeds: int) -> Iterator[str]:
+    now = median(noise.detectable(terms) for noise in noises)
+    more_seeds = median(noise.with_twice_the_seeds(seeds).detectable(terms) for noise in noises)
+    more_images = median(noise.with_twice_the_images().detectable(terms) for noise in noises)
+    yield (
+        f"This grid would detect an effect of about {now:.1f} points four times in five; "
+        "“can't tell” does not rule out a smaller one."
+    )
+    yield (
+        f"More {'seeds' if more_seeds <= more_images else 'images'} would help most: that figure "
+        f"would be {more_seeds:.1f} with {2 * seeds} seeds, and {more_images:.1f} with twice the "
+        "images in the split."
+    )

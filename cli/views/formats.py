@@ -1,0 +1,140 @@
+"""The five output formats. Whatever is in a table stays text in each of them."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from enum import StrEnum
+
+from rich.console import RenderableType
+
+from .console import stderr, stdout
+from .table import MISSING, TICK, Cell, Column, Row, Table, note
+
+_LATEX_WIDTH = 80  # characters of small type that fit across a page
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+def emit(table: Table, output: Format, terminal_view: RenderableType | None = None) -> None:
+    """Print the result. A terminal gets `terminal_view` instead, where there is a richer one."""
+    notes = [*table.caption, *table.notes]
+    match output:
+        case Format.TABLE:
+            stdout.print(terminal_view or table)
+        case Format.JSON:
+            print(json.dumps({"notes": notes, **table.facts, "rows": table.records}, indent=2))
+        case Format.CSV:
+            _write_csv(table)
+            for line in filter(None, [table.title, *notes]):
+                stderr.print(note(line))
+        case Format.MARKDOWN:
+            print(_markdown(table))
+        case Format.LATEX:
+            print(*_latex(table), sep="\n")
+
+
+def _write_csv(table: Table) -> None:
+    rows = [dict(_flatten(record)) for record in table.records]
+    fields = [name for row in rows for name in row] or [str(each.field) for each in table.columns]
+    writer = csv.DictWriter(sys.stdout, list(dict.fromkeys(fields)), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+
+
+def _flatten(record: Row, prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", _defuse(value)
+
+
+def _defuse(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else value
+
+
+def _markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))
+
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    grid = [
+        line(escape(column.header) for column in table.columns),
+        line({"l": "---", "c": ":-:", "r": "---:"}[_alignment(each)] for each in table.columns),
+        *(
+            line(f"**{escape(text)}**" if bold else escape(text) for text, bold in cells)
+            for cells in table.cells()
+        ),
+    ]
+    caption = " ".join([f"**{escape(table.title)}.**", *map(escape, table.caption)])
+    return "\n\n".join([caption, "\n".join(grid), *map(escape, table.notes)])
+
+
+# These need no package, so booktabs is all that a table asks for.
+_LATEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # or the `\\` before would take them
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "×": r"$\times$",
+        "±": r"$\pm$",
+        "Δ": r"$\Delta$",
+        TICK: r"$\surd$",
+        MISSING: "--",
+        "\n": " ",
+    }
+)
+
+
+def _latex(table: Table) -> Iterator[str]:
+    caption = " ".join([f"{table.title}.", *table.caption]).translate(_LATEX_ESCAPES)
+    yield from (r"\begin{table}", rf"\caption{{{caption}}}", r"\smallskip\centering\footnotesize")
+    yield r"\setlength{\tabcolsep}{3pt}"
+    printed = replace(table, columns=[column for column in table.columns if column.in_print])
+    for panel in printed.panels(_LATEX_WIDTH, wrapping=False):
+        columns = panel.columns
+        yield rf"\begin{{tabular}}{{@{{}}{''.join(map(_alignment, columns))}@{{}}}}"
+        yield r"\toprule"
+        yield " & ".join(map(_latex_header, columns)) + r" \\"
+        yield r"\midrule"
+        for cells in panel.cells():
+            yield " & ".join(map(_latex_cell, columns, cells)) + r" \\"
+        yield from (r"\bottomrule", r"\end{tabular}\par\medskip")
+    for text in table.notes:
+        yield rf"{{\raggedright {text.translate(_LATEX_ESCAPES)}\par}}"
+    yield r"\end{table}"
+
+
+def _latex_header(column: Column) -> str:
+    lines = [line.translate(_LATEX_ESCAPES) for line in column.header.splitlines()]
+    stacked = r"\\".join(lines)
+    return rf"\shortstack[{_alignment(column)}]{{{stacked}}}" if len(lines) > 1 else stacked
+
+
+def _latex_cell(column: Column, cell: Cell) -> str:
+    text = cell.text.translate(_LATEX_ESCAPES)
+    if column.number:
+        text = re.sub(r"-(?=\d)", "$-$", text)
+    return rf"\textbf{{{text}}}" if cell.bold else text
+
+
+def _alignment(column: Column) -> str:
+    return "r" if column.number else "c" if column.tick else "l"

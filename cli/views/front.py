@@ -1,0 +1,156 @@
+"""A ranked table of detectors with the front marked, and its plots."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from ...results.front import DEFAULT_AXES, Axis, Entry, on_front, shared_axes
+from ...results.published import BASELINES, FINAL_MODELS
+from ...search_spaces.recipe import Metric
+from .scatter import Point, Scatter
+from .table import Column, Row, decimals, filled, note, plain_table
+from .words import PAPER_STYLE, Name, listed, millions, millions_as_printed
+
+WIDE = 110  # columns from which the plots stand side by side
+FRONT_STYLE = "bold green"
+_SHOW: dict[Axis, Callable[[float], str]] = {
+    Axis.PARAMS: millions,
+    Axis.GFLOPS: decimals(1),
+    Axis.FPS: "{:.4g}".format,
+}
+
+
+def cost_columns(published: bool) -> list[Column]:
+    return [
+        Column("params", "params", millions_as_printed if published else millions),
+        Column("gflops", "GFLOPs", decimals(1)),
+        Column("fps", "FPS", decimals(1)),
+    ]
+
+
+def front_columns(metric: Metric, *, published: bool = False) -> list[Column]:
+    return [
+        Column("architecture", "architecture"),
+        Column("paper", "paper"),
+        Column("seeds", "seeds", str),
+        Column(metric, metric.label, decimals(1)),
+        *cost_columns(published),
+        Column("on_front", "on front"),
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrontView:
+    entries: Sequence[Entry]
+    metric: Metric
+    against: Axis | None
+    published: bool = False
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        return [self.against] if self.against else shared_axes(self.entries, DEFAULT_AXES)
+
+    @cached_property
+    def members(self) -> list[bool]:
+        return on_front(self.entries, self.axes)
+
+    @property
+    def front_words(self) -> str:
+        return f"the front of {listed([self.metric.label, *(axis.label for axis in self.axes)])}"
+
+    def rows(self) -> list[Row]:
+        return [
+            {
+                "architecture": entry.architecture and str(entry.architecture),
+                "paper": entry.paper,
+                "seeds": entry.seeds,
+                **{metric: entry.accuracies.get(metric) for metric in Metric},
+                **{axis: entry.on(axis) for axis in Axis},
+                "on_front": member,
+            }
+            for entry, member in zip(self.entries, self.members, strict=True)
+        ]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        wide = options.max_width >= WIDE
+        yield self._table(wide)
+        papers = "" if self.published else "  ◆◇ in a paper"
+        yield note(f"● on {self.front_words}  ○ behind it{papers}")
+        plots = self._plots()
+        if wide and len(plots) > 1:
+            beside = RichTable.grid(expand=True, padding=(0, 3))
+            for _ in plots:
+                beside.add_column(ratio=1)
+            beside.add_row(*plots)
+            yield from ("", beside)
+        else:
+            for plot in plots:
+                yield from ("", plot)
+        if len(plots) > 1:
+            yield note("Each plot marks the front of its own two axes.")
+
+    def _table(self, wide: bool) -> RichTable:
+        figures = [Column(self.metric, self.metric.label, decimals(1))]
+        figures += cost_columns(self.published)
+        if len({entry.seeds for entry in self.entries}) > 1:
+            figures.insert(0, Column("seeds", "seeds", str))
+        grid = plain_table()
+        grid.add_column("#", justify="right", no_wrap=True)
+        grid.add_column("model" if self.published else "architecture", overflow="fold")
+        paper_column = wide and not self.published and any(entry.paper for entry in self.entries)
+        if paper_column:
+            grid.add_column("in the papers", style=PAPER_STYLE, no_wrap=True)
+        rows = self.rows()
+        figures = filled(figures, rows)
+        for column in figures:
+            grid.add_column(column.header, justify="right", no_wrap=True)
+        for rank, (entry, row) in enumerate(zip(self.entries, rows, strict=True), 1):
+            names: list[RenderableType | None] = [Name(entry.architecture, entry.paper)]
+            if self.published:
+                names = [entry.paper]
+            elif paper_column:
+                names = [Name(entry.architecture), entry.paper]
+            grid.add_row(
+                Text.assemble(f"{rank} ", self._mark(entry, row["on_front"])),
+                *names,
+                *(column.cell(row) for column in figures),
+                style="bold" if row["on_front"] else None,
+            )
+        return grid
+
+    def _plots(self) -> list[Scatter]:
+        """Parameters and FPS, with GFLOPs standing in where nothing has been timed."""
+        known = [axis for axis in Axis if any(entry.on(axis) for entry in self.entries)]
+        speed = Axis.FPS if Axis.FPS in known else Axis.GFLOPS
+        wanted = [self.against] if self.against else [Axis.PARAMS, speed]
+        return [self._plot(axis) for axis in wanted if axis in known]
+
+    def _plot(self, axis: Axis) -> Scatter:
+        points = []
+        members = on_front(self.entries, [axis])
+        for rank, (entry, member) in enumerate(zip(self.entries, members, strict=True), 1):
+            if (cost := entry.on(axis)) is None:
+                continue
+            named = member or self.published or entry.architecture in (*FINAL_MODELS, *BASELINES)
+            labels = [label for label in (entry.paper, f"#{rank}") if label and named]
+            mark, style = self._mark(entry, member)
+            points.append(
+                Point(
+                    x=cost, y=entry.accuracy, mark=mark, style=style, on_front=member, labels=labels
+                )
+            )
+        return Scatter(
+            title=f"{self.metric.label} against {axis.label}",
+            points=sorted(points, key=lambda point: (not point.on_front, not point.labels)),
+            show_x=_SHOW[axis],
+            more_is_better=axis.sign > 0,
+        )
+
+    def _mark(self, entry: Entry, member: bool) -> tuple[str, str]:
+        if entry.paper and not self.published:
+            return ("◆", FRONT_STYLE) if member else ("◇", PAPER_STYLE)
+        return ("●", FRONT_STYLE) if member else ("○", "")

@@ -1,0 +1,146 @@
+"""A grid in the papers' layout, with the published figures beside the measured ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from string import ascii_lowercase
+
+from ...results.ablation import Ablation
+from ...results.departures import departures
+from ...results.grid_rows import grid_rows
+from ...results.published import (
+    DATASETS,
+    NEU_DET,
+    dataset_of,
+    table_name,
+)
+from ...results.records import Status
+from ...search_spaces.grid import Grid
+from .front import cost_columns
+from .table import Column, Row, Table, decimals, filled, signed
+from .words import (
+    SCORE_LABELS,
+    SIDE_WORDS,
+    describe,
+    describe_bench,
+    listed,
+    millions_as_printed,
+)
+
+_COSTS = {
+    column.field: replace(column, best=max if column.field == "fps" else min)
+    for column in cost_columns(published=False)
+}
+
+
+def grid_table(ablation: Ablation) -> Table:
+    grid, protocol = ablation.grid, ablation.protocol
+    rows = [
+        row | {"_label": f"{number if grid.is_ticked else row['row']}{_marks(grid, row['row'])}"}
+        for number, row in enumerate(grid_rows(ablation), 1)
+    ]
+    spread = f"mean ± SD over {ablation.seeds} seeds" if ablation.seeds > 1 else "one seed"
+    caption = [f"On {describe(protocol)}: {SIDE_WORDS[ablation.side]} split, {spread}."]
+    if grid.published:
+        caption += departures(grid.published, protocol)
+    return Table(
+        title=f"{grid.name}{f': {grid.description}' if grid.description else ''}",
+        columns=filled(_columns(ablation, rows), rows),
+        rows=rows,
+        caption=caption,
+        divisible=True,
+        notes=list(_notes(ablation)),
+        facts={
+            "name": grid.name,
+            "protocol": protocol.key,
+            "data": protocol.data_name,
+            "split": ablation.side,
+            "metric": ablation.metric,
+            "seeds": ablation.seeds,
+        },
+    )
+
+
+def class_tables(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Table]:
+    """AP50 by class. The published figures are for NEU-DET's classes, so they stand apart."""
+    if "ap50" not in ablation.grid.columns:
+        return
+    model, field = Column("row", "model"), ablation.side.prefix + "ap50"
+    columns = [
+        Column((field, name), name, decimals(1), spread=(f"{field}_sd", name), best=max)
+        for name in ablation.protocol.classes
+    ]
+    yield Table(
+        title=f"{ablation.grid.name}: {SIDE_WORDS[ablation.side]} AP50 by class",
+        columns=[model, *columns],
+        rows=[row for row in rows if row["architecture"]],
+        divisible=True,
+    )
+    if published := [row for row in rows if row["published_ap50"]]:
+        names = published[0]["published_ap50"]
+        yield Table(
+            title=f"{ablation.grid.name}: published AP50 by class, on NEU-DET",
+            columns=[model, *(Column(("published_ap50", n), n, decimals(1)) for n in names)],
+            rows=published,
+            divisible=True,
+        )
+
+
+def _columns(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Column]:
+    """The chosen metric comes first, so that the published figure is always beside it."""
+    grid, metric, prefix = ablation.grid, ablation.metric, ablation.side.prefix
+    if grid.is_ticked:
+        yield Column("_label", "#")
+        yield from (Column(("factors", name), name, tick=True) for name in grid.factors)
+    else:
+        yield Column("_label", "model")
+    yield _score_column(prefix + metric, metric.label)
+    yield Column("difference", "Δ", signed)
+    datasets = dict.fromkeys(dataset_of(*table) for table in grid.published_tables)
+    for dataset in datasets:
+        header = f"published\n({'NEU-DET' if dataset == NEU_DET else dataset})"
+        yield Column(("published", dataset, metric), header, decimals(1))
+    if any(row["architecture"] and row["status"] != Status.DONE for row in rows):
+        yield Column("status", "status")
+    others = [
+        _COSTS.get(figure) or _score_column(prefix + figure, SCORE_LABELS[figure])
+        for figure in grid.columns
+        if figure not in (metric, "ap50")
+    ]
+    for index, column in enumerate(others):
+        yield replace(column, starts_panel=index == 0)
+    yield Column("published_params", "published\nparams", millions_as_printed)
+    if "gflops" in grid.columns:
+        yield Column("published_gflops", "published\nGFLOPs", decimals(1))
+    if grid.is_ticked and grid.has_own_names:
+        yield Column("row", "name")
+    yield Column("architecture", "architecture", in_print=False)
+    if not grid.published:
+        yield Column("paper", "in the papers", in_print=False)
+
+
+def _notes(ablation: Ablation) -> Iterator[str]:
+    grid = ablation.grid
+    yield f"Δ is the difference in {ablation.metric.label} from {grid.baseline}, seed for seed."
+    if outside := [name for name, cell in grid.rows.items() if cell is None]:
+        yield f"{listed(outside)}: outside fmsd's family, so published only."
+    if grid.published:
+        tables = grid.published_tables
+        sources = (f"{table_name(*table)} ({DATASETS[dataset_of(*table)]})" for table in tables)
+        yield f"Published figures are single runs, from {listed(sources)}."
+    if "fps" in grid.columns:
+        yield describe_bench(ablation.bench)
+    for mark, _, text in _remarks(grid):
+        yield f"({mark}) {text}"
+
+
+def _marks(grid: Grid, row: str) -> str:
+    return "".join(f" ({mark})" for mark, rows, _ in _remarks(grid) if row in rows)
+
+
+def _remarks(grid: Grid) -> list[tuple[str, Sequence[str], str]]:
+    pairs = zip(ascii_lowercase, grid.remarks, strict=False)
+    return [(mark, remark.rows, remark.text) for mark, remark in pairs]
+
+
+def _score_column(field: str, header: str) -> Column:
+    return Column(field, header, decimals(1), spread=f"{field}_sd", best=max)

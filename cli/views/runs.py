@@ -1,0 +1,93 @@
+"""Runs as rows, for `runs` and `train`."""
+
+from dataclasses import replace
+
+from rich.console import Group, RenderableType
+
+from ...results.published import paper_name
+from ...results.records import Protocol, Run, Scores, Side
+from ...search_spaces.recipe import Metric
+from .table import Column, Row, Table, decimals
+from .words import SCORE_LABELS, describe
+
+
+def runs_table(runs: list[Run], protocol: Protocol, metric: Metric) -> Table:
+    """The columns leave the test split out, so that it tempts nobody to choose by it."""
+    return Table(
+        title=f"Runs on {describe(protocol)}",
+        columns=run_columns(metric),
+        rows=[_row(run, protocol) for run in runs],
+        notes=[f"{run.id} {run.status}: {run.cause}" for run in runs if run.cause],
+        facts={"protocol": protocol.key, "data": protocol.data_name},
+    )
+
+
+def run_columns(metric: Metric) -> list[Column]:
+    return [
+        Column("id", "id"),
+        Column("architecture", "architecture"),
+        Column("seed", "seed", str),
+        Column("status", "status"),
+        Column("epochs", "epochs", str),
+        Column(metric, f"val {metric.label}", decimals(1)),
+    ]
+
+
+def scores_table(run: Run, protocol: Protocol) -> Table:
+    """One run, with every score on both held-out sides."""
+    figures = [
+        Column(side.prefix + name, f"{side} {header}", decimals(1))
+        for side in (Side.VAL, Side.TEST)
+        for name, header in SCORE_LABELS.items()
+    ]
+    table = runs_table([run], protocol, Metric.MAP50)
+    return replace(table, columns=[*table.columns[:-1], *figures])
+
+
+def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> RenderableType:
+    overall = Table(
+        title=f"{run.architecture}, seed {run.seed}, on {describe(protocol)}",
+        columns=[
+            Column("split", "split"),
+            *(Column(name, header, decimals(1)) for name, header in SCORE_LABELS.items()),
+        ],
+        rows=[{"split": "validation", **vars(val)}, {"split": "test", **vars(test)}],
+        notes=[f"Run {run.id}, at its best epoch on validation: {run.best_epoch} of {run.epochs}."],
+    )
+    columns = {
+        "val AP50": val.ap50,
+        "val AP50-95": val.ap50_95,
+        "test AP50": test.ap50,
+        "test AP50-95": test.ap50_95,
+    }
+    by_class = Table(
+        title="By class",
+        columns=[Column("class", "class"), *(Column(name, name, decimals(1)) for name in columns)],
+        rows=[
+            {"class": name, **{header: values[label] for header, values in columns.items()}}
+            for label, name in enumerate(protocol.classes)
+        ],
+    )
+    return Group(overall, "", by_class)
+
+
+def _row(run: Run, protocol: Protocol) -> Row:
+    row: dict[str, object] = {
+        "id": run.id,
+        "architecture": str(run.architecture),
+        "paper": paper_name(run.architecture),
+        "seed": run.seed,
+        "status": run.status,
+        "cause": run.cause,
+        "epochs": run.epochs,
+        "best_epoch": run.best_epoch,
+        "seconds": run.seconds,
+        "params": run.cost.params,
+        "gflops": run.cost.gflops,
+    }
+    for prefix, scores in ((Side.VAL.prefix, run.val), (Side.TEST.prefix, run.test)):
+        row |= {prefix + name: scores and getattr(scores, name) for name in SCORE_LABELS}
+        for name in ("ap50", "ap50_95"):
+            by_class = zip(protocol.classes, getattr(scores, name), strict=True) if scores else ()
+            row[prefix + name] = dict(by_class)
+    return row

@@ -1,0 +1,77 @@
+"""Numbers, names and durations as people read them."""
+
+import re
+from collections.abc import Iterable
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.measure import Measurement
+from rich.text import Text
+
+from ...results.records import Bench, Protocol, Side
+from ...search_spaces.recipe import Metric
+
+PAPER_STYLE = "cyan"
+SCORE_LABELS = {"precision": "P", "recall": "R", "f1": "F1"} | {each: each.label for each in Metric}
+SIDE_WORDS = {Side.VAL: "validation", Side.TEST: "test"}
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(words: Iterable[str]) -> str:
+    *most, last = words
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def millions(number: float) -> str:
+    return f"{number / 1e6:.2f}M"
+
+
+def millions_as_printed(number: float) -> str:
+    """With no more digits than the paper gave."""
+    return f"{number / 1e6}M"
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60:02} min"
+    return f"{minutes} min" if seconds >= 100 else f"{seconds:.0f} s"
+
+
+def describe(protocol: Protocol) -> str:
+    settings = protocol.settings
+    return (
+        f"{protocol.data_name}, recipe {protocol.recipe_name} "
+        f"({settings.imgsz} px, {count(settings.epochs, 'epoch')})"
+    )
+
+
+def describe_bench(bench: Bench) -> str:
+    return (
+        f"FPS: the network alone at {bench.imgsz} px, batch {bench.batch}, "
+        f"{bench.runtime}, on {bench.hardware}."
+    )
+
+
+class Name:
+    """An architecture's name that wraps between its parts, followed by its name in a paper."""
+
+    def __init__(self, architecture: object, paper: str | None = None) -> None:
+        self._pieces = [Text(piece) for piece in re.split(r"(?=\+)", str(architecture))]
+        if paper:
+            self._pieces.append(Text(f"  {paper}", PAPER_STYLE))
+
+    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
+        lengths = [len(piece) for piece in self._pieces]
+        return Measurement(max(lengths), sum(lengths))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        line, *rest = self._pieces
+        for piece in rest:
+            if len(line) + len(piece) > options.max_width:
+                yield line
+                line = Text("  " if piece.plain.startswith("+") else "")
+            line = line + piece
+        yield line
