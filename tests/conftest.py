@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from fmsd.nas.data.synthetic import generate  # first, as it quietens Ultralytics
+
+pytest.register_assert_rewrite("helpers")
+
+from helpers import write_voc  # noqa: E402
+
+REAL_DATA = os.getenv("FMSD_TEST_DATA") and Path(os.environ["FMSD_TEST_DATA"]).resolve()
+
+# Two tests run at once, and a search has two workers however large the machine.
+torch.set_num_threads(1)
+os.environ["LOKY_MAX_CPU_COUNT"] = "2"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """The default workspace is then the test's own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FMSD_WORKSPACE", raising=False)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A VOC folder of 20 images, which is one batch of training."""
+    return write_voc(generate(20), tmp_path_factory.mktemp("data") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def neu_det():
+    if not REAL_DATA:
+        pytest.skip("FMSD_TEST_DATA does not name a folder with neu-det/ in it")
+    return REAL_DATA / "neu-det"

@@ -1,0 +1,136 @@
+"""Datasets, ledgers and commands for the tests to work with."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+from xml.sax.saxutils import escape
+
+import pytest
+import torch
+from hypothesis import strategies as st
+from PIL import Image
+from typer.testing import CliRunner
+from ultralytics.models.yolo.detect import DetectionValidator
+from ultralytics.utils.ops import xyxy2xywh
+
+from fmsd.cli.app import app
+from fmsd.results.records import Bench, Cost, Protocol, Run, Scores, Status, Timing
+from fmsd.search_spaces.architecture import Architecture
+from fmsd.search_spaces.recipe import Settings
+from fmsd.search_spaces.space import Space
+
+
+def fmsd(*arguments, status=0):
+    result = CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def fmsd_json(*arguments, status=0):
+    return json.loads(fmsd(*arguments, "--format", "json", status=status).stdout)
+
+
+@st.composite
+def architectures(draw, space="full"):
+    return Space.load(space).draw(lambda _, options: draw(st.sampled_from(options)))
+
+
+def write_voc(dataset, folder):
+    (folder / "IMAGES").mkdir(parents=True)
+    (folder / "ANNOTATIONS").mkdir()
+    for index, sample in enumerate(dataset.samples):
+        Image.fromarray(sample.picture.decode()).save(folder / f"IMAGES/{index}.png")
+        objects = "".join(
+            f"<object><name>{escape(dataset.classes[box.label])}</name><difficult>1</difficult>"
+            f"<bndbox><xmin>{box.left + 1:g}</xmin><ymin>{box.top + 1:g}</ymin>"
+            f"<xmax>{box.right:g}</xmax><ymax>{box.bottom:g}</ymax></bndbox></object>"
+            for box in sample.boxes
+        )
+        xml = f"<annotation><filename>wrong</filename>{objects}</annotation>"
+        (folder / f"ANNOTATIONS/{index}.xml").write_text(xml)
+    return folder
+
+
+def write_yolo(dataset, folder, sides):
+    """`sides` names the folder of each sample in turn."""
+    for index, (sample, side) in enumerate(zip(dataset.samples, sides, strict=True)):
+        for kind in ("images", "labels"):
+            (folder / kind / side).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(sample.picture.decode()).save(folder / f"images/{side}/{index}.png")
+        width, height = sample.picture.width, sample.picture.height
+        lines = [
+            f"{box.label} {(box.left + box.right) / 2 / width:.6f} "
+            f"{(box.top + box.bottom) / 2 / height:.6f} "
+            f"{box.width / width:.6f} {box.height / height:.6f}\n"
+            for box in sample.boxes
+        ]
+        (folder / f"labels/{side}/{index}.txt").write_text("".join(lines))
+    lists = "".join(f"{side}: images/{side}\n" for side in sorted(set(sides)))
+    (folder / "data.yaml").write_text(f"{lists}names: {json.dumps(dataset.classes)}\n")
+    return folder
+
+
+def a_protocol(data_name="steel", precision="fp32", **settings):
+    return Protocol(
+        data="content",
+        split="split",
+        settings=Settings(**{"imgsz": 64, "epochs": 2} | settings),
+        precision=precision,
+        arithmetic=1,
+        data_name=data_name,
+        data_source="synthetic",
+        classes=("pit",),
+        recipe_name="quick",
+    )
+
+
+def a_run(protocol, name, accuracy, *, seed=0, graph=None, params=2_500_000, status=Status.DONE):
+    """Its mAP75 ranks the other way round, and its test scores are far from its validation ones."""
+
+    def scores(value):
+        overall = dict.fromkeys(("precision", "recall", "f1", "map50", "map50_95"), value)
+        return Scores(**overall, map75=100 - value, ap50=(value,), ap50_95=(value,))
+
+    architecture, done = Architecture.parse(name), status is Status.DONE
+    return Run(
+        id=protocol.run_id(architecture, seed),
+        protocol=protocol.key,
+        architecture=architecture,
+        seed=seed,
+        cost=Cost(graph=graph or str(architecture), params=params, gflops=params / 4e5),
+        status=status,
+        epochs=2,
+        val=scores(accuracy) if done else None,
+        test=scores(accuracy / 10) if done else None,
+    )
+
+
+def a_timing(graph, fps, hardware="a CPU"):
+    bench = Bench(hardware=hardware, runtime="torch fp32", imgsz=64, batch=1, classes=1)
+    return Timing(graph=graph, bench=bench, relative_latency=100 / fps, reference_seconds=0.01)
+
+
+def assert_agrees_with_ultralytics(scores, truths, detections, size=64):
+    """Feed the stock validator the same boxes, and compare every score within 0.1 point."""
+    validator = DetectionValidator(save_dir=Path("validator"), args={"plots": False})
+    validator.device, validator.data = torch.device("cpu"), {}
+    validator.init_metrics(SimpleNamespace(names={n: str(n) for n in range(len(scores.ap50))}))
+    for truth, found in zip(truths, detections, strict=True):
+        truth, found = torch.tensor(truth).float(), torch.tensor(found).float()
+        found = found[found[:, 4].argsort(descending=True)]
+        batch = {
+            "img": torch.zeros(1, 3, size, size),
+            "batch_idx": torch.zeros(len(truth)),
+            "cls": truth[:, :1],
+            "bboxes": xyxy2xywh(truth[:, 1:]) / size,
+            **{key: [""] for key in ("ori_shape", "ratio_pad", "im_file")},
+        }
+        predicted = {"bboxes": found[:, :4], "conf": found[:, 4], "cls": found[:, 5]}
+        validator.update_metrics([predicted], batch)
+    validator.get_stats()
+    stock = validator.metrics.box
+    ours = [scores.precision, scores.recall, scores.f1, scores.map50, scores.map75, scores.map50_95]
+    ours += [ap for ap in (*scores.ap50, *scores.ap50_95) if ap is not None]
+    theirs = [stock.mp, stock.mr, stock.f1.mean(), stock.map50, stock.map75, stock.map]
+    theirs += [*stock.ap50, *stock.ap]
+    assert ours == pytest.approx([100 * value for value in theirs], abs=0.1)

@@ -1,0 +1,129 @@
+import random
+from pathlib import Path
+
+import pytest
+from helpers import architectures
+from hypothesis import given
+
+from fmsd.results.published import paper_name, papers_configurations
+from fmsd.search_spaces.architecture import Architecture
+from fmsd.search_spaces.errors import InputError
+from fmsd.search_spaces.recipe import Recipe
+from fmsd.search_spaces.space import Space, choices_of
+
+
+def saved(text, encoding="utf-8"):
+    Path("mine.yaml").write_bytes(text.encode(encoding))
+    return "mine.yaml"
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "papers"),
+    [
+        ("den", 27, 13),
+        ("placement", 4**8 + 4**6, 9),
+        ("csfcn", 8, 7),
+        ("head", 6, 7),
+        ("full", (5**8 + 5**6) * 12, 4),
+    ],
+)
+def test_built_in_spaces(name, size, papers):
+    space = Space.load(name)
+    assert space.size == size
+    names = [paper_name(each) for each in papers_configurations(space)]
+    assert names[:4] == ["FMSD-YOLO12", "SCD-YOLO", "YOLOv12n", "YOLOv11n"]
+    assert len(names) == papers
+    assert all(names)
+
+
+@given(architectures())
+def test_an_architectures_choices_draw_it_again(architecture):
+    full, answers = Space.load("full"), choices_of(architecture)
+    assert architecture in full
+    assert full.draw(lambda decision, _: answers[decision]) == architecture
+
+
+@pytest.mark.parametrize("name", ["yolo11n", "yolo12n-turbo+sr:0.8@p2", "fmsd-yolo12", "yolov8n"])
+def test_what_lies_outside_den(name):
+    assert Architecture.parse(name) not in Space.load("den")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_space_counts_networks_and_not_spellings(encoding):
+    text = (
+        "base: [yolo11n, yolo12n]\r\nstages:\r\n  p4: [plain, sr:1.0, Star]\r\ncfc: [on, off]\r\n"
+    )
+    space, rng = Space.load(saved(text, encoding)), random.Random(0)
+    drawn = {space.draw(lambda _, options: rng.choice(options)) for _ in range(100)}
+    assert space.size == len(drawn) == 6
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("base: yolo11n\nheads: [lscd]", "Did you mean 'head'"),
+        ("base: yolo11n\nhead: [lsdcd]", "stock, lscd, lsdecd"),
+        ("base: yolo11n\nstages: {p9: [star]}", "Unknown stage 'p9'"),
+        ("base: yolo12n\nstages: {p4: [star]}", "attention stage"),
+        ("base: yolo11n\nstages: {p2: []}", "stages.p2"),
+        ("base: yolo11n\nstages:\n  p2: star\n  p2: sr", "line 4: found duplicate key"),
+        ("base: yolov8n", "yolo11n, yolo12n, yolo12n-turbo"),
+        ("cfc: true", "base: Field required"),
+        ("base: [yolo11n\n", "line 2"),
+        ("", "key: value"),
+    ],
+)
+def test_a_mistake_in_a_space_is_named(text, message):
+    with pytest.raises(InputError, match=f"mine.yaml.*{message}"):
+        Space.load(saved(text))
+
+
+def test_the_papers_recipes_hold_their_protocols():
+    fmsd, scd = Recipe.load("fmsd-paper"), Recipe.load("scd-paper")
+    for recipe in (fmsd, scd):
+        assert (recipe.imgsz, recipe.epochs, recipe.optimizer, recipe.lr0) == (
+            640,
+            300,
+            "SGD",
+            0.01,
+        )
+    assert (fmsd.batch, fmsd.patience, fmsd.close_mosaic) == (16, 50, 0)
+    assert (scd.batch, scd.patience, scd.best_by) == (32, 0, "map50")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "small_defect", "imgsz"),
+    [("quick", 0.5, 64), ("quick", 0.1, 96), ("quick", 0.001, 256), ("standard", 0.025, 640)],
+)
+def test_smaller_defects_get_larger_images(recipe, small_defect, imgsz):
+    resolved = Recipe.load(recipe).resolve(small_defect=small_defect, training_images=1000)
+    assert resolved.imgsz == imgsz
+
+
+def test_little_data_gets_more_epochs_unless_they_are_set():
+    def epochs(images, *changes):
+        recipe = Recipe.load("quick", changes)
+        return recipe.resolve(small_defect=0.1, training_images=images).epochs
+
+    assert (epochs(1440), epochs(32), epochs(32, "epochs=3")) == (12, 70, 3)
+
+
+def test_settings_read_as_people_type_them():
+    recipe = Recipe.load(saved("lr0: 1e-3\noptimizer: adamw"), ["cos_lr=True", " lrf = .1"])
+    assert (recipe.lr0, recipe.optimizer, recipe.cos_lr, recipe.lrf) == (0.001, "AdamW", True, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("epoch=3", "Did you mean 'epochs'"),
+        ("epochs", "KEY=VALUE"),
+        ("epochs=0", "greater than or equal to 1"),
+        ("imgsz=100", "multiple of 32"),
+        ("lr0=nan", "finite"),
+        ("optimizer=auto", "'SGD' or 'AdamW'"),
+    ],
+)
+def test_a_bad_setting_is_refused(change, message):
+    with pytest.raises(InputError, match=message):
+        Recipe.load("quick", [change])
