@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from ..search_spaces.errors import InputError
 from .commands.ablate import ablate
+from .commands.bench import bench
 from .commands.catalogue import catalogue
 from .commands.data import data
 from .commands.pareto import pareto
@@ -64,6 +65,7 @@ for name, command, example in (
     ("train", train, "scd-yolo --data my-images --set epochs=30"),
     ("runs", runs, "--format csv"),
     ("show", show, "yolo11n+star@p4,p5+lscd --classes 4"),
+    ("bench", bench, "--space full --runtime onnx --imgsz 640 --output line-pc.json"),
     ("data", data, "my-images"),
     ("list", catalogue, "--format json"),
 ):

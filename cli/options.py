@@ -5,13 +5,22 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..results.speeds import FpsMethod
 from ..search_spaces.recipe import Metric
+from . import amounts
 from .views.formats import Format
 
 DEFAULT_WORKSPACE = Path("fmsd-runs")
+DEFAULT_CLASSES = 6  # NEU-DET's
 DATA_HELP = "A Pascal VOC folder, an Ultralytics data.yaml or its folder, or 'synthetic'."
 _TRAINING = "Training"
 
+SpaceName = Annotated[
+    str, Option("--space", metavar="NAME|FILE", help="A space from 'fmsd list', or a YAML file.")
+]
+Classes = Annotated[
+    int, Option("--classes", min=1, max=10_000, metavar="N", help="How many classes it detects.")
+]
 ArchitectureName = Annotated[
     str,
     Argument(metavar="ARCHITECTURE", help="BASE+PART+..., or an alias; see 'fmsd list'."),
@@ -70,4 +79,32 @@ DeviceName = Annotated[
 ]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Print the plan and train nothing.", rich_help_panel=_TRAINING)
+]
+TimeAllowed = Annotated[
+    float | None,
+    Option(
+        "--time",
+        parser=amounts.seconds,
+        metavar="TIME",
+        help="End within this time, as in 2h or 1h30m. Repeat the command to go on.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+Fps = Annotated[
+    FpsMethod,
+    Option(
+        "--fps",
+        help="What FPS means: the network alone at batch 1 or at batch 16, or with pre-processing "
+        "and NMS.",
+    ),
+]
+TargetFile = Annotated[
+    Path | None,
+    Option(
+        "--target",
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="Take FPS from this file, which 'fmsd bench' wrote on another machine.",
+    ),
 ]

@@ -13,24 +13,16 @@ from ..results.workspace import Workspace
 from ..search_spaces.recipe import Metric
 from .views.console import stderr
 from .views.progress import Progress
-from .views.words import count
 
 RUN_FAILED = 1
 
 
 @contextmanager
-def training(
-    experiment: Experiment, metric: Metric, *, to_train: int, at_once: int = 1
-) -> Iterator[Recorder]:
-    """Show progress while the caller trains, then time what is new on the idle device."""
-    epochs = experiment.protocol.settings.epochs
-    progress = Progress(total=to_train, at_once=at_once, epochs=epochs, metric=metric)
-    with recording(experiment, progress.update) as recorder:
-        with progress.shown():
-            yield recorder
-        if graphs := experiment.untimed_graphs():
-            stderr.print(f"Timing {count(len(graphs), 'folded graph')}…\n")
-            experiment.measure_speed(graphs)
+def training(experiment: Experiment, metric: Metric, *, at_once: int = 1) -> Iterator[Recorder]:
+    """Hold the workspace, and show progress."""
+    progress = Progress(at_once=at_once, epochs=experiment.protocol.settings.epochs, metric=metric)
+    with recording(experiment, progress) as recorder, progress.shown():
+        yield recorder
 
 
 def exit_if_failed(failures: Sequence[Run], workspace: Workspace) -> None:

@@ -56,10 +56,14 @@ class Devices:
         return torch.device("cuda", self.gpus[0]) if self.gpus else torch.device("cpu")
 
 
-def hardware_name(device: torch.device) -> str:
+def physical_cores() -> int:
+    return int(cpu_count(only_physical_cores=True))
+
+
+def hardware_name(device: torch.device, cores: int = 1) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"{get_cpu_info()}, 1 core"
+    return f"{get_cpu_info()}, {cores} {'core' if cores == 1 else 'cores'}"
 
 
 def describe_environment(device: torch.device) -> dict[str, str]:
@@ -73,10 +77,9 @@ def describe_environment(device: torch.device) -> dict[str, str]:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums depend on the number of threads, and a result must not depend on who asked for it."""
+def threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(count)
     try:
         yield
     finally:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ..results.records import SYNTHETIC, Bench, Protocol, Run, Side, Split, Status
-from ..results.standings import frame_rates
+from ..results.speeds import FpsMethod, Speeds
 from ..results.workspace import Workspace
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.errors import InputError
@@ -14,8 +14,9 @@ from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
 from .data.dataset import Dataset, small_defect
 from .data.readers import read_dataset
 from .data.split import on_side, split_key, stored_or_new_split
-from .devices import HALF, SINGLE, Devices
-from .model.timing import bench_for, time_graphs
+from .deadline import NEVER, Deadline
+from .devices import HALF, SINGLE, Devices, hardware_name
+from .model.timing import TORCH, Stopwatch
 from .training.loop import ARITHMETIC
 
 
@@ -26,6 +27,7 @@ class Experiment:
     split: Split
     protocol: Protocol
     devices: Devices
+    fps: FpsMethod
 
     @classmethod
     def prepare(
@@ -37,6 +39,7 @@ class Experiment:
         gpu_recipe: str = GPU_RECIPE,
         changes: Sequence[str] = (),
         device: str = "auto",
+        fps: FpsMethod = FpsMethod.NETWORK,
     ) -> Self:
         """Check all the input and fill in the defaults. Writes nothing."""
         devices = Devices.parse(device)
@@ -62,12 +65,29 @@ class Experiment:
             recipe_name=" ".join([Path(recipe).stem, *changes]),
         )
         return cls(
-            workspace=workspace, dataset=dataset, split=split, protocol=protocol, devices=devices
+            workspace=workspace,
+            dataset=dataset,
+            split=split,
+            protocol=protocol,
+            devices=devices,
+            fps=fps,
         )
 
     @property
     def bench(self) -> Bench:
-        return bench_for(self.protocol, self.devices.first)
+        return Bench(
+            hardware=hardware_name(self.devices.first),
+            runtime=TORCH,
+            imgsz=self.protocol.settings.imgsz,
+            batch=self.fps.batch,
+            classes=len(self.protocol.classes),
+        )
+
+    def stopwatch(self, deadline: Deadline = NEVER) -> Stopwatch:
+        return Stopwatch(bench=self.bench, device=self.devices.first, deadline=deadline)
+
+    def speeds(self) -> Speeds:
+        return Speeds.on(self.bench, self.workspace.ledger.timings())
 
     def runs(self) -> list[Run]:
         return self.workspace.ledger.runs(self.protocol.key)
@@ -78,14 +98,6 @@ class Experiment:
     def is_done(self, architecture: Architecture, seed: int) -> bool:
         run = self.run(architecture, seed)
         return run is not None and run.status is Status.DONE
-
-    def untimed_graphs(self) -> list[str]:
-        finished = {run.cost.graph for run in self.runs() if run.status is Status.DONE}
-        return sorted(finished - frame_rates(self.workspace.ledger, self.bench).keys())
-
-    def measure_speed(self, graphs: Sequence[str]) -> None:
-        """Call this only once all training has ended."""
-        self.workspace.ledger.save_timings(time_graphs(graphs, self.bench, self.devices.first))
 
 
 def _last_real_data(workspace: Workspace) -> str:

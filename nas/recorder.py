@@ -1,6 +1,6 @@
 """The one writer of a workspace: it turns what training reports into ledger rows and files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +9,23 @@ from ..results.metrics import score
 from ..results.records import Epoch, Run, Side, Status
 from ..results.workspace import replacing
 from ..search_spaces.architecture import Architecture
+from ..search_spaces.recipe import Metric
 from .data.pack import open_pack
+from .deadline import NEVER, Deadline
 from .experiment import Experiment
 from .model.cost import cost_of
+from .speed import time_finished, untimed
 from .training.loop import Event, Failed, Finished, Job, Progressed, train
 
-# Told of every change to a run once the ledger has it, with the learning curve where that grew.
-Watcher = Callable[[Run, Sequence[Epoch]], None]
+
+class Watcher:
+    """Is told what goes on. This one does nothing about it."""
+
+    def begin(self, activity: str, runs: int = 0) -> None:
+        """A new stage of the work, which will train this many runs."""
+
+    def update(self, run: Run, curve: Sequence[Epoch]) -> None:
+        """A run has changed in the ledger. The learning curve comes along where that grew."""
 
 
 class Recorder:
@@ -23,7 +33,7 @@ class Recorder:
         self.experiment = experiment
         self.runs: dict[str, Run] = {}  # those started here, as they stand now
         self._workspace, self._protocol = experiment.workspace, experiment.protocol
-        self._watcher = watcher
+        self.watcher = watcher
         size, path = self._protocol.settings.imgsz, self._workspace.pack(self._protocol)
         self.pack = open_pack(experiment.dataset, experiment.split, size, path)
 
@@ -49,12 +59,12 @@ class Recorder:
             seed=seed,
             cost=cost_of(architecture, len(self._protocol.classes)),
         )
-        self._save(replace(run, status=Status.RUNNING, cause=None))
+        self._save(replace(run, status=Status.RUNNING, cause=None, forecast={}))
         return Job(
             architecture=architecture, seed=seed, protocol=self._protocol, checkpoint=checkpoint
         )
 
-    def record(self, run_id: str, event: Event) -> None:
+    def record(self, run_id: str, event: Event) -> Run:
         """Files go first, so that the ledger never names what a crash left unwritten."""
         run, workspace = self.runs[run_id], self._workspace
         match event:
@@ -73,6 +83,7 @@ class Recorder:
                     best_epoch=event.best_epoch,
                     val=score(event.evaluations[Side.VAL], classes),
                     test=score(event.evaluations[Side.TEST], classes),
+                    learned_den=event.learned_den,
                     environment=event.environment,
                 )
                 self._save(done, event.curve)
@@ -81,6 +92,25 @@ class Recorder:
             case Failed():
                 _write(workspace.log(run_id), event.log.encode())
                 self._save(replace(run, status=Status.FAILED, cause=event.cause))
+        return self.runs[run_id]
+
+    def stop_early(self, run: Run, forecast: Mapping[Metric, float]) -> None:
+        cause = "clearly behind others that are no larger and no slower"
+        self._save(replace(run, status=Status.STOPPED, cause=cause, forecast=forecast))
+
+    def stop_running(self, cause: str) -> None:
+        """Including those that a command which was killed has left marked as running."""
+        for run in self.experiment.runs():
+            if run.status is Status.RUNNING:
+                self._workspace.ledger.save(replace(run, status=Status.STOPPED, cause=cause))
+
+    def time_finished(self, runs: Iterable[Run], deadline: Deadline = NEVER) -> None:
+        """Call this only while nothing trains."""
+        graphs, end_to_end = untimed(self.experiment, runs)
+        if graphs or end_to_end:
+            self.watcher.begin("Timing the finished networks")
+            timings = time_finished(self.experiment, graphs, end_to_end, deadline)
+            self._workspace.ledger.save_timings(timings)
 
     def _save(self, run: Run, curve: Sequence[Epoch] = ()) -> None:
         unsaved = curve[run.epochs :]
@@ -88,22 +118,19 @@ class Recorder:
             run = replace(run, epochs=len(curve), seconds=sum(epoch.seconds for epoch in curve))
         self._workspace.ledger.save(run, unsaved)
         self.runs[run.id] = run
-        self._watcher(run, curve)
+        self.watcher.update(run, curve)
 
 
 @contextmanager
-def recording(experiment: Experiment, watcher: Watcher = lambda *_: None) -> Iterator[Recorder]:
+def recording(experiment: Experiment, watcher: Watcher) -> Iterator[Recorder]:
     """Hold the workspace. Runs that are still going at the end are marked as stopped."""
-    ledger = experiment.workspace.ledger
     with experiment.workspace.writing():
         recorder = Recorder(experiment, watcher)  # data that cannot be packed is refused here
-        ledger.use(experiment.protocol, experiment.split)
+        experiment.workspace.ledger.use(experiment.protocol, experiment.split)
         try:
             yield recorder
         finally:
-            for run in experiment.runs():
-                if run.status is Status.RUNNING:
-                    ledger.save(replace(run, status=Status.STOPPED, cause="interrupted"))
+            recorder.stop_running("interrupted")
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-import numpy as np
-
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.contrasts import Contrast, contrasts
 from ..search_spaces.grid import Grid
 from ..search_spaces.recipe import Metric
-from .effects import Effect, Observations, estimate_effects
-from .evaluation import Evaluation
-from .metrics import bootstrap
-from .records import Bench, Protocol, Run, Scores, Side, Status
+from .effects import Effect, estimate_effects
+from .observations import observe
+from .records import Protocol, Run, Scores, Side, Status
+from .speeds import Speeds
 from .workspace import Workspace
 
 
@@ -23,7 +21,7 @@ class Ablation:
 
     workspace: Workspace
     protocol: Protocol
-    bench: Bench
+    speeds: Speeds
     grid: Grid
     seeds: int
     side: Side
@@ -59,17 +57,8 @@ class Ablation:
         cells = [cell for cell in self.runs if self.done(cell)]
         possible = [contrast.among(cells) for contrast in contrasts(self.grid)]
         weights = {each.term: each.weights() for each in possible if each.comparisons}
-        found = estimate_effects(self._observations(cells), weights) if weights else {}
+        found = {}
+        if weights:
+            runs = [run for cell in cells for run in self.done(cell)]
+            found = estimate_effects(observe(self.workspace, runs, self.side, self.metric), weights)
         return [(contrast, found.get(contrast.term)) for contrast in possible]
-
-    def _observations(self, cells: list[Architecture]) -> Observations[Architecture]:
-        runs = [run for cell in cells for run in self.done(cell)]
-        records = [Evaluation.load(self.workspace.evaluation(run.id, self.side)) for run in runs]
-        classes = len(self.protocol.classes)
-        return Observations(
-            cells=[run.architecture for run in runs],
-            seeds=[run.seed for run in runs],
-            scores=np.array([run.scores_on(self.side).of(self.metric) for run in runs]),
-            resampled=np.column_stack([bootstrap(each, classes, self.metric) for each in records]),
-            images=len(records[0].image_digests),
-        )

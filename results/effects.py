@@ -117,7 +117,8 @@ def estimate_effects(
     # A contrast of cells becomes a weighted sum of runs, which need not be balanced.
     run_weights = {}
     for term, contrast in contrasts.items():
-        wanted = np.array([contrast.get(cell, 0) for cell in cells] + [0] * len(seeds))
+        of_seeds = [sum(contrast.values()) / len(seeds)] * len(seeds)  # zero for any difference
+        wanted = np.array([contrast.get(cell, 0) for cell in cells] + of_seeds)
         if np.allclose(wanted @ fit @ design, wanted):
             run_weights[term] = wanted @ fit
 
@@ -145,6 +146,12 @@ def estimate_effects(
             images=observed.images,
         )
     return _judge(estimates, noises)
+
+
+def estimate_mean(observed: Observations[Cell], cell: Cell) -> Effect:
+    """One cell's own score. What a seed does to all cells alike cancels in no difference here."""
+    unblocked = replace(observed, seeds=[0] * len(observed.seeds))
+    return estimate_effects(unblocked, {"mean": {cell: 1}})["mean"]
 
 
 def _judge(estimates: Mapping[str, float], noises: Mapping[str, Noise]) -> dict[str, Effect]:

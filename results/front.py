@@ -8,6 +8,7 @@ import numpy as np
 
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.recipe import Metric
+from .evaluation import Floats
 
 
 class Axis(StrEnum):
@@ -61,13 +62,18 @@ def on_front(entries: Sequence[Entry], axes: Sequence[Axis]) -> list[bool]:
     signs = np.array([1, *(axis.sign for axis in axes)])
     figures = [[entry.accuracy, *(entry.on(axis) for axis in axes)] for entry in entries]
     merits = np.array(figures, dtype=float).reshape(len(entries), len(signs)) * signs
-    known = ~np.isnan(merits).any(axis=1)
+    known = np.flatnonzero(~np.isnan(merits).any(axis=1))
     members = np.zeros(len(entries), dtype=bool)
+    members[known[undominated(merits[known])]] = True
+    return [bool(member) for member in members]
+
+
+def undominated(merits: Floats) -> list[int]:
+    """The rows that no other equals or beats in every column, and beats in one."""
     front: list[int] = []
-    # Best first: whatever dominates an entry has been seen by the time that entry is.
+    # Best first: whatever dominates a row has been seen by the time that row is.
     for index in np.lexsort(-merits.T):
         leads = merits[front] - merits[index]
-        if known[index] and not ((leads >= 0).all(axis=1) & (leads > 0).any(axis=1)).any():
-            members[index] = True
-            front.append(index)
-    return [bool(member) for member in members]
+        if not ((leads >= 0).all(axis=1) & (leads > 0).any(axis=1)).any():
+            front.append(int(index))
+    return front

@@ -16,14 +16,13 @@ from .published import (
     published_table,
 )
 from .records import Status
-from .standings import frame_rates
+from .standings import mean_den
 
 
 def grid_rows(ablation: Ablation) -> Iterator[dict[str, Any]]:
     grid, prefix = ablation.grid, ablation.side.prefix
-    fps = frame_rates(ablation.workspace.ledger, ablation.bench)
     for name, cell in grid.rows.items():
-        scores = ablation.scores(cell) if cell else []
+        done, scores = (ablation.done(cell), ablation.scores(cell)) if cell else ([], [])
         cost = ablation.runs[cell][0].cost if cell and ablation.runs[cell] else None
         row: dict[str, Any] = {
             "grid": grid.name,
@@ -44,7 +43,9 @@ def grid_rows(ablation: Ablation) -> Iterator[dict[str, Any]]:
             "difference": cell and ablation.difference(cell),
             "params": cost and cost.params,
             "gflops": cost and cost.gflops,
-            "fps": cost and fps.get(cost.graph),
+            "fps": cost and ablation.speeds.fps(cost.graph),
+            "end_to_end_fps": ablation.speeds.end_to_end_fps(done),
+            "learned_den": mean_den(done),
             "factors": {f: bool(cell and cell.has(parts)) for f, parts in grid.factors.items()},
             f"{prefix}ap50": {label: _mean(values) for label, values in by_class.items()},
             f"{prefix}ap50_sd": {label: _spread(values) for label, values in by_class.items()},
@@ -55,10 +56,14 @@ def grid_rows(ablation: Ablation) -> Iterator[dict[str, Any]]:
 def _status(ablation: Ablation, cell: Architecture | None) -> str:
     if cell is None:
         return "published only"
-    lost = ablation.seeds - len(ablation.done(cell))
-    if 0 < lost < ablation.seeds:
-        return f"{lost} of {ablation.seeds} failed"
-    return Status.FAILED if lost else Status.DONE
+    failed = sum(run.status is Status.FAILED for run in ablation.runs[cell])
+    lost = {Status.FAILED: failed, "unfinished": ablation.seeds - len(ablation.done(cell)) - failed}
+    fates = [
+        fate if count == ablation.seeds else f"{count} of {ablation.seeds} {fate}"
+        for fate, count in lost.items()
+        if count
+    ]
+    return ", ".join(fates) or Status.DONE
 
 
 def _published_fields(ablation: Ablation, name: str) -> dict[str, Any]:

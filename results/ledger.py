@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 from pydantic import TypeAdapter
 
 from ..search_spaces.errors import InputError
-from .records import Epoch, Protocol, Run, Side, Split, Timing
+from .records import Contest, Epoch, Protocol, Run, Side, Split, Timing
 
 FORMAT = 1
 
@@ -26,7 +26,8 @@ CREATE TABLE protocols (key TEXT PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE runs (id TEXT PRIMARY KEY, protocol TEXT NOT NULL, record TEXT NOT NULL);
 CREATE INDEX runs_by_protocol ON runs (protocol);
 CREATE TABLE epochs (run TEXT, number INTEGER, record TEXT NOT NULL, PRIMARY KEY (run, number));
-CREATE TABLE timings (bench TEXT, graph TEXT, record TEXT NOT NULL, PRIMARY KEY (bench, graph));
+CREATE TABLE timings (bench TEXT, subject TEXT, record TEXT NOT NULL, PRIMARY KEY (bench, subject));
+CREATE TABLE contests (protocol TEXT PRIMARY KEY, record TEXT NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -61,6 +62,11 @@ class Ledger:
         """Oldest first."""
         return self._read(Timing, "timings ORDER BY rowid")
 
+    def contest(self, protocol: str) -> Contest | None:
+        """That of the last search to hold one."""
+        found = self._read(Contest, "contests WHERE protocol = ?", protocol)
+        return found[0] if found else None
+
     def use(self, protocol: Protocol, split: Split) -> None:
         """Store a protocol with its split, and make it the one used last."""
         with self._writing() as db:
@@ -80,8 +86,12 @@ class Ledger:
 
     def save_timings(self, timings: Iterable[Timing]) -> None:
         with self._writing() as db:
-            rows = [(_dump(each.bench), each.graph, _dump(each)) for each in timings]
+            rows = [(_dump(each.bench), each.subject, _dump(each)) for each in timings]
             db.executemany("REPLACE INTO timings VALUES (?, ?, ?)", rows)
+
+    def save_contest(self, protocol: str, contest: Contest) -> None:
+        with self._writing() as db:
+            db.execute("REPLACE INTO contests VALUES (?, ?)", (protocol, _dump(contest)))
 
     def _read(self, kind: type[Record], source: str, *values: object) -> list[Record]:
         if not self.path.exists():

@@ -12,6 +12,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.recipe import Metric, Settings
+from .limits import Limits
 
 SYNTHETIC = "synthetic"
 
@@ -34,6 +35,8 @@ class Side(StrEnum):
 
 # The side of each image, by the hash of its content.
 Split = Mapping[str, Side]
+# An architecture that is stored as its name.
+Named = Annotated[Architecture, PlainValidator(Architecture.parse), PlainSerializer(str)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,17 +114,20 @@ class Run:
 
     id: str
     protocol: str
-    architecture: Annotated[Architecture, PlainValidator(Architecture.parse), PlainSerializer(str)]
+    architecture: Named
     seed: int
     cost: Cost
     status: Status = Status.RUNNING
     cause: str | None = None  # why it stopped or failed
+    # Where it was heading when a search stopped it for being behind. Empty for any other run.
+    forecast: Mapping[Metric, float] = field(default_factory=dict)
     epochs: int = 0
     seconds: float = 0.0
     # Only a run that is done has the rest.
     best_epoch: int | None = None
     val: Scores | None = None
     test: Scores | None = None
+    learned_den: Mapping[str, float] = field(default_factory=dict)  # by stage
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def scores_on(self, side: Side) -> Scores:
@@ -143,9 +149,35 @@ class Bench:
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:
-    """A folded graph's latency, relative to a reference graph that was timed in the same rounds."""
+    """A latency, relative to that of a reference graph which was timed in the same rounds."""
 
-    graph: str
+    subject: str  # a folded graph, a part of one, or the id of a run that was timed end to end
     bench: Bench
     relative_latency: float
     reference_seconds: float
+    settled: bool = True  # whether its rounds came to agree
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contest:
+    """How a search ends: its finalists and their two rivals, on seeds 1 to `seeds`."""
+
+    finalists: tuple[Named, ...]
+    baseline: Named
+    paper_model: Named | None
+    seeds: int
+    metric: Metric
+    limits: Limits
+
+    @property
+    def rivals(self) -> list[Architecture]:
+        return [self.baseline, *filter(None, [self.paper_model])]
+
+    @property
+    def architectures(self) -> list[Architecture]:
+        return list(dict.fromkeys([*self.finalists, *self.rivals]))
+
+    @property
+    def runs(self) -> list[tuple[Architecture, int]]:
+        """Seed by seed, so that a contest which is cut short is a whole one with fewer seeds."""
+        return [(each, seed) for seed in range(1, self.seeds + 1) for each in self.architectures]

@@ -1,16 +1,21 @@
 """The architectures of one protocol, ranked: what `search` ends with and `pareto` prints."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from statistics import fmean, median
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
 
 from ..search_spaces.architecture import STAGES, Architecture, Block
 from ..search_spaces.recipe import Metric
-from .front import Entry
+from .front import Axis, Entry
 from .ledger import Ledger
+from .limits import Limits
 from .published import paper_name, published_table
-from .records import Bench, Protocol, Run, Side, Status
+from .records import Protocol, Run, Side, Status
+from .speeds import Speeds
+from .ties import SeedNoise
+
+UNLIMITED = Limits()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,15 +24,26 @@ class Measured(Entry):
 
     architecture: Architecture
     graph: str
+    end_to_end_fps: float | None
+    learned_den: Mapping[str, float]
+    over: Sequence[Axis] = ()  # the limits that it breaks
 
 
 @dataclass(frozen=True, kw_only=True)
 class Standings:
     protocol: Protocol
     metric: Metric
-    bench: Bench | None
+    speeds: Speeds | None
+    limits: Limits
+    noise: SeedNoise | None
     entries: list[Measured]  # the most accurate first
     unfinished: list[Run]
+
+    def accuracies(self) -> dict[Architecture, float]:
+        """With the forecasts of runs stopped early: leaving out the worst would flatter them."""
+        stopped = {run.architecture: run.forecast.get(self.metric) for run in self.unfinished}
+        forecasts = {each: value for each, value in stopped.items() if value is not None}
+        return forecasts | {entry.architecture: entry.accuracy for entry in self.entries}
 
 
 def standings(
@@ -35,22 +51,30 @@ def standings(
     protocol: Protocol,
     metric: Metric,
     *,
-    include: Callable[[Architecture], bool] = lambda _: True,
-    bench: Bench | None = None,
+    include: Callable[[Run], bool] = lambda _: True,
+    speeds: Speeds | None = None,
+    limits: Limits = UNLIMITED,
+    limits_end_to_end: bool = False,
 ) -> Standings:
-    """FPS comes from one bench: the one given, or else the one timed on last."""
-    runs = [run for run in ledger.runs(protocol.key) if include(run.architecture)]
+    """FPS comes from one bench: that of `speeds`, or else the one timed on last."""
+    runs = list(filter(include, ledger.runs(protocol.key)))
     done = defaultdict(list)
     for run in runs:
         if run.status is Status.DONE:
             done[run.architecture].append(run)
-    bench = bench or _last_bench(ledger, protocol, {run.cost.graph for run in runs})
-    fps = frame_rates(ledger, bench) if bench else {}
-    entries = [_measured(seeds, metric, fps) for seeds in done.values()]
+    speeds = speeds or last_speeds(ledger, protocol, {run.cost.graph for run in runs})
+    entries = []
+    for seeds in done.values():
+        entry = _measured(seeds, metric, speeds)
+        judged = replace(entry, fps=entry.end_to_end_fps) if limits_end_to_end else entry
+        entries.append(replace(entry, over=over) if (over := limits.broken_by(judged)) else entry)
+    repeats = ([run.scores_on(Side.VAL).of(metric) for run in seeds] for seeds in done.values())
     return Standings(
         protocol=protocol,
         metric=metric,
-        bench=bench,
+        speeds=speeds,
+        limits=limits,
+        noise=SeedNoise.pooled(repeats),
         entries=sorted(entries, key=lambda entry: (-entry.accuracy, entry.params)),
         unfinished=[run for run in runs if run.status is not Status.DONE],
     )
@@ -75,13 +99,18 @@ def published_standings(paper: str, table: int, metric: Metric) -> list[Entry]:
     return sorted(entries, key=lambda entry: -entry.accuracy)
 
 
-def frame_rates(ledger: Ledger, bench: Bench) -> dict[str, float]:
-    """FPS by graph. All are scaled by one reference latency, so a busy day favours none."""
-    timings = [timing for timing in ledger.timings() if timing.bench == bench]
-    if not timings:
-        return {}
-    reference = median({timing.reference_seconds for timing in timings})
-    return {each.graph: bench.batch / (each.relative_latency * reference) for each in timings}
+def last_speeds(ledger: Ledger, protocol: Protocol, graphs: set[str]) -> Speeds | None:
+    """Those of the bench on which any of these graphs was timed last."""
+    shape, timings = (protocol.settings.imgsz, len(protocol.classes)), ledger.timings()
+    benches = (timing.bench for timing in reversed(timings) if timing.subject in graphs)
+    bench = next((bench for bench in benches if (bench.imgsz, bench.classes) == shape), None)
+    return Speeds.on(bench, timings) if bench else None
+
+
+def mean_den(runs: Sequence[Run]) -> dict[str, float]:
+    """What finished runs of one architecture learned, by stage."""
+    stages = runs[0].learned_den if runs else {}
+    return {stage: fmean(run.learned_den[stage] for run in runs) for stage in stages}
 
 
 def cost_groups(entries: Sequence[Measured]) -> list[list[Measured]]:
@@ -101,7 +130,7 @@ def accuracies_by_choice(group: Sequence[Measured]) -> dict[str, dict[Block, lis
     return {stage: choices for stage, choices in by_stage.items() if len(choices) > 1}
 
 
-def _measured(runs: Sequence[Run], metric: Metric, fps: dict[str, float]) -> Measured:
+def _measured(runs: Sequence[Run], metric: Metric, speeds: Speeds | None) -> Measured:
     architecture, cost = runs[0].architecture, runs[0].cost
     accuracies = {each: fmean(run.scores_on(Side.VAL).of(each) for run in runs) for each in Metric}
     return Measured(
@@ -113,11 +142,7 @@ def _measured(runs: Sequence[Run], metric: Metric, fps: dict[str, float]) -> Mea
         graph=cost.graph,
         params=cost.params,
         gflops=cost.gflops,
-        fps=fps.get(cost.graph),
+        fps=speeds.fps(cost.graph) if speeds else None,
+        end_to_end_fps=speeds.end_to_end_fps(runs) if speeds else None,
+        learned_den=mean_den(runs),
     )
-
-
-def _last_bench(ledger: Ledger, protocol: Protocol, graphs: set[str]) -> Bench | None:
-    shape = (protocol.settings.imgsz, len(protocol.classes))
-    benches = (timing.bench for timing in reversed(ledger.timings()) if timing.graph in graphs)
-    return next((bench for bench in benches if (bench.imgsz, bench.classes) == shape), None)

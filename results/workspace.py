@@ -1,5 +1,6 @@
 """The folder that holds everything fmsd keeps. Nothing in it refers to where it lies."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -65,6 +66,13 @@ class Workspace:
             yield
         finally:
             lock.release()
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an output file before the work that would fill it, not after."""
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write to {path}. Choose another --output.")
 
 
 @contextmanager

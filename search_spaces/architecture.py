@@ -4,7 +4,7 @@ Any word parses as a block: whether that block exists is for the registry in `na
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Self
 
@@ -110,6 +110,9 @@ class Architecture:
 
     def plus(self, *parts: str) -> Self:
         return self.parse("+".join([str(self), *parts]))
+
+    def without(self, stage: str) -> Self:
+        return replace(self, blocks=tuple(pair for pair in self.blocks if pair[0] != stage))
 
     def has(self, parts: str) -> bool:
         try:

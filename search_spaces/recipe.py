@@ -1,7 +1,7 @@
 """A recipe: how to train. Settings that Ultralytics has keep its names and its defaults."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
@@ -134,18 +134,22 @@ class Recipe(_Shared):
     ] = 100
 
     @classmethod
+    def of(cls, content: Mapping[str, Any]) -> Self:
+        return validate(cls, content)
+
+    @classmethod
     def load(cls, name_or_file: str, changes: Sequence[str] = ()) -> Self:
         """Read a recipe and apply changes of the form `KEY=VALUE`."""
         content = RECIPES.read(name_or_file)
         with blaming(name_or_file):
-            recipe = validate(cls, content)
+            recipe = cls.of(content)
         for change in changes:
             with blaming(f"--set {change}"):
                 key, equals, value = change.partition("=")
                 if not equals:
                     raise InputError("Write KEY=VALUE, as in epochs=20.")
                 content[key.strip()] = value.strip()
-                recipe = validate(cls, content)
+                recipe = cls.of(content)
         return recipe
 
     def resolve(self, *, small_defect: float, training_images: int) -> Settings:

@@ -107,7 +107,7 @@ def a_run(protocol, name, accuracy, *, seed=0, graph=None, params=2_500_000, sta
 
 def a_timing(graph, fps, hardware="a CPU"):
     bench = Bench(hardware=hardware, runtime="torch fp32", imgsz=64, batch=1, classes=1)
-    return Timing(graph=graph, bench=bench, relative_latency=100 / fps, reference_seconds=0.01)
+    return Timing(subject=graph, bench=bench, relative_latency=100 / fps, reference_seconds=0.01)
 
 
 def assert_agrees_with_ultralytics(scores, truths, detections, size=64):

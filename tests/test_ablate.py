@@ -56,7 +56,7 @@ def pretend_trained(data, target, seeds=3):
                 run = replace(run, **{side: score(evaluation, 3)})
             WORKSPACE.ledger.save(run)
         timing = Timing(
-            graph=str(cell), bench=experiment.bench, relative_latency=1, reference_seconds=0.01
+            subject=str(cell), bench=experiment.bench, relative_latency=1, reference_seconds=0.01
         )
         WORKSPACE.ledger.save_timings([timing])
     return experiment

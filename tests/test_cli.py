@@ -100,13 +100,14 @@ def test_class_names_stay_text(tmp_path, output, expected):
 
 
 def test_the_live_table_shows_each_run_and_the_time_left():
-    progress = Progress(total=4, at_once=2, epochs=10, metric=Metric.MAP50)
+    progress = Progress(at_once=2, epochs=10, metric=Metric.MAP50)
+    progress.begin("Searching", 4)
     running = a_run(a_protocol(), "scd-yolo", 0, status=Status.RUNNING)
     progress.update(replace(a_run(a_protocol(), "yolo11n", 61), epochs=10, seconds=20), ())
     progress.update(replace(running, epochs=4, seconds=8), ())
     console = Console(width=80, record=True)
     console.print(progress)
     words = " ".join(console.export_text().split())
-    assert "done yolo11n YOLOv11n 10/10 61.0" in words
-    assert "running yolo11n+star-caa@all+lsdecd SCD-YOLO 4/10" in words
+    assert "done yolo11n YOLOv11n 0 10/10 61.0" in words
+    assert "running yolo11n+star-caa@all+lsdecd SCD-YOLO 0 4/10" in words
     assert "1 of 4 finished, about 32 s left" in words

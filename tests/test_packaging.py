@@ -26,6 +26,7 @@ def test_the_wheel_holds_all_the_packages_and_searches_outside_the_checkout(tmp_
         wheel.extractall("site")
     code = "import fmsd.cli; print(fmsd.cli.__file__); import fmsd.cli.__main__"
     search = ["search", "--space", "den", "--no-papers", "--trials", "1", "--set", "epochs=1"]
+    search += ["--confirm", "0"]
     printed = subprocess.check_output(
         [sys.executable, "-c", code, *search],
         env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},

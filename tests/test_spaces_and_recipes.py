@@ -24,7 +24,7 @@ def saved(text, encoding="utf-8"):
         ("placement", 4**8 + 4**6, 9),
         ("csfcn", 8, 7),
         ("head", 6, 7),
-        ("full", (5**8 + 5**6) * 12, 4),
+        ("full", (6**8 + 6**6) * 12, 4),
     ],
 )
 def test_built_in_spaces(name, size, papers):

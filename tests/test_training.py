@@ -15,7 +15,7 @@ from fmsd.nas.data.synthetic import generate
 from fmsd.nas.devices import HALF
 from fmsd.nas.experiment import Experiment
 from fmsd.nas.model.detector import Detector
-from fmsd.nas.recorder import Recorder, recording
+from fmsd.nas.recorder import Recorder, Watcher, recording
 from fmsd.nas.training.evaluate import detect
 from fmsd.nas.training.loop import Finished, Job, Trainer, train
 from fmsd.nas.training.optimise import MovingAverage, Schedule, make_optimizer
@@ -181,12 +181,13 @@ def test_weights_ruined_by_the_last_step_fail_the_run(pack):
 
 
 def test_repeating_a_command_resumes_and_then_reuses(tiny):
-    def interrupt(run, _):
-        if run.epochs == 1:
-            raise KeyboardInterrupt
+    class Interrupter(Watcher):
+        def update(self, run, _):
+            if run.epochs == 1:
+                raise KeyboardInterrupt
 
     experiment = Experiment.prepare(WORKSPACE, data=str(tiny), changes=["epochs=2"])
-    with pytest.raises(KeyboardInterrupt), recording(experiment, interrupt) as recorder:
+    with pytest.raises(KeyboardInterrupt), recording(experiment, Interrupter()) as recorder:
         recorder.train_here(YOLO11N, 0)
     stopped = experiment.run(YOLO11N, 0)
     assert (stopped.status, stopped.epochs) == (Status.STOPPED, 1)

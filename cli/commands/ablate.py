@@ -3,11 +3,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ...results.records import Side
+from ...results.speeds import FpsMethod
 from ...results.workspace import Workspace
 from ...search_spaces.grid import load_grids
 from ...search_spaces.recipe import Metric
 from .. import options
+from ..views.console import stderr
 from ..views.formats import Format, emit
+from ..views.words import out_of_time
 
 
 def ablate(
@@ -30,11 +33,13 @@ def ablate(
     effects_only: Annotated[
         bool, Option("--effects", help="Print the effects without the table of rows.")
     ] = False,
+    fps: options.Fps = FpsMethod.NETWORK,
     metric: options.AccuracyMetric = Metric.MAP50,
     data: options.DataSource = None,
     recipe: options.RecipeName = None,
     changes: options.Changes = None,
     device: options.DeviceName = "auto",
+    allowed: options.TimeAllowed = None,
     dry_run: options.DryRun = False,
     workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
     output: options.OutputFormat = Format.TABLE,
@@ -43,6 +48,9 @@ def ablate(
 
     Runs in the ledger are reused: raising --seeds trains only the new ones.
     """
+    from ...nas.deadline import Deadline
+
+    deadline = Deadline.after(allowed)
     grids, folder = load_grids(target, added or ()), Workspace(workspace)
 
     from ...nas.experiment import Experiment
@@ -62,24 +70,24 @@ def ablate(
             gpu_recipe=grid.gpu_recipe,
             changes=changes or (),
             device=device,
+            fps=fps,
         ),
     )
     for plan in plans:
-        print_grid_plan(plan)
+        print_grid_plan(plan, allowed)
     if dry_run:
         emit(dry_run_table([(plan.experiment, plan.wanted()) for plan in plans]), output)
         return
     failures = []
     for plan in plans:
-        to_train, at_once = len(plan.missing()), plan.experiment.devices.slots
-        with training(plan.experiment, metric, to_train=to_train, at_once=at_once) as recorder:
-            plan.carry_out(recorder)
+        with training(plan.experiment, metric, at_once=plan.experiment.devices.slots) as recorder:
+            plan.carry_out(recorder, deadline)
         failures += recorder.failures
     ablations = [
         Ablation(
             workspace=folder,
             protocol=plan.experiment.protocol,
-            bench=plan.experiment.bench,
+            speeds=plan.experiment.speeds(),
             grid=grid,
             seeds=seeds,
             side=Side.TEST if test or grid.is_papers_own else Side.VAL,
@@ -89,4 +97,6 @@ def ablate(
         for grid in plan.grids
     ]
     print_ablations(ablations, output, effects_only=effects_only)
+    if allowed and (left := sum(len(plan.missing()) for plan in plans) - len(failures)):
+        stderr.print(out_of_time(left))
     exit_if_failed(failures, folder)

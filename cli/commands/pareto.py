@@ -1,9 +1,14 @@
 from typing import Annotated
 
+from rich.text import Text
 from typer import Option
 
+from ...results.confirmation import pick
 from ...results.front import Axis
+from ...results.ledger import Ledger
+from ...results.records import Protocol
 from ...results.standings import standings
+from ...results.target import Target
 from ...results.workspace import Workspace
 from ...search_spaces.recipe import Metric
 from .. import options
@@ -11,7 +16,8 @@ from ..reading import choose_protocol, print_no_runs
 from ..views.formats import Format
 from ..views.front import front_columns
 from ..views.published import print_published
-from ..views.standings import print_standings
+from ..views.standings import Section, print_standings
+from ..views.words import describe_limits
 
 
 def pareto(
@@ -21,6 +27,7 @@ def pareto(
     published: Annotated[
         bool, Option("--published", help="Draw the papers' own comparison tables instead.")
     ] = False,
+    target_file: options.TargetFile = None,
     metric: options.AccuracyMetric = Metric.MAP50,
     protocol_key: options.ProtocolKey = None,
     workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
@@ -31,6 +38,19 @@ def pareto(
     if published:
         print_published(metric, against, output)
     elif protocol := choose_protocol(folder, protocol_key):
-        print_standings(standings(folder.ledger, protocol, metric), against, output)
+        imgsz = protocol.settings.imgsz
+        speeds = Target.load(target_file).speeds_at(imgsz) if target_file else None
+        found = standings(folder.ledger, protocol, metric, speeds=speeds)
+        print_standings(found, against, output, _last_pick(folder.ledger, protocol))
     else:
         print_no_runs(folder, front_columns(metric), output)
+
+
+def _last_pick(ledger: Ledger, protocol: Protocol) -> Section | None:
+    contest = ledger.contest(protocol.key)
+    runs = contest and (ledger.run(protocol.run_id(*each)) for each in contest.runs)
+    if not (contest and runs and (winner := pick(contest, filter(None, runs)))):
+        return None
+    within = f" with {describe_limits(contest.limits)}" if contest.limits.given else ""
+    line = f"The last search's pick{within}: {winner}"
+    return Section([line], {"pick": {"architecture": str(winner)}}, Text(line))

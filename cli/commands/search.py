@@ -1,60 +1,142 @@
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ...results.standings import standings
+from ...results.limits import Limits
+from ...results.speeds import FpsMethod
+from ...results.target import Target
 from ...results.workspace import Workspace
+from ...search_spaces.errors import InputError
 from ...search_spaces.recipe import Metric
 from ...search_spaces.space import Space
-from .. import options
+from .. import amounts, options
+from ..views.console import stderr
 from ..views.formats import Format, emit
+from ..views.limits import nothing_fits
 from ..views.standings import print_standings
+
+if TYPE_CHECKING:
+    from ...nas.tuning.search import Search
+
+_LIMITS = "Limits"
 
 
 def search(
-    space_name: Annotated[
-        str, Option("--space", metavar="NAME|FILE", help="What to search; see 'fmsd list'.")
-    ],
+    space_name: options.SpaceName,
     trials: Annotated[
         int,
-        Option(min=0, metavar="N", help="How many architectures to have, besides the papers'."),
+        Option(
+            min=0,
+            max=10_000,
+            metavar="N",
+            help="How many architectures to have, besides the papers'.",
+        ),
     ] = 20,
     papers: Annotated[bool, Option(help="Train the papers' configurations first.")] = True,
+    confirm: Annotated[
+        int,
+        Option(min=0, max=100, metavar="N", help="Fresh seeds for the finalists; 0 for no pick."),
+    ] = 3,
+    early_stop: Annotated[
+        bool, Option(help="Stop candidates that are clearly behind, or else finish them all.")
+    ] = True,
+    max_params: Annotated[
+        int | None,
+        Option(parser=amounts.parameters, metavar="N", help="As in 2.5M.", rich_help_panel=_LIMITS),
+    ] = None,
+    max_gflops: Annotated[
+        float | None,
+        Option(parser=amounts.positive, metavar="N", help="At 640 px.", rich_help_panel=_LIMITS),
+    ] = None,
+    min_fps: Annotated[
+        float | None,
+        Option(
+            parser=amounts.positive,
+            metavar="N",
+            help="At the recipe's image size, on this device or the --target.",
+            rich_help_panel=_LIMITS,
+        ),
+    ] = None,
+    fps: options.Fps = FpsMethod.NETWORK,
+    target_file: options.TargetFile = None,
     metric: options.AccuracyMetric = Metric.MAP50,
     data: options.DataSource = None,
     recipe: options.RecipeName = None,
     changes: options.Changes = None,
     device: options.DeviceName = "auto",
+    allowed: options.TimeAllowed = None,
     dry_run: options.DryRun = False,
     workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
-    """Train architectures from a space, and print their Pareto front.
+    """Find the best detector of a space within your limits, and print the Pareto front.
 
     Nothing trains twice: repeat the command to resume it, or raise --trials to extend it.
     """
-    space = Space.load(space_name)
+    from ...nas.deadline import Deadline
+
+    deadline, space, target = (
+        Deadline.after(allowed),
+        Space.load(space_name),
+        _read(target_file, fps),
+    )
 
     from ...nas.experiment import Experiment
+    from ...nas.tuning.campaign import Campaign, lacks_timings, with_timed_parts
     from ...nas.tuning.search import Search
+    from ...results.verdict import judge
     from ..training import exit_if_failed, training
-    from ..views.plan import describe_search, dry_run_table, print_plan
+    from ..views.outcome import conclusion
+    from ..views.plan import dry_run_table, print_search_plan
 
     experiment = Experiment.prepare(
-        Workspace(workspace), data=data, recipe=recipe, changes=changes or (), device=device
+        Workspace(workspace),
+        data=data,
+        recipe=recipe,
+        changes=changes or (),
+        device=device,
+        fps=fps,
     )
     hunt = Search(
-        experiment=experiment, space=space, trials=trials, metric=metric, with_papers=papers
+        experiment=experiment,
+        space=space,
+        trials=trials,
+        speeds=target.speeds_at(experiment.protocol.settings.imgsz)
+        if target
+        else experiment.speeds(),
+        limits=Limits(params=max_params, gflops=max_gflops, fps=min_fps),
+        metric=metric,
+        with_papers=papers,
+        stops_early=early_stop,
     )
+    if min_fps and lacks_timings(hunt):
+        _refuse_if_nothing_fits(hunt.without_fps_limit())
+        stderr.print("Timing the space's parts…")
+        hunt = with_timed_parts(hunt, keep=not dry_run)
+    _refuse_if_nothing_fits(hunt)
     plan = hunt.plan()
-    at_once = experiment.devices.slots
-    print_plan(experiment, describe_search(plan), to_train=plan.to_train, at_once=at_once)
+    campaign = Campaign.of(hunt, plan, confirm=confirm, deadline=deadline)
+    print_search_plan(campaign, plan, allowed)
     if dry_run:
-        emit(dry_run_table([(experiment, plan.known_runs)], plan.to_propose), output)
+        emit(dry_run_table([(experiment, campaign.known_runs(plan))], plan.to_propose), output)
         return
-    with training(experiment, metric, to_train=plan.to_train, at_once=at_once) as recorder:
-        hunt.carry_out(plan, recorder)
-    ledger, protocol = experiment.workspace.ledger, experiment.protocol
-    found = standings(ledger, protocol, metric, include=hunt.covers, bench=experiment.bench)
-    print_standings(found, None, output)
+    with training(experiment, metric, at_once=experiment.devices.slots) as recorder:
+        contest = campaign.carry_out(plan, recorder)
+    outcome = judge(experiment.workspace, experiment.protocol, contest) if contest else None
+    found = campaign.standings(contest)
+    ending = conclusion(outcome, found, confirm=confirm, left=campaign.runs_left(recorder.failures))
+    print_standings(found, None, output, ending)
     exit_if_failed(recorder.failures, experiment.workspace)
+
+
+def _read(target_file: Path | None, fps: FpsMethod) -> Target | None:
+    if target_file and fps is not FpsMethod.NETWORK:
+        raise InputError("A --target has its own FPS, set by 'fmsd bench'. Leave --fps out.")
+    return Target.load(target_file) if target_file else None
+
+
+def _refuse_if_nothing_fits(hunt: "Search") -> None:
+    if not hunt.affordable.holds_any():
+        nearest = hunt.affordable.nearest()
+        raise nothing_fits(hunt.limits, nearest, hunt.affordable.price_of(nearest))

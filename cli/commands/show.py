@@ -1,7 +1,4 @@
 from dataclasses import asdict
-from typing import Annotated
-
-from typer import Option
 
 from ...results.published import paper_name
 from ...search_spaces.architecture import Architecture
@@ -10,14 +7,10 @@ from ..views.formats import Format, emit
 from ..views.table import Column, Table, decimals
 from ..views.words import count
 
-NEU_DET_CLASSES = 6
-
 
 def show(
     name: options.ArchitectureName,
-    classes: Annotated[
-        int, Option(min=1, max=10_000, metavar="N", help="How many classes it detects.")
-    ] = NEU_DET_CLASSES,
+    classes: options.Classes = options.DEFAULT_CLASSES,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Print an architecture's stages, parameters and GFLOPs, as deployed."""

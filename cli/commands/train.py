@@ -30,21 +30,26 @@ def train(
 
     from ...nas.blocks.registry import check_blocks
     from ...nas.experiment import Experiment
+    from ...nas.pace import estimate_pace
     from ..training import exit_if_failed, training
-    from ..views.plan import dry_run_table, print_plan
+    from ..views.plan import dry_run_table, print_plan, time_and_disk
 
     check_blocks(block for _, block in architecture.blocks)
     experiment = Experiment.prepare(
         Workspace(workspace), data=data, recipe=recipe, changes=changes or (), device=device
     )
     to_train = 0 if experiment.is_done(architecture, seed) else 1
-    print_plan(experiment, f"{to_train} to train, {1 - to_train} to reuse", to_train=to_train)
+    pace = estimate_pace(experiment, [architecture]) if to_train else None
+    runs = ("Runs", f"{to_train} to train, {1 - to_train} to reuse")
+    print_plan(experiment, [runs, *time_and_disk(pace, [to_train])])
     if dry_run:
         emit(dry_run_table([(experiment, [(architecture, seed)])]), output)
         return
-    with training(experiment, metric, to_train=to_train) as recorder:
+    with training(experiment, metric) as recorder:
         if to_train:
+            recorder.watcher.begin("Training", 1)
             recorder.train_here(architecture, seed)
+        recorder.time_finished(experiment.runs())
     run, protocol = experiment.run(architecture, seed), experiment.protocol
     assert run is not None
     if run.val and run.test:

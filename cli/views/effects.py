@@ -51,7 +51,7 @@ def _row(ablation: Ablation, contrast: Contrast, effect: Effect | None, terms: i
 def _notes(ablation: Ablation, terms: int) -> Iterator[str]:
     found = [(contrast, effect) for contrast, effect in ablation.effects if effect]
     if len(found) < len(ablation.effects):
-        yield "A term with no figure has lost all its pairs of rows to failed runs."
+        yield "A term with no figure has lost all its pairs of rows to failed or unfinished runs."
     if any(contrast.kind == "row" for contrast, _ in found):
         yield f"A term that names a row is its difference from {ablation.grid.baseline}."
     if any(contrast.kind == "interaction" for contrast, _ in found):

@@ -10,12 +10,16 @@ from rich.text import Text
 
 from ...results.front import DEFAULT_AXES, Axis, Entry, on_front, shared_axes
 from ...results.published import BASELINES, FINAL_MODELS
+from ...results.standings import Measured
+from ...results.ties import SeedNoise
 from ...search_spaces.recipe import Metric
 from .scatter import Point, Scatter
 from .table import Column, Row, decimals, filled, note, plain_table
 from .words import PAPER_STYLE, Name, listed, millions, millions_as_printed
 
 WIDE = 110  # columns from which the plots stand side by side
+MOST_ROWS = 60  # in a terminal, unless the front alone has more
+OVER_STYLE = "red"
 FRONT_STYLE = "bold green"
 _SHOW: dict[Axis, Callable[[float], str]] = {
     Axis.PARAMS: millions,
@@ -32,7 +36,9 @@ def cost_columns(published: bool) -> list[Column]:
     ]
 
 
-def front_columns(metric: Metric, *, published: bool = False) -> list[Column]:
+def front_columns(
+    metric: Metric, *, published: bool = False, limited: bool = False
+) -> list[Column]:
     return [
         Column("architecture", "architecture"),
         Column("paper", "paper"),
@@ -40,6 +46,7 @@ def front_columns(metric: Metric, *, published: bool = False) -> list[Column]:
         Column(metric, metric.label, decimals(1)),
         *cost_columns(published),
         Column("on_front", "on front"),
+        *([Column("over_limit", "over limit")] if limited else []),
     ]
 
 
@@ -48,6 +55,7 @@ class FrontView:
     entries: Sequence[Entry]
     metric: Metric
     against: Axis | None
+    noise: SeedNoise | None = None
     published: bool = False
 
     @cached_property
@@ -71,15 +79,47 @@ class FrontView:
                 **{metric: entry.accuracies.get(metric) for metric in Metric},
                 **{axis: entry.on(axis) for axis in Axis},
                 "on_front": member,
+                **(self._measured_fields(index, entry) if isinstance(entry, Measured) else {}),
             }
-            for entry, member in zip(self.entries, self.members, strict=True)
+            for index, (entry, member) in enumerate(zip(self.entries, self.members, strict=True))
         ]
+
+    def _measured_fields(self, index: int, entry: Measured) -> Row:
+        ties = self._ties.get(index)
+        others = [other for other in ties or () if other != index]
+        return {
+            "end_to_end_fps": entry.end_to_end_fps,
+            "over_limit": listed(axis.label for axis in entry.over) if entry.over else None,
+            "ties": ties and [str(self.entries[other].architecture) for other in others],
+            "_ties": f"{ties[0] + 1}–{ties[-1] + 1}" if ties and others else None,
+            "learned_den": dict(entry.learned_den),
+        }
+
+    @cached_property
+    def _ties(self) -> dict[int, list[int]]:
+        """For each member of the front, the members within noise of it, itself among them."""
+        if not (noise := self.noise):
+            return {}
+        members = {index: e for index, e in enumerate(self.entries) if self.members[index]}
+        return {
+            index: [other for other, theirs in members.items() if noise.ties(own, theirs)]
+            for index, own in members.items()
+        }
+
+    @cached_property
+    def _shown(self) -> list[int]:
+        """The front and the papers' configurations, and the most accurate of the rest."""
+        musts = [m or bool(e.paper) for e, m in zip(self.entries, self.members, strict=True)]
+        first = sorted(range(len(musts)), key=lambda index: not musts[index])
+        return sorted(first[: max(MOST_ROWS, sum(musts))])
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         wide = options.max_width >= WIDE
         yield self._table(wide)
         papers = "" if self.published else "  ◆◇ in a paper"
         yield note(f"● on {self.front_words}  ○ behind it{papers}")
+        if hidden := len(self.entries) - len(self._shown):
+            yield note(f"{hidden:,} more behind the front are listed in every other --format.")
         plots = self._plots()
         if wide and len(plots) > 1:
             beside = RichTable.grid(expand=True, padding=(0, 3))
@@ -95,7 +135,8 @@ class FrontView:
 
     def _table(self, wide: bool) -> RichTable:
         figures = [Column(self.metric, self.metric.label, decimals(1))]
-        figures += cost_columns(self.published)
+        figures += [Column("_ties", "ties"), *cost_columns(self.published)]
+        figures.append(Column("end_to_end_fps", "end to\nend", decimals(1)))
         if len({entry.seeds for entry in self.entries}) > 1:
             figures.insert(0, Column("seeds", "seeds", str))
         grid = plain_table()
@@ -108,14 +149,16 @@ class FrontView:
         figures = filled(figures, rows)
         for column in figures:
             grid.add_column(column.header, justify="right", no_wrap=True)
-        for rank, (entry, row) in enumerate(zip(self.entries, rows, strict=True), 1):
-            names: list[RenderableType | None] = [Name(entry.architecture, entry.paper)]
+        for index in self._shown:
+            entry, row = self.entries[index], rows[index]
+            over = [Text(f"over: {row['over_limit']}", OVER_STYLE)] if row.get("over_limit") else []
+            names: list[RenderableType | None] = [Name(entry.architecture, entry.paper, *over)]
             if self.published:
                 names = [entry.paper]
             elif paper_column:
-                names = [Name(entry.architecture), entry.paper]
+                names = [Name(entry.architecture, None, *over), entry.paper]
             grid.add_row(
-                Text.assemble(f"{rank} ", self._mark(entry, row["on_front"])),
+                Text.assemble(f"{index + 1} ", self._mark(entry, row["on_front"])),
                 *names,
                 *(column.cell(row) for column in figures),
                 style="bold" if row["on_front"] else None,

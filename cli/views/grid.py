@@ -18,10 +18,12 @@ from ...search_spaces.grid import Grid
 from .front import cost_columns
 from .table import Column, Row, Table, decimals, filled, signed
 from .words import (
+    END_TO_END,
     SCORE_LABELS,
     SIDE_WORDS,
     describe,
-    describe_bench,
+    describe_den,
+    describe_speeds,
     listed,
     millions_as_printed,
 )
@@ -48,7 +50,7 @@ def grid_table(ablation: Ablation) -> Table:
         rows=rows,
         caption=caption,
         divisible=True,
-        notes=list(_notes(ablation)),
+        notes=list(_notes(ablation, rows)),
         facts={
             "name": grid.name,
             "protocol": protocol.key,
@@ -108,6 +110,7 @@ def _columns(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Column]:
     ]
     for index, column in enumerate(others):
         yield replace(column, starts_panel=index == 0)
+    yield Column("end_to_end_fps", "end to\nend", decimals(1))
     yield Column("published_params", "published\nparams", millions_as_printed)
     if "gflops" in grid.columns:
         yield Column("published_gflops", "published\nGFLOPs", decimals(1))
@@ -118,7 +121,7 @@ def _columns(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Column]:
         yield Column("paper", "in the papers", in_print=False)
 
 
-def _notes(ablation: Ablation) -> Iterator[str]:
+def _notes(ablation: Ablation, rows: Sequence[Row]) -> Iterator[str]:
     grid = ablation.grid
     yield f"Δ is the difference in {ablation.metric.label} from {grid.baseline}, seed for seed."
     if outside := [name for name, cell in grid.rows.items() if cell is None]:
@@ -128,7 +131,12 @@ def _notes(ablation: Ablation) -> Iterator[str]:
         sources = (f"{table_name(*table)} ({DATASETS[dataset_of(*table)]})" for table in tables)
         yield f"Published figures are single runs, from {listed(sources)}."
     if "fps" in grid.columns:
-        yield describe_bench(ablation.bench)
+        yield describe_speeds(ablation.speeds)
+    if any(row["end_to_end_fps"] for row in rows):
+        yield END_TO_END
+    for row in rows:
+        if row["learned_den"]:
+            yield f"Learned den of {row['row']}, from 0.9: {describe_den(row['learned_den'])}."
     for mark, _, text in _remarks(grid):
         yield f"({mark}) {text}"
 

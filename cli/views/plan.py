@@ -1,35 +1,31 @@
 """What a training command is about to do."""
 
-import math
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from rich import filesize
 from rich.table import Table as RichTable
 
 from ...nas.data.split import on_side, split_notes
 from ...nas.experiment import Experiment
+from ...nas.pace import Pace
 from ...results.departures import departures
 from ...results.published import paper_name
-from ...results.records import SYNTHETIC, Side, Status
+from ...results.records import SYNTHETIC, Side
 from ...search_spaces.architecture import Architecture
 from .console import stderr
 from .table import Column, Table
-from .words import count, describe, duration, listed
+from .words import count, describe, describe_limits, duration, listed
 
 if TYPE_CHECKING:  # `fmsd train` must work without Optuna
+    from ...nas.tuning.campaign import Campaign
     from ...nas.tuning.grids import GridRuns
     from ...nas.tuning.search import SearchPlan
 
+Line = tuple[str, str]  # a heading, which may be empty, and its text
 
-def print_plan(
-    experiment: Experiment,
-    runs: str,
-    *,
-    to_train: int,
-    at_once: int = 1,
-    remarks: Sequence[tuple[str, str]] = (),
-) -> None:
+
+def print_plan(experiment: Experiment, work: Iterable[Line], *, at_once: int = 1) -> None:
     dataset, protocol, gpus = experiment.dataset, experiment.protocol, experiment.devices.gpus
     settings = protocol.settings
     sides = " / ".join(f"{len(on_side(dataset, experiment.split, s)):,} {s}" for s in Side)
@@ -46,9 +42,7 @@ def print_plan(
         ),
         ("Device", f"{where}, {protocol.precision}"),
         ("Workspace", f"{experiment.workspace.root}, protocol {protocol.key}"),
-        *remarks,
-        ("Runs", runs),
-        *([("Time", _time(experiment, math.ceil(to_train / at_once)))] if to_train else []),
+        *work,
     ]
     grid = RichTable.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
@@ -58,27 +52,66 @@ def print_plan(
     stderr.print(grid, "")
 
 
-def print_grid_plan(plan: "GridRuns") -> None:
+def print_grid_plan(plan: "GridRuns", allowed: float | None) -> None:
     experiment, wanted, missing = plan.experiment, len(plan.wanted()), len(plan.missing())
     sizes = (f"{grid.name} ({count(len(grid.architectures), 'network')})" for grid in plan.grids)
     sources = filter(None, (grid.published for grid in plan.grids))
     differences = (line for each in sources for line in departures(each, experiment.protocol))
-    print_plan(
-        experiment,
-        f"{missing} to train, {wanted - missing} to reuse",
-        to_train=missing,
-        at_once=experiment.devices.slots,
-        remarks=[
-            ("Grid", f"{listed(sizes)}, with {count(plan.seeds, 'seed')}"),
-            *(("", line) for line in dict.fromkeys(differences)),
-        ],
-    )
+    at_once = experiment.devices.slots
+    work = [
+        ("Grid", f"{listed(sizes)}, with {count(plan.seeds, 'seed')}"),
+        *(("", line) for line in dict.fromkeys(differences)),
+        ("Runs", f"{missing} to train, {wanted - missing} to reuse"),
+        *time_and_disk(plan.pace, [missing], at_once=at_once, allowed=allowed),
+    ]
+    print_plan(experiment, work, at_once=at_once)
 
 
-def describe_search(plan: "SearchPlan") -> str:
+def print_search_plan(campaign: "Campaign", plan: "SearchPlan", allowed: float | None) -> None:
+    search, confirming = campaign.search, campaign.confirmation_runs(plan)
+    at_once = search.experiment.devices.slots
     proposed = f" (Optuna proposes {plan.to_propose} of them)" if plan.to_propose else ""
-    exhausted = "; the space holds no more" if plan.exhausts_space else ""
-    return f"{plan.to_train} to train{proposed}, {len(plan.reused)} to reuse{exhausted}"
+    within = " within the limits" if search.limits.given else ""
+    exhausted = f"; the space holds no more{within}" if plan.exhausts_space else ""
+    work = [("Limits", describe_limits(search.limits))] if search.limits.given else []
+    if search.speeds.of_target:
+        work.append(("Target", f"{search.speeds.bench.runtime} on {search.speeds.bench.hardware}"))
+    work.append(
+        ("Runs", f"{plan.to_train} to train{proposed}, {len(plan.reused)} to reuse{exhausted}")
+    )
+    if confirming:
+        seeds = count(campaign.confirm, "fresh seed")
+        work.append(("", f"then up to {confirming} to confirm the finalists, on {seeds}"))
+    work += time_and_disk(
+        campaign.pace,
+        [plan.to_train, confirming],
+        at_once=at_once,
+        allowed=allowed,
+        may_stop=plan.to_propose // 2 if search.stops_early else 0,
+    )
+    print_plan(search.experiment, work, at_once=at_once)
+
+
+def time_and_disk(
+    pace: Pace | None,
+    stages: Sequence[int],
+    *,
+    at_once: int = 1,
+    allowed: float | None = None,
+    may_stop: int = 0,
+) -> list[Line]:
+    """`stages` counts the runs of each; `may_stop` those that may be left as checkpoints."""
+    if not sum(stages):
+        return []
+    if pace is None:
+        return [("Time", "estimated once the first epoch has run")]
+    seconds = sum(pace.seconds_for(runs, at_once) for runs in stages)
+    basis = "a few timed steps" if pace.from_timed_steps else "earlier runs"
+    time = f"about {duration(seconds)} if every run uses all its epochs, going by {basis}"
+    if allowed and allowed < seconds:
+        time += f"; it will do what fits in {duration(allowed)}"
+    disk = pace.disk_bytes(sum(stages), checkpoints=min(at_once, max(stages)) + may_stop)
+    return [("Time", time), ("Disk", f"about {filesize.decimal(int(disk), precision=1)}")]
 
 
 def dry_run_table(
@@ -109,10 +142,3 @@ def dry_run_table(
         facts={"to_propose": to_propose}
         | ({"settings": first.settings.model_dump()} if len(plans) == 1 else {}),
     )
-
-
-def _time(experiment: Experiment, rounds: int) -> str:
-    earlier = [run.seconds for run in experiment.runs() if run.status is Status.DONE]
-    if not earlier:
-        return "estimated once the first epoch has run"
-    return f"about {duration(rounds * fmean(earlier))}, going by earlier runs"

@@ -9,23 +9,29 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from ...nas.recorder import Watcher
 from ...results.published import paper_name
 from ...results.records import Epoch, Run, Status
 from ...search_spaces.recipe import Metric
 from .console import stderr
 from .table import MISSING, note, plain_table
-from .words import Name, duration
+from .words import Name, count, duration
 
 QUIET_SECONDS = 30  # the least time between two plain lines about one run's epochs
-_STYLES = {Status.RUNNING: "yellow", Status.DONE: "green", Status.FAILED: "red"}
+_STYLES = {
+    Status.RUNNING: "yellow",
+    Status.STOPPED: "dim",
+    Status.DONE: "green",
+    Status.FAILED: "red",
+}
 
 
 @dataclass(kw_only=True)
-class Progress:
-    total: int
+class Progress(Watcher):
     at_once: int
     epochs: int
     metric: Metric
+    _total: int = 0
     _runs: dict[str, Run] = field(default_factory=dict)
     _accuracies: dict[str, float] = field(default_factory=dict)
     _reported: dict[str, float] = field(default_factory=dict)
@@ -37,6 +43,10 @@ class Progress:
                 yield
         else:
             yield
+
+    def begin(self, activity: str, runs: int = 0) -> None:
+        self._total, self._runs = runs, {}
+        stderr.print(f"{activity}: {count(runs, 'run')}…" if runs else f"{activity}…")
 
     def update(self, run: Run, curve: Sequence[Epoch]) -> None:
         is_news = run.id not in self._runs or run.status is not Status.RUNNING
@@ -57,7 +67,7 @@ class Progress:
         # Each waiting run goes to whichever core or GPU comes free first.
         lanes = [self.epochs - run.epochs for run in runs if run.status is Status.RUNNING]
         lanes += [0] * (self.at_once - len(lanes))
-        for _ in range(self.total - len(runs)):
+        for _ in range(self._total - len(runs)):
             lanes[lanes.index(min(lanes))] += self.epochs
         return max(lanes) * sum(run.seconds for run in runs) / trained
 
@@ -68,17 +78,19 @@ class Progress:
         grid = plain_table()
         grid.add_column("status", no_wrap=True)
         grid.add_column("architecture", overflow="fold")
+        grid.add_column("seed", justify="right", no_wrap=True)
         grid.add_column("epoch", justify="right", no_wrap=True)
         grid.add_column(f"val {self.metric.label}", justify="right", no_wrap=True)
         for run in runs[hidden:]:
             grid.add_row(
                 Text(run.status, _STYLES[run.status]),
                 Name(run.architecture, paper_name(run.architecture)),
+                str(run.seed),
                 f"{run.epochs}/{self.epochs}",
                 self._accuracy(run),
             )
         summary = self._summary() + (f" ({hidden} not shown)" if hidden else "")
-        return Group(grid, note(summary)) if runs else note("Starting…")
+        return Group(grid, note(summary)) if runs else Text()
 
     def _line(self, run: Run) -> str:
         if run.status is Status.FAILED:
@@ -87,8 +99,10 @@ class Progress:
             state = f"resumed after epoch {run.epochs}" if run.epochs else "started"
         else:
             stage = "done" if run.status is Status.DONE else f"epoch {run.epochs}/{self.epochs}"
+            stage = f"stopped early at {stage}" if run.forecast else stage
             state = f"{stage}, val {self.metric.label} {self._accuracy(run)}"
-        return f"{run.architecture}: {state} [{self._summary()}]"
+        seed = f", seed {run.seed}" if run.seed else ""
+        return f"{run.architecture}{seed}: {state} [{self._summary()}]"
 
     def _accuracy(self, run: Run) -> str:
         return f"{self._accuracies[run.id]:.1f}" if run.id in self._accuracies else MISSING
@@ -96,6 +110,6 @@ class Progress:
     def _summary(self) -> str:
         ended = sum(run.status is not Status.RUNNING for run in self._runs.values())
         left = self.seconds_left()
-        return f"{ended} of {self.total} finished" + (
+        return f"{ended} of {self._total} finished" + (
             f", about {duration(left)} left" if left else ""
         )

@@ -8,7 +8,7 @@ from ...results.published import paper_name
 from ...results.records import Protocol, Run, Scores, Side
 from ...search_spaces.recipe import Metric
 from .table import Column, Row, Table, decimals
-from .words import SCORE_LABELS, describe
+from .words import SCORE_LABELS, describe, describe_den
 
 
 def runs_table(runs: list[Run], protocol: Protocol, metric: Metric) -> Table:
@@ -52,7 +52,14 @@ def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> Rend
             *(Column(name, header, decimals(1)) for name, header in SCORE_LABELS.items()),
         ],
         rows=[{"split": "validation", **vars(val)}, {"split": "test", **vars(test)}],
-        notes=[f"Run {run.id}, at its best epoch on validation: {run.best_epoch} of {run.epochs}."],
+        notes=[
+            f"Run {run.id}, at its best epoch on validation: {run.best_epoch} of {run.epochs}.",
+            *(
+                [f"Learned den, from 0.9: {describe_den(run.learned_den)}."]
+                if run.learned_den
+                else []
+            ),
+        ],
     )
     columns = {
         "val AP50": val.ap50,
@@ -84,6 +91,7 @@ def _row(run: Run, protocol: Protocol) -> Row:
         "seconds": run.seconds,
         "params": run.cost.params,
         "gflops": run.cost.gflops,
+        "learned_den": dict(run.learned_den),
     }
     for prefix, scores in ((Side.VAL.prefix, run.val), (Side.TEST.prefix, run.test)):
         row |= {prefix + name: scores and getattr(scores, name) for name in SCORE_LABELS}

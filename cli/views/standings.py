@@ -2,37 +2,73 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from statistics import fmean
+from typing import NamedTuple
 
 from rich.console import Group, RenderableType
 
+from ...results.choices import choices_that_mattered
 from ...results.front import Axis
 from ...results.standings import Measured, Standings, accuracies_by_choice, cost_groups
 from ...search_spaces.architecture import PLAIN, Block
 from ...search_spaces.recipe import Metric
 from .formats import Format, emit
-from .front import FrontView, front_columns
-from .table import MISSING, Table, heading, note, plain_table
-from .words import PAPER_STYLE, count, describe, describe_bench, millions
+from .front import MOST_ROWS, FrontView, front_columns
+from .table import MISSING, Column, Row, Table, heading, note, plain_table, signed
+from .words import (
+    END_TO_END,
+    PAPER_STYLE,
+    count,
+    describe,
+    describe_den,
+    describe_limits,
+    describe_speeds,
+    listed,
+    millions,
+    unsettled,
+)
+
+MOST_CHOICES = 6
+MOST_GROUPS = 3
 
 
-def print_standings(standings: Standings, against: Axis | None, output: Format) -> None:
-    metric, entries = standings.metric, standings.entries
-    front = FrontView(entries=entries, metric=metric, against=against)
-    groups = cost_groups(entries)
-    notes = list(_notes(standings))
+class Section(NamedTuple):
+    """What follows a front: as sentences, as JSON fields, and for a terminal."""
+
+    notes: Sequence[str]
+    facts: Row
+    view: RenderableType
+
+
+def print_standings(
+    standings: Standings, against: Axis | None, output: Format, ending: Section | None = None
+) -> None:
+    metric, entries, speeds = standings.metric, standings.entries, standings.speeds
+    front = FrontView(entries=entries, metric=metric, against=against, noise=standings.noise)
+    groups = sorted(cost_groups(entries), key=len, reverse=True)[:MOST_GROUPS]
+    notes, choices = list(_notes(standings, front)), _choices_table(standings)
     table = Table(
         title=f"Validation {metric.label} on {describe(standings.protocol)}",
-        columns=front_columns(metric),
+        columns=front_columns(metric, limited=bool(standings.limits.given)),
         rows=front.rows(),
-        notes=[*notes, f"Marked: {front.front_words}.", *map(_shared_cost, groups)],
+        notes=[
+            *notes,
+            f"Marked: {front.front_words}.",
+            *map(_shared_cost, groups),
+            *(ending.notes if ending else ()),
+        ],
         facts={
             "protocol": standings.protocol.key,
             "data": standings.protocol.data_name,
             "metric": metric,
             "against": front.axes,
-            "bench": standings.bench and asdict(standings.bench),
+            "bench": speeds and asdict(speeds.bench),
+            "fps_predicted": bool(speeds and speeds.of_target),
+            "limits": standings.limits.given,
+            "seed_sd": standings.noise and standings.noise.sd,
+            "choices": choices.records,
+            **(ending.facts if ending else {}),
         },
     )
     view: list[RenderableType] = [heading(table.title)]
@@ -40,26 +76,69 @@ def print_standings(standings: Standings, against: Axis | None, output: Format) 
         view += [front, ""]
     for group in groups:
         view += [*_group_view(group, entries, metric), ""]
-    emit(table, output, Group(*view, *map(note, notes)))
+    if choices.rows:
+        view += [replace(choices, rows=choices.rows[:MOST_CHOICES]), ""]
+    view += map(note, notes)
+    emit(table, output, Group(*view, *(("", ending.view) if ending else ())))
 
 
-def _notes(standings: Standings) -> Iterator[str]:
-    seeds = {entry.seeds for entry in standings.entries}
+def _notes(standings: Standings, front: FrontView) -> Iterator[str]:
+    entries, seeds = standings.entries, {entry.seeds for entry in standings.entries}
     if not seeds:
         yield "No run has finished yet."
     elif seeds == {1}:
         yield "One seed each: another seed could reorder scores a few points apart."
     else:
         yield f"Means over {f'{min(seeds)} seeds each' if len(seeds) == 1 else 'the seeds shown'}."
+    if noise := standings.noise:
+        yield (
+            f"Seeds differ with an SD of {noise.sd:.1f}. Ties are the members of the front that "
+            "this noise cannot tell apart, at 95%."
+        )
     if seeds:
         yield "Costs are the folded network's, with GFLOPs at 640 px."
-    if bench := standings.bench:
-        yield describe_bench(bench)
-    if untimed := sum(entry.fps is None for entry in standings.entries):
-        yield f"{count(untimed, 'architecture')} not timed yet: a search times them when it ends."
-    if unfinished := Counter(run.status for run in standings.unfinished):
-        tally = ", ".join(f"{number} {status}" for status, number in unfinished.items())
+    if standings.limits.given:
+        yield f"Limits: {describe_limits(standings.limits)}."
+    if speeds := standings.speeds:
+        yield describe_speeds(speeds)
+        yield from unsettled(filter(None, map(speeds.timings.get, {e.graph for e in entries})))
+    if any(entry.end_to_end_fps for entry in entries):
+        yield END_TO_END
+    if untimed := sum(entry.fps is None for entry in entries):
+        cause = "the target lacks a part" if speeds and speeds.of_target else "not timed yet"
+        yield f"No FPS for {count(untimed, 'architecture')}: {cause}."
+    learners = [
+        f"#{rank} {describe_den(entry.learned_den)}"
+        for rank, (entry, member) in enumerate(zip(entries, front.members, strict=True), 1)
+        if entry.learned_den and (member or len(entries) <= MOST_ROWS)
+    ]
+    if learners:
+        yield f"Learned den, from 0.9: {'; '.join(learners)}."
+    fates = Counter("stopped early" if r.forecast else r.status for r in standings.unfinished)
+    if fates:
+        tally = listed(f"{number} {fate}" for fate, number in fates.items())
         yield f"Runs left out: {tally}. See 'fmsd runs'."
+
+
+def _choices_table(standings: Standings) -> Table:
+    accuracies = standings.accuracies()
+    return Table(
+        title=f"Which choices mattered, in points of validation {standings.metric.label}",
+        columns=[
+            Column("name", "choice"),
+            Column("estimate", "worth", signed),
+            Column("_interval", "95% interval", lambda ends: " to ".join(map(signed, ends))),
+            Column("architectures", "tried in", str),
+        ],
+        rows=[
+            {**asdict(choice), "_interval": (choice.low, choice.high)}
+            for choice in choices_that_mattered(accuracies)
+        ],
+        notes=[
+            f"The clearest, from one fit over {count(len(accuracies), 'architecture')}. "
+            "They are leads: 'fmsd ablate' tests one."
+        ],
+    )
 
 
 def _shared_cost(group: Sequence[Measured]) -> str:
@@ -82,7 +161,7 @@ def _group_view(
         ranking.add_column(stage)
     ranking.add_column(metric.label, justify="right")
     ranking.add_column("in the papers", style=PAPER_STYLE)
-    for entry in group:
+    for entry in group[:MOST_ROWS]:
         blocks = (str(entry.architecture.block_at(stage)) for stage in by_stage)
         ranking.add_row(
             str(ranks[entry.architecture]), *blocks, f"{entry.accuracy:.1f}", entry.paper

@@ -1,17 +1,24 @@
 """Numbers, names and durations as people read them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.measure import Measurement
 from rich.text import Text
 
-from ...results.records import Bench, Protocol, Side
+from ...results.front import Axis
+from ...results.limits import Limits
+from ...results.records import Protocol, Side, Timing
+from ...results.speeds import Speeds
 from ...search_spaces.recipe import Metric
 
 PAPER_STYLE = "cyan"
 SCORE_LABELS = {"precision": "P", "recall": "R", "f1": "F1"} | {each: each.label for each in Metric}
+END_TO_END = (
+    "End to end is FPS from a decoded validation image to its boxes, with NMS at confidence 0.25. "
+    "It depends on the weights, so it ranks nothing."
+)
 SIDE_WORDS = {Side.VAL: "validation", Side.TEST: "test"}
 
 
@@ -48,20 +55,50 @@ def describe(protocol: Protocol) -> str:
     )
 
 
-def describe_bench(bench: Bench) -> str:
+def describe_speeds(speeds: Speeds) -> str:
+    bench = speeds.bench
     return (
-        f"FPS: the network alone at {bench.imgsz} px, batch {bench.batch}, "
-        f"{bench.runtime}, on {bench.hardware}."
+        f"FPS{' (predicted)' if speeds.of_target else ''}: the network alone at {bench.imgsz} px, "
+        f"batch {bench.batch}, {bench.runtime}, on {bench.hardware}."
     )
+
+
+def cost_words(axis: Axis, figure: float) -> str:
+    return f"{figure:,.0f} parameters" if axis is Axis.PARAMS else f"{figure:.4g} {axis.label}"
+
+
+def describe_limits(limits: Limits) -> str:
+    return listed(
+        f"at {'least' if axis.sign > 0 else 'most'} {cost_words(axis, limit)}"
+        for axis, limit in limits.given.items()
+    )
+
+
+def describe_den(learned: Mapping[str, float]) -> str:
+    return ", ".join(f"{stage} {den:.3f}" for stage, den in learned.items())
+
+
+def out_of_time(runs: int) -> str:
+    return f"Time ran out with {count(runs, 'run')} to go. Repeat the command to go on."
+
+
+def unsettled(timings: Iterable[Timing]) -> Iterator[str]:
+    settled = [timing.settled for timing in timings]
+    if settled.count(False) > len(settled) / 10:
+        yield (
+            f"{settled.count(False)} of {count(len(settled), 'timing')} did not repeat within 5%: "
+            "the machine was busy, or time ran out."
+        )
 
 
 class Name:
     """An architecture's name that wraps between its parts, followed by its name in a paper."""
 
-    def __init__(self, architecture: object, paper: str | None = None) -> None:
+    def __init__(self, architecture: object, paper: str | None = None, *remarks: Text) -> None:
         self._pieces = [Text(piece) for piece in re.split(r"(?=\+)", str(architecture))]
         if paper:
             self._pieces.append(Text(f"  {paper}", PAPER_STYLE))
+        self._pieces += [Text("  ") + remark for remark in remarks]
 
     def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
         lengths = [len(piece) for piece in self._pieces]

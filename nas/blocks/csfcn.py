@@ -5,6 +5,7 @@ CFC's first convolution is 3×3. The paper's prose says 1×1, but only 3×3 give
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -38,7 +39,7 @@ class CFC(nn.Module):
 
     def forward(self, p5: Tensor) -> Tensor:
         x: Tensor = self.reduce(p5)
-        pooled = [F.adaptive_avg_pool2d(x, grid).flatten(2) for grid in CONTEXT_GRIDS]
+        pooled = [pool(x, grid).flatten(2) for grid in CONTEXT_GRIDS]
         tokens = torch.cat(pooled, dim=2).unsqueeze(3)
         attention = (self.query(x).flatten(2).mT @ self.key(tokens).flatten(2)).softmax(dim=-1)
         context: Tensor = (self.value(tokens).flatten(2) @ attention.mT).reshape(x.shape)
@@ -68,6 +69,20 @@ class SFC(nn.Module):
         shallow, deep = resample(shallow, shallow_offsets), resample(deep, deep_offsets)
         fused: Tensor = shallow * shallow_gate + deep * deep_gate
         return fused
+
+
+def pool(features: Tensor, grid: int) -> Tensor:
+    if not torch.onnx.is_in_onnx_export():
+        return F.adaptive_avg_pool2d(features, grid)
+    # ONNX has no pooling into windows of uneven size, but that is two products with constants.
+    height, width = map(int, features.shape[2:])
+    return _window_means(height, grid) @ features @ _window_means(width, grid).T
+
+
+def _window_means(length: int, windows: int) -> Tensor:
+    ends = np.arange(windows + 1)[:, None] * length / windows
+    inside = (np.floor(ends[:-1]) <= np.arange(length)) & (np.arange(length) < np.ceil(ends[1:]))
+    return torch.tensor(inside / inside.sum(axis=1, keepdims=True), dtype=torch.float32)
 
 
 def resample(features: Tensor, offsets: Tensor) -> Tensor:

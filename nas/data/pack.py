@@ -42,10 +42,19 @@ class Pack:
 
 def open_pack(dataset: Dataset, split: Split, size: int, path: Path) -> Pack:
     """Map the packed pixels at `path` into memory, writing them first if they are not there."""
-    pictures = [sample.picture for sample in dataset.samples]
-    frames = np.array([_frame(picture, size) for picture in pictures])
     if not path.exists():
-        _write_pixels(pictures, frames, size, path)
+        _write_pixels([sample.picture for sample in dataset.samples], size, path)
+    return _around(np.asarray(np.load(path, mmap_mode="r")), dataset, split)
+
+
+def pack_in_memory(dataset: Dataset, split: Split, size: int) -> Pack:
+    pixels = np.stack([letterbox(sample.picture.decode(), size) for sample in dataset.samples])
+    return _around(pixels, dataset, split)
+
+
+def _around(pixels: Pixels, dataset: Dataset, split: Split) -> Pack:
+    pictures = [sample.picture for sample in dataset.samples]
+    frames = np.array([_frame(each.width, each.height, pixels.shape[1]) for each in pictures])
     zooms = (frames[:, 2:] - frames[:, :2]) / [(each.width, each.height) for each in pictures]
     counts = [len(sample.boxes) for sample in dataset.samples]
     boxes = np.array([box for sample in dataset.samples for box in sample.boxes], dtype=float)
@@ -54,7 +63,7 @@ def open_pack(dataset: Dataset, split: Split, size: int, path: Path) -> Pack:
     side_of = np.array([split[picture.digest] for picture in pictures])
     return Pack(
         classes=len(dataset.classes),
-        pixels=np.asarray(np.load(path, mmap_mode="r")),
+        pixels=pixels,
         digests=tuple(picture.digest for picture in pictures),
         sides={side: np.flatnonzero(side_of == side) for side in Side},
         frames=frames.astype(float),
@@ -64,22 +73,25 @@ def open_pack(dataset: Dataset, split: Split, size: int, path: Path) -> Pack:
     )
 
 
-def _frame(picture: Picture, size: int) -> tuple[int, int, int, int]:
-    zoom = size / max(picture.width, picture.height)
-    width, height = max(round(picture.width * zoom), 1), max(round(picture.height * zoom), 1)
+def letterbox(pixels: Pixels, size: int) -> Pixels:
+    """The image, shrunk or grown to fit a square, in the middle of it."""
+    left, top, right, bottom = _frame(pixels.shape[1], pixels.shape[0], size)
+    square = np.full((size, size, 3), FILL, dtype=np.uint8)
+    # OpenCV's bilinear resize is what a deployed Ultralytics model will be fed by.
+    square[top:bottom, left:right] = cv2.resize(pixels, (right - left, bottom - top))
+    return square
+
+
+def _frame(width: int, height: int, size: int) -> tuple[int, int, int, int]:
+    zoom = size / max(width, height)
+    width, height = max(round(width * zoom), 1), max(round(height * zoom), 1)
     left, top = (size - width) // 2, (size - height) // 2
     return left, top, left + width, top + height
 
 
-def _write_pixels(pictures: list[Picture], frames: Ints, size: int, path: Path) -> None:
-    shape = (len(pictures), size, size, 3)
+def _write_pixels(pictures: list[Picture], size: int, path: Path) -> None:
     with replacing(path) as file:
-        header = {"descr": "|u1", "fortran_order": False, "shape": shape}
+        header = {"descr": "|u1", "fortran_order": False, "shape": (len(pictures), size, size, 3)}
         np.lib.format.write_array_header_1_0(file, header)
-        for picture, (left, top, right, bottom) in zip(pictures, frames, strict=True):
-            square = np.full(shape[1:], FILL, dtype=np.uint8)
-            # OpenCV's bilinear resize is what a deployed Ultralytics model will be fed by.
-            square[top:bottom, left:right] = cv2.resize(
-                picture.decode(), (right - left, bottom - top)
-            )
-            file.write(square.tobytes())
+        for picture in pictures:
+            file.write(letterbox(picture.decode(), size).tobytes())

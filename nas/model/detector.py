@@ -13,10 +13,13 @@ from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils import ROOT, YAML
 from ultralytics.utils.torch_utils import initialize_weights
 
+from ...results.records import Run
+from ...results.workspace import Workspace
 from ...search_spaces.architecture import STAGES, STOCK, Architecture, Block
 from ..blocks.csfcn import CFC, SFC
 from ..blocks.registry import block_type
 from ..blocks.shared_head import LSCD, LSDECD
+from ..blocks.sr import LEARN, Mask
 
 # Read from inside the package: looked up by name, a file in the working folder would win.
 _CONFIGS = {
@@ -64,12 +67,26 @@ class Detector(DetectionModel):
             if architecture.cfc or architecture.sfc or architecture.head != STOCK:
                 self._rebuild_head(architecture)
             self._initialise(seed)
+        self.architecture = architecture
         # YOLOv10 and YOLO26 train two heads, and deploy the one that needs no NMS.
         self.end2end = hasattr(self.head, "one2one_cv2")
 
     @property
     def head(self) -> Any:
         return self.model[-1]
+
+    def slot(self, name: str) -> Any:
+        """The layer that is a stage, `cfc`, `sfc` or `head`."""
+        stage = STAGE_LAYERS.get(self.architecture.base, {}).get(name)
+        return self.head if name == "head" else self.model.get_submodule(str(stage or name))
+
+    def learned_den(self) -> dict[str, float]:
+        return {
+            stage: mask.den.item()
+            for stage, block in self.architecture.blocks
+            for mask in self.slot(stage).modules()
+            if isinstance(mask, Mask) and block.value == LEARN
+        }
 
     def folded(self) -> "Detector":
         """A copy for deployment: the same outputs, with no BatchNorm, SR mask or DEConv branch."""
@@ -121,6 +138,14 @@ class Detector(DetectionModel):
                 module.reset_parameters()
         self.head.bias_init()
         initialize_weights(self)
+
+
+def load_detector(workspace: Workspace, run: Run, classes: int) -> Detector:
+    """A finished run's network at its best epoch, unfolded."""
+    model = Detector(run.architecture, classes).eval()
+    state = torch.load(workspace.weights(run.id), weights_only=True)
+    model.load_state_dict(state)
+    return model
 
 
 def _fill(stage: nn.Module, block: Block) -> None:

@@ -1,65 +1,131 @@
-"""The speed of folded networks: the network alone, on a device that is doing nothing else."""
+"""The speed of folded networks and their parts, on a device that is doing nothing else."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from statistics import median
 
+import numpy as np
 import torch
+from torch import Tensor
 
-from ...results.records import Bench, Protocol, Timing
+from ...results.evaluation import Floats
+from ...results.records import Bench, Timing
 from ...search_spaces.architecture import Architecture
-from ..devices import hardware_name, one_thread
+from ...search_spaces.parts import parts_of
+from ..deadline import NEVER, Deadline
+from ..devices import threads
 from .detector import Detector
+from .runtimes import Call, Inputs, in_onnx_runtime, in_torch
 
+TORCH, ONNX = "torch fp32", "ONNX Runtime fp32"
 REFERENCE = "yolo11n"
-WARM_UP_CALLS = 5
-ROUNDS = 15
-CALLS_PER_ROUND = 5
+GROUP = 10  # subjects that take turns in a round
+WARM_UP_CALLS = 2
+MIN_ROUNDS, MAX_ROUNDS = 8, 60
+CALLS_PER_TURN = 3
+LONG_CALL_SECONDS = 0.05  # past this, one call is a turn
+AGREEMENT, AGREEING_SHARE = 0.05, 0.9
+
+Subject = tuple[str, Call]
 
 
-def bench_for(protocol: Protocol, device: torch.device) -> Bench:
-    return Bench(
-        hardware=hardware_name(device),
-        runtime="torch fp32",
-        imgsz=protocol.settings.imgsz,
-        batch=1,
-        classes=len(protocol.classes),
-    )
+@dataclass(frozen=True, kw_only=True)
+class Stopwatch:
+    bench: Bench
+    device: torch.device
+    threads: int = 1
+    deadline: Deadline = NEVER
 
-
-@torch.no_grad()
-def time_graphs(graphs: Sequence[str], bench: Bench, device: torch.device) -> list[Timing]:
-    """Time each graph by turns with the reference, so that a drifting clock slows both alike."""
-    images = torch.rand(bench.batch, 3, bench.imgsz, bench.imgsz, device=device)
-
-    def warmed_up(graph: str) -> Detector:
-        model = Detector(Architecture.parse(graph), bench.classes).folded().to(device)
-        for _ in range(WARM_UP_CALLS):
-            model(images)
-        return model
-
-    ratios: dict[str, float] = {}
-    references: list[float] = []
-    with one_thread():
-        reference = warmed_up(REFERENCE)
+    def graphs(self, graphs: Iterable[str]) -> Iterator[Subject]:
         for graph in graphs:
-            model = warmed_up(graph)
-            rounds = [(_latency(model, images), _latency(reference, images)) for _ in range(ROUNDS)]
-            ratios[graph] = 1.0 if graph == REFERENCE else median(own / ref for own, ref in rounds)
-            references += [ref for _, ref in rounds]
-    return [
-        Timing(graph=g, bench=bench, relative_latency=ratio, reference_seconds=median(references))
-        for g, ratio in ratios.items()
+            yield graph, self._prepare(self._folded(Architecture.parse(graph)), self._images())
+
+    def parts(self, hosts: Iterable[Architecture], wanted: Collection[str]) -> Iterator[Subject]:
+        """Each wanted part alone, fed with what it gets in the first of the hosts that has it."""
+        missing = set(wanted)
+        for host in hosts:
+            slots = {part.slot: str(part) for part in parts_of(host) if str(part) in missing}
+            if slots:
+                model = self._folded(host)
+                for slot, inputs in _inputs_of(model, slots, self._images()).items():
+                    yield slots[slot], self._prepare(model.slot(slot), inputs)
+                missing -= set(slots.values())
+
+    def time(self, subjects: Iterator[Subject]) -> list[Timing]:
+        """Those that the deadline leaves no time for are left out."""
+        found: dict[str, tuple[float, bool]] = {}
+        references: list[float] = []
+        with threads(self.threads), torch.no_grad():
+            ((_, reference),) = self.graphs([REFERENCE])
+            while not self.deadline.passed and (group := dict(islice(subjects, GROUP))):
+                rounds = take_turns([reference, *group.values()], self.deadline)
+                ratios = rounds[:, 1:] / rounds[:, :1]
+                results = zip(np.median(ratios, axis=0), repeating(ratios), strict=True)
+                found |= dict(zip(group, results, strict=True))
+                references.extend(rounds[:, 0])
+        return [
+            Timing(
+                subject=subject,
+                bench=self.bench,
+                relative_latency=1.0 if subject == REFERENCE else float(ratio),
+                reference_seconds=float(median(references)),
+                settled=bool(settled) or subject == REFERENCE,
+            )
+            for subject, (ratio, settled) in found.items()
+        ]
+
+    def _folded(self, graph: Architecture) -> Detector:
+        return Detector(graph, self.bench.classes).folded()
+
+    def _images(self) -> Tensor:
+        return torch.rand(self.bench.batch, 3, self.bench.imgsz, self.bench.imgsz)
+
+    def _prepare(self, module: torch.nn.Module, inputs: Inputs) -> Call:
+        runtime = in_onnx_runtime if self.bench.runtime == ONNX else in_torch
+        return runtime(module, inputs, self.device)
+
+
+def take_turns(calls: Sequence[Call], deadline: Deadline = NEVER) -> Floats:
+    """Seconds for each call in each round, until their ratios to the first one's repeat.
+
+    A clock that drifts slows all the calls of a round alike.
+    """
+    warm = [[_seconds(call) for _ in range(WARM_UP_CALLS)][-1] for call in calls]
+    repeats = [1 if seconds > LONG_CALL_SECONDS else CALLS_PER_TURN for seconds in warm]
+    rounds: list[list[float]] = []
+    while True:
+        turns = zip(calls, repeats, strict=True)
+        rounds.append([median(_seconds(call) for _ in range(count)) for call, count in turns])
+        table = np.array(rounds)
+        agreed = repeating(table[:, 1:] / table[:, :1]).mean() >= AGREEING_SHARE
+        if agreed or len(rounds) == MAX_ROUNDS or deadline.passed:
+            return table
+
+
+def repeating(ratios: Floats) -> Floats:
+    """For each column, whether the later half of the rounds bears out the earlier half."""
+    if len(ratios) < MIN_ROUNDS:
+        return np.zeros(ratios.shape[1])
+    earlier, later = (np.median(half, axis=0) for half in np.array_split(ratios, 2))
+    return np.asarray(abs(later / earlier - 1) <= AGREEMENT, dtype=float)
+
+
+def _seconds(call: Call) -> float:
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
+
+
+def _inputs_of(model: Detector, slots: Iterable[str], images: Tensor) -> dict[str, Inputs]:
+    names = {model.slot(slot): slot for slot in slots}
+    seen: dict[str, Inputs] = {}
+    hooks = [
+        layer.register_forward_pre_hook(lambda layer, given: seen.update({names[layer]: given[0]}))
+        for layer in names
     ]
-
-
-def _latency(model: Detector, images: torch.Tensor) -> float:
-    def calls() -> Iterable[float]:
-        for _ in range(CALLS_PER_ROUND):
-            started = time.perf_counter()
-            model(images)
-            if images.is_cuda:
-                torch.cuda.synchronize(images.device)
-            yield time.perf_counter() - started
-
-    return median(calls())
+    model(images)
+    for hook in hooks:
+        hook.remove()
+    return seen

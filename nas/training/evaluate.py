@@ -25,22 +25,26 @@ def evaluate(model: Detector, pack: Pack, side: Side, settings: Settings) -> Eva
     return Evaluation.match([pack.digests[image] for image in images], truths, detections)
 
 
-@torch.no_grad()
 def detect(model: Detector, pack: Pack, side: Side, settings: Settings) -> list[Floats]:
-    """For each image, rows of (left, top, right, bottom, confidence, label), in packed pixels."""
-    device = next(model.parameters()).device
-    images = pack.sides[side]
-    model.head.max_det = settings.max_det
+    device, images = next(model.parameters()).device, pack.sides[side]
     detections = []
     for start in range(0, len(images), settings.batch):
-        output, _ = model(unaugmented(pack, images[start : start + settings.batch], device))
-        detections += non_max_suppression(
-            output,
-            settings.conf,
-            settings.iou,
-            multi_label=True,
-            max_det=settings.max_det,
-            end2end=model.end2end,
-            max_time_img=math.inf,  # past its time limit, it returns no boxes for the other images
-        )
+        batch = unaugmented(pack, images[start : start + settings.batch], device)
+        detections += predict(model, batch, settings)
+    return detections
+
+
+@torch.no_grad()
+def predict(model: Detector, batch: torch.Tensor, settings: Settings) -> list[Floats]:
+    """For each image, rows of (left, top, right, bottom, confidence, label), in packed pixels."""
+    model.head.max_det = settings.max_det
+    detections = non_max_suppression(
+        model(batch)[0],
+        settings.conf,
+        settings.iou,
+        multi_label=True,
+        max_det=settings.max_det,
+        end2end=model.end2end,
+        max_time_img=math.inf,  # past its time limit, it returns no boxes for the other images
+    )
     return [found.cpu().numpy() for found in detections]

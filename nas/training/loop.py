@@ -20,7 +20,7 @@ from ...results.metrics import score
 from ...results.records import Epoch, Protocol, Scores, Side
 from ...search_spaces.architecture import Architecture
 from ..data.pack import Pack
-from ..devices import HALF, describe_environment, one_thread
+from ..devices import HALF, describe_environment, threads
 from ..model.detector import Detector
 from .augment import training_batch
 from .evaluate import evaluate
@@ -59,6 +59,7 @@ class Finished:
     best_epoch: int
     weights: bytes  # the best epoch's moving average, unfolded, as a state dict
     evaluations: dict[Side, Evaluation]
+    learned_den: dict[str, float]
     environment: dict[str, str]
 
 
@@ -74,7 +75,7 @@ Event = Progressed | Finished | Failed
 def train(job: Job, pack: Pack, device: torch.device) -> Iterator[Event]:
     """Yield `Progressed` after each epoch, and end with `Finished` or `Failed`."""
     try:
-        with one_thread():
+        with threads(1):  # sums depend on the number of threads, and a result must not
             trainer = Trainer(job, pack, device)
             while not trainer.done:
                 trainer.run_epoch()
@@ -115,7 +116,7 @@ class Trainer:
 
     def run_epoch(self) -> None:
         started, number = time.perf_counter(), len(self.curve) + 1
-        loss = self._fit(len(self.curve))
+        loss = self.fit(len(self.curve))
         # The last step can ruin the weights after the last loss, and that must not score as 0.
         if not (math.isfinite(loss) and self.average.is_finite()):
             raise FloatingPointError(f"the loss became NaN in epoch {number}; try a lower lr0")
@@ -138,10 +139,11 @@ class Trainer:
                 side: evaluate(deployed, self.pack, side, self.settings)
                 for side in (Side.VAL, Side.TEST)
             },
+            learned_den=self.average.model.learned_den(),
             environment=describe_environment(self.device),
         )
 
-    def _fit(self, epoch: int) -> float:
+    def fit(self, epoch: int) -> float:
         """One pass over the training images. Returns the mean loss for one image."""
         settings, batches = self.settings, self.schedule.batches_per_epoch
         rng = np.random.default_rng([self.seed, epoch])

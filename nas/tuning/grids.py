@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.files import blaming
 from ...search_spaces.grid import Grid
 from ..blocks.registry import check_blocks
+from ..deadline import Deadline
 from ..experiment import Experiment
+from ..pace import ENDING_SECONDS, STARTING_SECONDS, Pace, estimate_pace
 from ..recorder import Recorder
 
 
@@ -27,11 +30,21 @@ class GridRuns:
     def missing(self) -> list[tuple[Architecture, int]]:
         return [run for run in self.wanted() if not self.experiment.is_done(*run)]
 
-    def carry_out(self, recorder: Recorder) -> None:
-        if missing := self.missing():  # Ray takes seconds to import and to start
-            from .trials import train_all
+    @cached_property
+    def pace(self) -> Pace | None:
+        cells = [cell for cell, _ in self.missing()]
+        return estimate_pace(self.experiment, cells) if cells else None
 
-            train_all(iter(missing), recorder)
+    def carry_out(self, recorder: Recorder, deadline: Deadline) -> None:
+        cells = {cell for cell, _ in self.wanted()}
+        closing = deadline.sooner(ENDING_SECONDS)
+        training = closing.sooner(self.pace.seconds_to_time(len(cells)) if self.pace else 0)
+        if (missing := self.missing()) and training.left > STARTING_SECONDS:
+            from .trials import train_all  # Ray takes seconds to import and to start
+
+            recorder.watcher.begin("Training", len(missing))
+            train_all(iter(missing), recorder, time_is_up=lambda: training.passed)
+        recorder.time_finished(self.experiment.runs(), closing)
 
 
 def plan_grids(

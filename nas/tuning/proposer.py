@@ -1,4 +1,4 @@
-"""Optuna proposes architectures, for accuracy, parameters and GFLOPs together."""
+"""Optuna proposes architectures, for accuracy, parameters and predicted latency together."""
 
 import random
 import warnings
@@ -7,72 +7,64 @@ from collections.abc import Mapping
 import optuna
 from optuna.distributions import CategoricalDistribution
 from optuna.exceptions import ExperimentalWarning
-from optuna.trial import TrialState
 
-from ...results.records import Run, Side, Status
 from ...search_spaces.architecture import Architecture
-from ...search_spaces.recipe import Metric
-from ...search_spaces.space import Space, choices_of
+from ...search_spaces.space import choices_of
+from .affordable import Affordable
 
-SEED = 0
-# After this many proposals of architectures that it already knows, the sampler has dug itself in.
-MAX_REPEATS = 20
+# After this many proposals that are known or over a limit, the sampler has dug itself in.
+MAX_REFUSALS = 20
+
+# The accuracy of each architecture that has been started; None where there is none yet.
+Scores = Mapping[Architecture, float | None]
 
 
 class Proposer:
-    """Proposes no architecture twice. All that it knows, it has from the runs that it is shown."""
+    """Proposes no architecture twice, and none over a limit."""
 
-    def __init__(self, space: Space, metric: Metric) -> None:
+    def __init__(self, affordable: Affordable, seed: int = 0) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._space, self._metric = space, metric
-        self._random = random.Random(SEED)
+        self._affordable, self._space = affordable, affordable.space
+        self._random = random.Random(seed)
         with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-            sampler = optuna.samplers.TPESampler(multivariate=True, group=True, seed=SEED)
+            sampler = optuna.samplers.TPESampler(multivariate=True, group=True, seed=seed)
         self.study = optuna.create_study(
             directions=["maximize", "minimize", "minimize"], sampler=sampler
         )
-        self._known: set[Architecture] = set()
-        self._unanswered: list[tuple[optuna.Trial, Architecture]] = []
+        self._told: set[Architecture] = set()
 
-    def propose(self, runs: Mapping[Architecture, Run]) -> Architecture | None:
-        """An architecture that is not among the space's `runs`, or None if there is none left."""
-        self._learn(runs)
-        if len(runs) >= self._space.size:
-            return None
-        for _ in range(MAX_REPEATS):
-            trial = self.study.ask()
-            architecture = self._space.draw(trial.suggest_categorical)
-            self._unanswered.append((trial, architecture))
-            if architecture not in runs:
-                self._known.add(architecture)
+    def propose(self, scores: Scores) -> Architecture | None:
+        """An architecture that is not among `scores`, or None if there is none left."""
+        for architecture, score in scores.items():
+            if score is not None:
+                self._tell(architecture, score)
+        for _ in range(MAX_REFUSALS):
+            architecture = self._ask()
+            if architecture not in self._affordable:
+                self._tell(architecture, 0)
+            elif architecture not in scores:
                 return architecture
-            self._learn(runs)  # a repeat is answered from the ledger: failing it would breed more
-        while architecture in runs:
-            architecture = self._space.draw(lambda _, options: self._random.choice(options))
+        untried = (each for each in self._affordable.shuffled(self._random) if each not in scores)
+        return next(untried, None)
+
+    def _ask(self) -> Architecture:
+        trial = self.study.ask()
+        architecture = self._space.draw(trial.suggest_categorical)
+        self.study.tell(trial, state=optuna.trial.TrialState.FAIL)
         return architecture
 
-    def _learn(self, runs: Mapping[Architecture, Run]) -> None:
-        asked, self._unanswered = self._unanswered, []
-        for trial, architecture in asked:
-            run = runs.get(architecture)
-            if run and run.status is Status.DONE:
-                self.study.tell(trial, self._objectives(run))
-            elif run and run.status is Status.FAILED:
-                self.study.tell(trial, state=TrialState.FAIL)
-            else:
-                self._unanswered.append((trial, architecture))
-        for architecture, run in runs.items():
-            if run.status is Status.DONE and architecture not in self._known:
-                self._known.add(architecture)
-                self.study.add_trial(self._as_trial(run))
-
-    def _as_trial(self, run: Run) -> optuna.trial.FrozenTrial:
-        decisions = {"base": self._space.bases, **self._space.decisions(run.architecture.base)}
-        return optuna.trial.create_trial(
-            params=choices_of(run.architecture),
-            distributions={name: CategoricalDistribution(o) for name, o in decisions.items()},
-            values=self._objectives(run),
+    def _tell(self, architecture: Architecture, score: float) -> None:
+        if architecture in self._told:
+            return
+        self._told.add(architecture)
+        price = self._affordable.price_of(architecture)
+        decisions = {"base": self._space.bases, **self._space.decisions(architecture.base)}
+        excess = self._affordable.limits.excess(price)
+        self.study.add_trial(
+            optuna.trial.create_trial(
+                params=choices_of(architecture),
+                distributions={name: CategoricalDistribution(o) for name, o in decisions.items()},
+                values=[score, price.params, price.latency],
+                constraints={str(axis): share for axis, share in excess.items()},
+            )
         )
-
-    def _objectives(self, run: Run) -> list[float]:
-        return [run.scores_on(Side.VAL).of(self._metric), run.cost.params, run.cost.gflops]

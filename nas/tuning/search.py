@@ -1,18 +1,26 @@
-"""Which runs a search wants. It keeps no state: the ledger says how far it has come."""
+"""Which candidates a search wants. It keeps no state: the ledger says how far it has come."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
-from ...results.published import papers_configurations
-from ...results.records import Run, Status
+from ...results.limits import Limits
+from ...results.published import BASELINES, FINAL_MODELS, papers_configurations
+from ...results.records import Epoch, Run, Side, Status
+from ...results.speeds import Speeds
 from ...search_spaces.architecture import Architecture
+from ...search_spaces.errors import InputError
 from ...search_spaces.recipe import Metric
 from ...search_spaces.space import Space
 from ..blocks.registry import check_blocks
 from ..experiment import Experiment
-from ..recorder import Recorder
+from ..model.prices import Prices
+from ..speed import untimed_parts
+from .affordable import Affordable
 from .proposer import Proposer
+from .race import Race
 
 SEED = 0
 
@@ -38,38 +46,55 @@ class Search:
     experiment: Experiment
     space: Space
     trials: int
+    speeds: Speeds  # what it steers and limits by
+    limits: Limits
     metric: Metric = Metric.MAP50
     with_papers: bool = True
+    stops_early: bool = True
 
     def __post_init__(self) -> None:
         check_blocks(self.space.blocks)
+        if self.speeds.of_target and (missing := untimed_parts(self.space, self.speeds)):
+            raise InputError(
+                f"The target has no timing of {missing[0]}, which this space needs. "
+                "Run 'fmsd bench' there again, with this --space."
+            )
+
+    @cached_property
+    def affordable(self) -> Affordable:
+        prices = Prices(self.space, len(self.experiment.protocol.classes), self.speeds)
+        return Affordable(self.space, prices.of, self.limits.for_predictions())
 
     @cached_property
     def papers(self) -> list[Architecture]:
-        return papers_configurations(self.space) if self.with_papers else []
+        """Both final models and their baselines train whatever the limits."""
+        named = papers_configurations(self.space) if self.with_papers else []
+        return [a for a in named if a in (*FINAL_MODELS, *BASELINES) or a in self.affordable]
+
+    def without_fps_limit(self) -> "Search":
+        return replace(self, limits=replace(self.limits, fps=None))
 
     def covers(self, architecture: Architecture) -> bool:
-        return architecture in self.space or architecture in self.papers
+        return architecture in self.papers or architecture in self.affordable
 
     def plan(self) -> SearchPlan:
-        runs = self._runs()
-        done = [each for each, run in runs.items() if run.status is Status.DONE]
+        runs = {each: run for each, run in self._runs().items() if self.covers(each)}
+        settled = [each for each, run in runs.items() if self._is_settled(run)]
         candidates = [each for each in runs if each not in self.papers]
-        room = self.space.size - sum(each in self.space for each in self.papers)
-        missing = max(min(self.trials, room) - sum(each in done for each in candidates), 0)
-        resumed = [each for each in candidates if each not in done][:missing]
+        room = len(self.sample(self.trials))
+        missing = max(room - sum(each in settled for each in candidates), 0)
+        resumed = [each for each in candidates if each not in settled][:missing]
         return SearchPlan(
-            reused=done,
-            queued=[each for each in self.papers if each not in done] + resumed,
+            reused=settled,
+            queued=[each for each in self.papers if each not in settled] + resumed,
             to_propose=missing - len(resumed),
             exhausts_space=self.trials > room,
         )
 
-    def carry_out(self, plan: SearchPlan, recorder: Recorder) -> None:
-        if plan.to_train:  # Ray takes seconds to import and to start
-            from .trials import train_all
-
-            train_all(self.wanted(plan), recorder)
+    def sample(self, count: int) -> list[Architecture]:
+        """Some of the possible candidates, or all of them if there are no more."""
+        fitting = self.affordable.shuffled(random.Random(SEED))
+        return list(islice((each for each in fitting if each not in self.papers), count))
 
     def wanted(self, plan: SearchPlan) -> Iterator[tuple[Architecture, int]]:
         """Each proposal is made only when it is asked for, so it draws on all that has finished.
@@ -77,12 +102,38 @@ class Search:
         The caller must enter each run in the ledger before it asks for the next.
         """
         yield from ((architecture, SEED) for architecture in plan.queued)
-        proposer = Proposer(self.space, self.metric)
+        proposer = Proposer(self.affordable)
         for _ in range(plan.to_propose):
-            inside = {each: run for each, run in self._runs().items() if each in self.space}
-            if architecture := proposer.propose(inside):
+            scores = {a: self._score(run) for a, run in self._runs().items() if a in self.space}
+            if architecture := proposer.propose(scores):
                 yield architecture, SEED
 
+    def referee(self, run: Run, curve: Sequence[Epoch]) -> dict[Metric, float]:
+        """The forecast of a run that is to be stopped; empty for one that may go on."""
+        if not self.stops_early or run.architecture in self.papers:
+            return {}
+        for architecture, other in self._runs().items():
+            if other.val and architecture in self.space and architecture not in self._race:
+                finished = self.experiment.workspace.ledger.curve(other.id)
+                self._race.finish(architecture, self._values(finished), other.val.of(self.metric))
+        forecast = self._race.forecast_if_behind(run.architecture, self._values(curve))
+        return {} if forecast is None else {self.metric: forecast}
+
+    @cached_property
+    def _race(self) -> Race:
+        return Race(self.affordable.price_of, self.experiment.protocol.settings.epochs)
+
+    def _values(self, curve: Sequence[Epoch]) -> list[float]:
+        return [epoch.val.of(self.metric) for epoch in curve]
+
+    def _is_settled(self, run: Run) -> bool:
+        may_stay_stopped = self.stops_early and run.architecture not in self.papers
+        return run.status is Status.DONE or (may_stay_stopped and bool(run.forecast))
+
+    def _score(self, run: Run) -> float | None:
+        if run.status is Status.DONE:
+            return run.scores_on(Side.VAL).of(self.metric)
+        return run.forecast.get(self.metric)
+
     def _runs(self) -> dict[Architecture, Run]:
-        runs = self.experiment.runs()
-        return {r.architecture: r for r in runs if r.seed == SEED and self.covers(r.architecture)}
+        return {run.architecture: run for run in self.experiment.runs() if run.seed == SEED}

@@ -1,7 +1,7 @@
-description: Every choice of the other spaces together
+description: Every choice of the other spaces together, and a learned den
 base: [yolo11n, yolo12n-turbo]
 stages:
-  each: [plain, sr:0.9, sr:1.1, star, star-caa]
+  each: [plain, sr:0.9, sr:1.1, sr:learn, star, star-caa]
 cfc: [false, true]
 sfc: [false, true]
 head: [stock, lscd, lsdecd]

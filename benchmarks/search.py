@@ -1,0 +1,171 @@
+"""How good a front each way of searching buys for the same epochs, in the worlds of simulator.py.
+
+fmsd's contender is the product's own `Search`, which Tune's searcher and scheduler only relay, with
+--no-papers and a ledger in memory. Run it with `python benchmarks/search.py`.
+"""
+
+import argparse
+import random
+from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
+
+import numpy as np
+import optuna
+from joblib import Parallel, delayed
+from simulator import EPOCHS, SPACE, SPEEDS, World, price_of
+
+from fmsd.nas.tuning.affordable import Affordable
+from fmsd.nas.tuning.search import Search
+from fmsd.results.limits import Limits
+from fmsd.results.records import Cost, Epoch, Run, Scores, Status
+
+BUDGETS = (25, 50, 100)  # in the epochs of so many full runs
+REPEATS = 20
+WORKERS = 2
+
+
+class RandomSearch:
+    def __init__(self, seed):
+        self._random = random.Random(seed)
+
+    def start(self):
+        return SPACE.draw(lambda _, options: self._random.choice(options))
+
+    def should_stop(self, architecture, curve):
+        return False
+
+    def finish(self, architecture, curve):
+        pass
+
+
+class StockOptuna(RandomSearch):
+    """Tune's OptunaSearch as it comes, with the same three objectives."""
+
+    def __init__(self, seed):
+        from ray.tune.search.optuna import OptunaSearch  # after fmsd has quietened Ray
+
+        def space(trial):
+            return {"architecture": SPACE.draw(trial.suggest_categorical)}
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._metrics, self._ids, self._running = ["accuracy", "params", "latency"], count(), []
+        self._searcher = OptunaSearch(space, self._metrics, ["max", "min", "min"], seed=seed)
+
+    def start(self):
+        trial = str(next(self._ids))
+        architecture = self._searcher.suggest(trial)["architecture"]
+        self._running.append((trial, architecture))
+        return architecture
+
+    def finish(self, architecture, curve):
+        trial = next(trial for trial, running in self._running if running == architecture)
+        self._running.remove((trial, architecture))
+        values = [max(curve), price_of(architecture).params, price_of(architecture).latency]
+        self._searcher.on_trial_complete(trial, dict(zip(self._metrics, values, strict=True)))
+
+
+class Fmsd:
+    stops_early = True
+
+    def __init__(self, _seed):
+        self._runs, self._curves = {}, {}
+        experiment = SimpleNamespace(
+            runs=self._runs.values,
+            protocol=SimpleNamespace(settings=SimpleNamespace(epochs=EPOCHS)),
+            workspace=SimpleNamespace(ledger=SimpleNamespace(curve=self._curves.get)),
+        )
+        self._search = Search(
+            experiment=experiment,
+            space=SPACE,
+            trials=EPOCHS * max(BUDGETS),
+            speeds=SPEEDS,
+            limits=Limits(),
+            with_papers=False,
+            stops_early=self.stops_early,
+        )
+        vars(self._search)["affordable"] = Affordable(SPACE, price_of, Limits())  # counted once
+        self._wanted = self._search.wanted(self._search.plan())
+
+    def start(self):
+        architecture, seed = next(self._wanted)
+        cost = Cost(graph="", params=0, gflops=0)
+        run = Run(
+            id=str(architecture), protocol="", architecture=architecture, seed=seed, cost=cost
+        )
+        self._runs[architecture] = run
+        return architecture
+
+    def should_stop(self, architecture, curve):
+        run = self._runs[architecture]
+        if forecast := self._search.referee(run, _as_epochs(curve)):
+            self._runs[architecture] = replace(run, status=Status.STOPPED, forecast=forecast)
+        return bool(forecast)
+
+    def finish(self, architecture, curve):
+        run = self._runs[architecture]
+        self._runs[architecture] = replace(run, status=Status.DONE, val=_as_scores(max(curve)))
+        self._curves[run.id] = _as_epochs(curve)
+
+
+class FmsdWithoutStopping(Fmsd):
+    stops_early = False
+
+
+CONTENDERS = {
+    "fmsd": Fmsd,
+    "fmsd with --no-early-stop": FmsdWithoutStopping,
+    "Tune's OptunaSearch": StockOptuna,
+    "random search": RandomSearch,
+}
+
+
+def race(contender, seed, budgets=BUDGETS):
+    """The true hypervolume at each budget, and the share of runs that were stopped early."""
+    world, searcher = World(seed), CONTENDERS[contender](seed)
+    running, scores, volumes, started, stopped = [None] * WORKERS, {}, [], 0, 0
+    for spent in range(1, EPOCHS * max(budgets) + 1):
+        worker = spent % WORKERS
+        if running[worker] is None:
+            architecture, started = searcher.start(), started + 1
+            running[worker] = (architecture, world.curve(architecture), 0)
+        architecture, curve, epochs = running[worker]
+        running[worker] = (architecture, curve, epochs + 1)
+        if epochs + 1 == EPOCHS:
+            searcher.finish(architecture, curve)
+            scores[architecture], running[worker] = max(curve), None
+        elif searcher.should_stop(architecture, curve[: epochs + 1]):
+            stopped, running[worker] = stopped + 1, None
+        if spent / EPOCHS in budgets:
+            volumes.append(world.true_hypervolume(scores))
+    return [*volumes, stopped / started]
+
+
+def _as_scores(accuracy):
+    overall = dict.fromkeys(("precision", "recall", "f1", "map50", "map75", "map50_95"), accuracy)
+    return Scores(**overall, ap50=(), ap50_95=())
+
+
+def _as_epochs(curve):
+    return [Epoch(number=n, loss=0, val=_as_scores(y), seconds=0) for n, y in enumerate(curve, 1)]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first-world", type=int, default=0, help="Tune on others than 0 to 19.")
+    worlds = range(first := parser.parse_args().first_world, first + REPEATS)
+    print(f"| simulated | {' | '.join(f'{budget} runs' for budget in BUDGETS)} | stopped early |")
+    print("|---" + "|---:" * (len(BUDGETS) + 1) + "|")
+    with Parallel(-1, backend="multiprocessing") as parallel:
+        ours = None
+        for name in CONTENDERS:
+            results = np.array(parallel(delayed(race)(name, world) for world in worlds))
+            ours = results if ours is None else ours
+            errors = (ours - results).std(axis=0, ddof=1) / np.sqrt(REPEATS)
+            *means, stopped = results.mean(axis=0)
+            cells = [
+                f"{m:.0f}" + (f" (± {e:.0f})" if e else "")
+                for m, e in zip(means, errors, strict=False)
+            ]
+            print(f"| {name} | {' | '.join(cells)} | {stopped:.0%} |", flush=True)
+    print("\nIn brackets: the standard error of the difference from fmsd, world for world.")

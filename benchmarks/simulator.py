@@ -1,0 +1,97 @@
+"""Simulated training on `full`, for comparing ways to search it. Nothing here is a measurement.
+
+A world gives every architecture a true accuracy and a speed of learning, drawn at random. Costs are
+real: exact parameters, and latency from the part timings in full-96px.json. The shape of a curve
+and its noise are those of six `quick` runs on NEU-DET.
+"""
+
+import zlib
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from optuna._hypervolume import compute_hypervolume
+
+from fmsd.nas.model.prices import Prices
+from fmsd.results.front import undominated
+from fmsd.results.target import Target
+from fmsd.search_spaces.architecture import Architecture
+from fmsd.search_spaces.space import Space
+
+SPACE = Space.load("full")
+SPEEDS = Target.load(Path(__file__).with_name("full-96px.json")).speeds_at(96)
+price_of = cache(Prices(SPACE, 6, SPEEDS).of)
+
+# The share of its final score that a run has at each epoch, and the SD of that epoch's score.
+SHAPE = np.array([0.06, 0.23, 0.44, 0.52, 0.68, 0.75, 0.83, 0.88, 0.92, 0.95, 0.98, 1.0])
+EPOCH_NOISE = np.array([1.7, 3.0, 4.0, 6.0, 3.0, 4.0, 1.5, 1.3, 1.3, 1.2, 0.8, 0.6])
+EPOCHS = len(SHAPE)
+SEED_NOISE = 1.4
+
+# In points: the mean and the SD, over worlds, of what each thing adds to the true accuracy.
+TYPICAL = 50
+PER_MILLION_PARAMETERS = 2
+BASE, CALIBRATION, HEAD = (0, 1.5), (0, 1.0), (-1, 1.5)
+STAR_AT_ANY_STAGE, STAR_AT_ONE_STAGE = (-0.1, 0.3), (0, 0.4)
+SR_AT_ANY_STAGE, SR_AT_ONE_STAGE = (0, 0.1), (0, 0.15)
+ANY_TWO_PARTS_TOGETHER = (0, 0.15)
+# Each part also stretches the early epochs by this share, so that slow starters can end in front.
+LAG = (0, 0.05)
+
+# What is less accurate, larger or slower than this adds nothing: mAP50, millions, milliseconds.
+REFERENCE_POINT = (44.0, 3.6, 32.0)
+
+
+@dataclass(frozen=True)
+class World:
+    seed: int
+
+    def accuracy(self, architecture: Architecture) -> float:
+        pieces = sorted(architecture.pieces)
+        total = TYPICAL + PER_MILLION_PARAMETERS * (price_of(architecture).params / 1e6 - 2.6)
+        total += self._drawn(architecture.base, BASE)
+        for piece in pieces:
+            block, at, _ = piece.partition("@")
+            if not at:
+                total += self._drawn(piece, CALIBRATION if piece in ("cfc", "sfc") else HEAD)
+            elif block.startswith("sr"):
+                total += self._drawn(block, SR_AT_ANY_STAGE) + self._drawn(piece, SR_AT_ONE_STAGE)
+            else:
+                total += self._drawn(block, STAR_AT_ANY_STAGE)
+                total += self._drawn(piece, STAR_AT_ONE_STAGE)
+        pairs = (f"{first} {second}" for first, second in combinations(pieces, 2))
+        return total + sum(self._drawn(pair, ANY_TWO_PARTS_TOGETHER) for pair in pairs)
+
+    def curve(self, architecture: Architecture) -> np.ndarray:
+        """The validation score of its run with seed 0, at each epoch."""
+        rng = _generator(self.seed, f"run {architecture}")
+        final = self.accuracy(architecture) + rng.normal(0, SEED_NOISE)
+        lag = np.exp(sum(self._drawn(f"lag {piece}", LAG) for piece in architecture.pieces))
+        progress = np.linspace(0, 1, EPOCHS + 1)
+        shape = np.interp(progress[1:] ** lag, progress, [0, *SHAPE])
+        return np.maximum(final * shape + rng.normal(0, EPOCH_NOISE), 0)
+
+    def true_hypervolume(self, scores: dict[Architecture, float]) -> float:
+        """Of the front that these measured scores give, with its members' true accuracies."""
+        tried = list(scores)
+        costs = np.array([(price_of(a).params / 1e6, price_of(a).latency * 1e3) for a in tried])
+        front = undominated(np.column_stack([list(scores.values()), -costs]))
+        losses = np.column_stack([[-self.accuracy(tried[i]) for i in front], costs[front]])
+        reference = np.array(REFERENCE_POINT) * [-1, 1, 1]
+        inside = losses[(losses < reference).all(axis=1)]
+        return compute_hypervolume(inside, reference) if len(inside) else 0.0
+
+    def _drawn(self, name: str, mean_and_sd: tuple[float, float]) -> float:
+        mean, sd = mean_and_sd
+        return mean + sd * _standard_normal(self.seed, name)
+
+
+def _generator(seed: int, name: str) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(name.encode())])
+
+
+@cache
+def _standard_normal(seed: int, name: str) -> float:
+    return _generator(seed, name).normal()

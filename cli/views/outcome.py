@@ -1,0 +1,134 @@
+"""How a search ends: its pick, and how sure that is."""
+
+from collections.abc import Iterator
+from statistics import fmean, stdev
+
+from rich.console import Group
+from rich.text import Text
+
+from ...results.effects import Effect, Verdict
+from ...results.published import paper_name
+from ...results.records import Side
+from ...results.standings import Standings
+from ...results.verdict import Outcome
+from ...search_spaces.architecture import Architecture
+from .front import cost_columns
+from .standings import Section
+from .table import Column, Row, Table, decimals, filled, signed
+from .words import count, describe_limits, out_of_time
+
+_VERDICTS = {Verdict.HELPS: "better", Verdict.HURTS: "worse", Verdict.CANNOT_TELL: "can't tell"}
+
+
+def conclusion(outcome: Outcome | None, found: Standings, *, confirm: int, left: int) -> Section:
+    """`left` counts the runs that there was no time for."""
+    ending = [out_of_time(left)] if left else []
+    if outcome is None:
+        notes = [_why_no_pick(found, confirm, left), *ending]
+        return Section(notes, {"pick": None}, Group(*map(Text, notes)))
+    table = _contestants(outcome, found)
+    headline, *rest = notes = [*sentences(outcome), *ending]
+    facts = {"pick": _pick_fields(outcome, table), "contestants": table.records}
+    return Section(notes, facts, Group(table, "", Text(headline, "bold green"), *map(Text, rest)))
+
+
+def sentences(outcome: Outcome) -> Iterator[str]:
+    test, seeds = outcome.test, len(outcome.runs[outcome.pick])
+    interval = f" (95% interval {test.low:.1f} to {test.high:.1f})" if test.noise else ""
+    yield f"Pick: {outcome.pick}"
+    yield (
+        f"Its test {outcome.contest.metric.label} is {test.estimate:.1f}{interval}, "
+        f"over {count(seeds, 'fresh seed')}."
+    )
+    for rival in outcome.contest.rivals:
+        name = f"{paper_name(rival) or rival}, the {_role(outcome, rival)}"
+        if rival == outcome.pick:
+            yield f"It is {name}: no other finalist did better."
+        elif lead := outcome.leads.get(rival):
+            yield _comparison(name, lead, outcome.comparisons)
+        else:
+            yield f"No run of {name}, has finished to compare it with."
+
+
+def _comparison(name: str, lead: Effect, comparisons: int) -> str:
+    points = f"{signed(lead.estimate)} points on test"
+    if not (lead.noise and lead.low is not None and lead.high is not None):
+        return f"Against {name}: {points}, but these runs show nothing of the seed noise."
+    points += f" ({signed(lead.low)} to {signed(lead.high)})"
+    if lead.verdict is Verdict.CANNOT_TELL:
+        return (
+            f"Can't tell whether it beats {name}: {points}. These runs would have detected "
+            f"{lead.noise.detectable(comparisons):.1f} points, four times in five."
+        )
+    return f"It {'beats' if lead.verdict is Verdict.HELPS else 'loses to'} {name}: {points}."
+
+
+def _why_no_pick(found: Standings, confirm: int, left: int) -> str:
+    if found.entries and all(entry.over for entry in found.entries):
+        return f"No pick: no finished run is shown to have {describe_limits(found.limits)}."
+    if not confirm:
+        return "No pick: the best of many single runs is partly luck. --confirm 3 tests that."
+    return f"No pick: {'there was no time for' if left else 'no finalist finished'} a fresh seed."
+
+
+def _role(outcome: Outcome, architecture: Architecture) -> str:
+    contest = outcome.contest
+    rivals = {contest.baseline: "baseline", contest.paper_model: "better paper model"}
+    return rivals.get(architecture, "finalist")
+
+
+def _contestants(outcome: Outcome, found: Standings) -> Table:
+    metric, entries = outcome.contest.metric, {each.architecture: each for each in found.entries}
+    rows = []
+    for architecture, runs in outcome.runs.items():
+        scores, entry = [run.scores_on(Side.VAL).of(metric) for run in runs], entries[architecture]
+        role = "pick" if architecture == outcome.pick else _role(outcome, architecture)
+        rows.append(
+            {
+                "architecture": str(architecture),
+                "role": role.removeprefix("better "),
+                "finalist": architecture in outcome.contest.finalists,
+                "seeds": len(runs),
+                metric: fmean(scores),
+                f"{metric}_sd": stdev(scores) if len(scores) > 1 else None,
+                **{cost: getattr(entry, cost) for cost in ("params", "gflops", "fps")},
+            }
+        )
+    columns = [
+        Column("role", "role"),
+        Column("architecture", "architecture"),
+        Column(metric, metric.label, decimals(1), spread=f"{metric}_sd", best=max),
+        *(column for column in cost_columns(published=False) if column.field != "gflops"),
+    ]
+    seeds = outcome.contest.seeds
+    if any(row["seeds"] != seeds for row in rows):
+        columns.insert(2, Column("seeds", "seeds", str))
+    return Table(
+        title=f"Confirmation: validation {metric.label} on {count(seeds, 'fresh seed')}",
+        columns=filled(columns, rows),
+        rows=rows,
+    )
+
+
+def _pick_fields(outcome: Outcome, contestants: Table) -> Row:
+    (row,) = (row for row in contestants.rows if row["role"] == "pick")
+    field, test = Side.TEST.prefix + outcome.contest.metric, outcome.test
+    against = [
+        {
+            "architecture": str(rival),
+            "role": _role(outcome, rival).removeprefix("better "),
+            "estimate": lead.estimate,
+            "low": lead.low,
+            "high": lead.high,
+            "verdict": lead.verdict and _VERDICTS[lead.verdict],
+            "detectable": lead.noise and lead.noise.detectable(outcome.comparisons),
+        }
+        for rival, lead in outcome.leads.items()
+    ]
+    return {
+        **row,
+        field: test.estimate,
+        f"{field}_low": test.low,
+        f"{field}_high": test.high,
+        "against": against,
+    }

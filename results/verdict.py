@@ -1,0 +1,45 @@
+"""How good a search's pick is on the test split, and whether it really beats its rivals."""
+
+from dataclasses import dataclass
+from itertools import product
+
+from ..search_spaces.architecture import Architecture
+from .confirmation import fresh_runs, pick
+from .effects import Effect, estimate_effects, estimate_mean
+from .observations import observe
+from .records import Contest, Protocol, Run, Side
+from .workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    contest: Contest
+    runs: dict[Architecture, list[Run]]  # on the fresh seeds
+    pick: Architecture
+    test: Effect
+    leads: dict[Architecture, Effect]  # the pick's, over each rival other than itself
+    comparisons: int  # that the verdicts are corrected for
+
+
+def judge(workspace: Workspace, protocol: Protocol, contest: Contest) -> Outcome | None:
+    """Any finalist could have been the pick, so verdicts allow for the comparisons of them all."""
+    every_run = workspace.ledger.runs(protocol.key)
+    runs, winner = fresh_runs(contest, every_run), pick(contest, every_run)
+    if winner is None:
+        return None
+    finished = [run for own in runs.values() for run in own]
+    observed = observe(workspace, finished, Side.TEST, contest.metric)
+    contrasts = {
+        f"{finalist} {rival}": {finalist: 1.0, rival: -1.0}
+        for finalist, rival in product(contest.finalists, contest.rivals)
+        if finalist != rival and finalist in runs and rival in runs
+    }
+    effects = estimate_effects(observed, contrasts)
+    return Outcome(
+        contest=contest,
+        runs=runs,
+        pick=winner,
+        test=estimate_mean(observed, winner),
+        leads={r: effects[f"{winner} {r}"] for r in contest.rivals if f"{winner} {r}" in effects},
+        comparisons=len(effects),
+    )
