@@ -8,6 +8,7 @@ at the others. How much to shrink is averaged over, by how well each amount expl
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -39,18 +40,17 @@ class ChoiceModel:
     def __init__(
         self, scores: Mapping[Architecture, float], untried: Iterable[Architecture] = ()
     ) -> None:
-        """It can then predict for the architectures of `scores` and those `untried`."""
-        self._terms = {each: _terms(each) for each in (*scores, *untried)}
-        names = dict.fromkeys(term for terms in self._terms.values() for term in terms)
+        """It can then predict for any mixture of the choices in `scores` and in `untried`."""
+        names = dict.fromkeys(term for each in (*scores, *untried) for term in _terms(each))
         self._column = {name: column for column, name in enumerate(names)}
-        design = self._design(self._terms[each] for each in scores)
+        design = self._design(map(_terms, scores))
         values = np.array(list(scores.values()))
         self._centre, self._level, self._count = design.mean(axis=0), values.mean(), len(values)
         self._fit(design - self._centre, values - self._level)
 
     def predict(self, architectures: Sequence[Architecture]) -> tuple[Floats, Floats]:
         """Each one's expected accuracy, and the SD of that."""
-        rows = self._design(self._terms[each] for each in architectures) - self._centre
+        rows = self._design(map(_terms, architectures)) - self._centre
         return self._level + rows @ self._mean, self._sd(rows)
 
     def worth(self, terms: Mapping[str, float]) -> tuple[float, float]:
@@ -109,6 +109,7 @@ def choices_that_mattered(scores: Mapping[Architecture, float]) -> list[Choice]:
     return sorted(choices, key=lambda choice: -choice.strength)
 
 
+@lru_cache(maxsize=4096)
 def _terms(architecture: Architecture) -> dict[str, float]:
     terms = {architecture.base: 1.0}
     for piece in sorted(architecture.pieces):

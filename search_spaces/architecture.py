@@ -6,6 +6,7 @@ Any word parses as a block: whether that block exists is for the registry in `na
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Self
 
 from .errors import InputError, unknown
@@ -120,7 +121,7 @@ class Architecture:
         except InputError:
             return False
 
-    @property
+    @cached_property
     def pieces(self) -> frozenset[str]:
         """The parts, with a block counted once for each of its stages."""
         placed = (f"{block}@{stage}" for stage, block in self.blocks)

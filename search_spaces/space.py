@@ -1,7 +1,9 @@
 """A space: the choices that a search may make."""
 
 import math
+import random
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -74,17 +76,25 @@ class Space(BaseModel):
 
     def decisions(self, base: str) -> dict[str, tuple[str, ...]]:
         """What is left to choose once the base is chosen. No two options are the same network."""
+        return self._decisions[base]
+
+    @cached_property
+    def _decisions(self) -> dict[str, dict[str, tuple[str, ...]]]:
         default = self.stages.get(EACH_STAGE, (PLAIN,))
-        options = {
-            stage: [str(Block.parse(block)) for block in self.stages.get(stage, default)]
-            for stage in OPEN_STAGES[base]
-        }
-        options |= {
+        others = {
             "cfc": [_on_off(on) for on in self.cfc],
             "sfc": [_on_off(on) for on in self.sfc],
             "head": list(self.head),
         }
-        return {name: tuple(dict.fromkeys(choices)) for name, choices in options.items()}
+
+        def on(base: str) -> dict[str, tuple[str, ...]]:
+            blocks = {
+                stage: [str(Block.parse(block)) for block in self.stages.get(stage, default)]
+                for stage in OPEN_STAGES[base]
+            }
+            return {name: tuple(dict.fromkeys(each)) for name, each in (blocks | others).items()}
+
+        return {base: on(base) for base in self.bases}
 
     def draw(self, choose: Chooser) -> Architecture:
         """A decision has the same options on every base that has it."""
@@ -97,6 +107,28 @@ class Space(BaseModel):
             sfc=chosen["sfc"] == _on_off(True),
             head=chosen["head"],
         )
+
+    def neighbours(self, centre: Architecture, rng: random.Random, most: int) -> list[Architecture]:
+        """Some of the networks that differ from this one in a single choice."""
+        own = choices_of(centre)
+        decisions = {"base": self.bases, **self.decisions(centre.base)}
+        moves = [
+            {name: o} for name, options in decisions.items() for o in options if o != own[name]
+        ]
+        return [self._with(own | move) for move in rng.sample(moves, min(most, len(moves)))]
+
+    @cached_property
+    def options(self) -> list[Architecture]:
+        """For each option of each decision, a network that takes it."""
+        return [
+            self._with({"base": base, name: option})
+            for base in self.bases
+            for name, options in self.decisions(base).items()
+            for option in options
+        ]
+
+    def _with(self, answers: Mapping[str, str]) -> Architecture:
+        return self.draw(lambda name, options: answers.get(name, options[0]))
 
     @property
     def size(self) -> int:

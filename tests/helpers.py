@@ -1,10 +1,13 @@
 """Datasets, ledgers and commands for the tests to work with."""
 
 import json
+import zlib
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from xml.sax.saxutils import escape
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import strategies as st
@@ -14,8 +17,15 @@ from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils.ops import xyxy2xywh
 
 from fmsd.cli.app import app
+from fmsd.nas.speed import untimed_parts
+from fmsd.results.evaluation import Evaluation
+from fmsd.results.limits import Price
+from fmsd.results.metrics import score
 from fmsd.results.records import Bench, Cost, Protocol, Run, Scores, Status, Timing
+from fmsd.results.speeds import Speeds
+from fmsd.results.workspace import replacing
 from fmsd.search_spaces.architecture import Architecture
+from fmsd.search_spaces.parts import parts_of
 from fmsd.search_spaces.recipe import Settings
 from fmsd.search_spaces.space import Space
 
@@ -28,6 +38,10 @@ def fmsd(*arguments, status=0):
 
 def fmsd_json(*arguments, status=0):
     return json.loads(fmsd(*arguments, "--format", "json", status=status).stdout)
+
+
+def on(data):
+    return "--data", data, "--device", "cpu"
 
 
 @st.composite
@@ -84,6 +98,13 @@ def a_protocol(data_name="steel", precision="fp32", **settings):
     )
 
 
+def made_up_price(architecture):
+    """It adds up over parts, as real ones do, and no two costs rank networks alike."""
+    parts = [zlib.crc32(str(part).encode()) for part in parts_of(architecture)]
+    params, gflops, latency = (sum(1 + each % prime for each in parts) for prime in (7, 11, 13))
+    return Price(params=1000 * params, gflops=gflops, latency=latency / 1000)
+
+
 def a_run(protocol, name, accuracy, *, seed=0, graph=None, params=2_500_000, status=Status.DONE):
     """Its mAP75 ranks the other way round, and its test scores are far from its validation ones."""
 
@@ -103,6 +124,46 @@ def a_run(protocol, name, accuracy, *, seed=0, graph=None, params=2_500_000, sta
         val=scores(accuracy) if done else None,
         test=scores(accuracy / 10) if done else None,
     )
+
+
+def an_evaluation(share_found, rng, images=120):
+    """One box on each image, of which the detector finds about this share."""
+    truths = [np.array([[index % 3, 0, 0, 9, 9]], float) for index in range(images)]
+    found = [
+        np.array([[0, 0, 9, 9, rng.random(), index % 3]])[: int(rng.random() < share_found)]
+        for index in range(images)
+    ]
+    return Evaluation.match([str(index) for index in range(images)], truths, found)
+
+
+def pretend_run(experiment, architecture, seed, shares_found, rng, **fields):
+    """A finished run with its evaluations, which find about these shares of the boxes."""
+    workspace = experiment.workspace
+    run = a_run(experiment.protocol, str(architecture), 0, seed=seed, **fields)
+    for side, share in shares_found.items():
+        evaluation = an_evaluation(share, rng)
+        with replacing(workspace.evaluation(run.id, side)) as file:
+            evaluation.save(file)
+        run = replace(run, **{side: score(evaluation, 3)})
+    workspace.ledger.save(run)
+
+
+def pretend_timed(experiment, frame_rates):
+    experiment.workspace.ledger.save_timings(
+        replace(a_timing(subject, fps), bench=experiment.bench)
+        for subject, fps in frame_rates.items()
+    )
+
+
+def pretend_speeds(space):
+    """Every base at 100 FPS, and each part a millisecond slower than the plain or stock one."""
+    subjects = untimed_parts(space, Speeds(a_timing("", 1).bench, {}))
+    rates = {
+        s: 100 if s in space.bases else 1000 if s.endswith(("/plain", "/stock")) else 500
+        for s in subjects
+    }
+    timings = [a_timing(subject, fps) for subject, fps in rates.items()]
+    return Speeds.on(timings[0].bench, timings)
 
 
 def a_timing(graph, fps, hardware="a CPU"):

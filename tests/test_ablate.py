@@ -7,16 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import a_run, fmsd, fmsd_json, write_voc
+from helpers import fmsd, fmsd_json, on, pretend_run, pretend_timed, write_voc
 
 from fmsd.cli.views.console import stdout
 from fmsd.nas.data.synthetic import generate
 from fmsd.nas.experiment import Experiment
 from fmsd.results.ablation import Ablation
-from fmsd.results.evaluation import Evaluation
-from fmsd.results.metrics import score
-from fmsd.results.records import Side, Status, Timing
-from fmsd.results.workspace import Workspace, replacing
+from fmsd.results.records import Side, Status
+from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.grid import Grid, load_grids
 from fmsd.search_spaces.recipe import Metric
 
@@ -29,16 +27,6 @@ def odd(tmp_path_factory):
     return write_voc(dataset, tmp_path_factory.mktemp("data") / "my_steel #1")
 
 
-def an_evaluation(share_found, rng, images=120):
-    """One box on each image, of which the detector finds about this share."""
-    truths = [np.array([[index % 3, 0, 0, 9, 9]], float) for index in range(images)]
-    found = [
-        np.array([[0, 0, 9, 9, rng.random(), index % 3]])[: int(rng.random() < share_found)]
-        for index in range(images)
-    ]
-    return Evaluation.match([str(index) for index in range(images)], truths, found)
-
-
 def pretend_trained(data, target, seeds=3):
     """CFC is worth 30 points on validation and costs 30 on test; nothing else matters."""
     experiment = Experiment.prepare(WORKSPACE, data=str(data), device="cpu")
@@ -46,24 +34,10 @@ def pretend_trained(data, target, seeds=3):
     rng = np.random.default_rng(0)
     for cell in dict.fromkeys(cell for grid in load_grids(target) for cell in grid.architectures):
         for seed in range(seeds):
-            run = a_run(
-                experiment.protocol, str(cell), 0, seed=seed, params=2_500_000 + 10**5 * cell.sfc
-            )
-            for side, sign in ((Side.VAL, 1), (Side.TEST, -1)):
-                evaluation = an_evaluation(0.5 + 0.3 * sign * cell.cfc, rng)
-                with replacing(WORKSPACE.evaluation(run.id, side)) as file:
-                    evaluation.save(file)
-                run = replace(run, **{side: score(evaluation, 3)})
-            WORKSPACE.ledger.save(run)
-        timing = Timing(
-            subject=str(cell), bench=experiment.bench, relative_latency=1, reference_seconds=0.01
-        )
-        WORKSPACE.ledger.save_timings([timing])
+            shares = {Side.VAL: 0.5 + 0.3 * cell.cfc, Side.TEST: 0.5 - 0.3 * cell.cfc}
+            pretend_run(experiment, cell, seed, shares, rng, params=2_500_000 + 10**5 * cell.sfc)
+        pretend_timed(experiment, {str(cell): 100})
     return experiment
-
-
-def on(data):
-    return "--data", data, "--device", "cpu"
 
 
 def verdicts(printed):
@@ -170,6 +144,7 @@ def test_the_latex_compiles_and_fits_the_page(odd):
 def test_each_paper_trains_under_its_own_recipe_on_a_gpu(tiny, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr("fmsd.nas.tuning.grids.estimate_pace", lambda *_: None)
     plan = fmsd("ablate", "papers", "--data", tiny, "--dry-run").stderr
     assert (plan.count("fmsd-paper"), plan.count("scd-paper")) == (1, 1)
     assert "The recipe is SCD-YOLO's." in plan
@@ -189,7 +164,7 @@ def test_a_lost_cell_costs_only_the_comparisons_that_need_it(tiny):
     ablation = Ablation(
         workspace=WORKSPACE,
         protocol=experiment.protocol,
-        bench=experiment.bench,
+        speeds=experiment.speeds(),
         grid=Grid.load("fmsd-csfcn"),
         seeds=3,
         side=Side.VAL,

@@ -101,6 +101,19 @@ def test_a_row_is_the_validation_mean_of_its_finished_seeds(ledger):
     assert not [field for field in rows[0] if field.startswith("test_")]
 
 
+def test_members_of_the_front_within_seed_noise_are_ties(ledger):
+    assert [row["ties"] for row in fmsd_json("pareto")["rows"]] == [None] * 6
+    for seed, accuracy in ((1, 68), (2, 72)):
+        ledger.save(a_run(PROTOCOL, "scd-yolo", accuracy, seed=seed, params=2_700_000))
+    printed = fmsd_json("pareto")
+    first, second, _ = (row for row in printed["rows"] if row["on_front"])
+    ties = [row["ties"] for row in printed["rows"] if row["on_front"]]
+    assert (printed["seed_sd"], ties) == (
+        2,
+        [[second["architecture"]], [first["architecture"]], []],
+    )
+
+
 def test_protocols_and_hardware_are_never_mixed(ledger):
     ledger.save_timings([a_timing("yolo11n", 900, "a GPU")])
     printed = fmsd_json("pareto")

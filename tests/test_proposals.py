@@ -1,81 +1,108 @@
-"""What a search asks for, with made-up results in the place of training."""
+"""What a search asks for and what it stops, with made-up results in the place of training."""
 
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import pytest
-from helpers import a_protocol, a_run
+from helpers import a_run, made_up_price, pretend_speeds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from optuna.trial import TrialState
 
 from fmsd.nas.experiment import Experiment
+from fmsd.nas.tuning.affordable import Affordable
 from fmsd.nas.tuning.proposer import Proposer
+from fmsd.nas.tuning.race import Race
 from fmsd.nas.tuning.search import Search
+from fmsd.results.choices import choices_that_mattered
+from fmsd.results.limits import Limits, Price
 from fmsd.results.published import papers_configurations
-from fmsd.results.records import Status
+from fmsd.results.records import Epoch, Status
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.recipe import Metric
 from fmsd.search_spaces.space import Space
 
-PROTOCOL = a_protocol()
+FULL = Space.load("full")
+
+
+def a_proposer(space, **limits):
+    return Proposer(Affordable(space, made_up_price, Limits(**limits)))
 
 
 @settings(max_examples=10)
 @given(st.sampled_from(["den", "csfcn", "head"]), st.randoms(use_true_random=True))
 def test_each_architecture_is_proposed_once_until_none_is_left(name, random):
-    space, runs = Space.load(name), {}
-    proposer = Proposer(space, Metric.MAP50)
-    while architecture := proposer.propose(runs):
+    space, scores = Space.load(name), {}
+    proposer = a_proposer(space)
+    while architecture := proposer.propose(scores):
         assert architecture in space
-        assert architecture not in runs
-        status = random.choice([Status.DONE, Status.DONE, Status.RUNNING, Status.FAILED])
-        runs[architecture] = a_run(PROTOCOL, str(architecture), random.random(), status=status)
-    assert len(runs) == space.size
+        assert architecture not in scores
+        scores[architecture] = random.choice([random.random(), random.random(), None])
+    assert len(scores) == space.size
 
 
 def test_proposals_improve_on_results():
     def stars(architecture):
         return sum(block.name == "star" for _, block in architecture.blocks)
 
-    proposer, runs = Proposer(Space.load("full"), Metric.MAP50), {}
-    for _ in range(60):
-        architecture = proposer.propose(runs)
-        runs[architecture] = a_run(PROTOCOL, str(architecture), 10 * stars(architecture))
-    counts = list(map(stars, runs))
-    assert fmean(counts[-20:]) > fmean(counts[:10]) + 1
+    proposer, scores = a_proposer(FULL), {}
+    for _ in range(30):
+        architecture = proposer.propose(scores)
+        scores[architecture] = 10 * stars(architecture)
+    counts = list(map(stars, scores))
+    assert fmean(counts[-10:]) > fmean(counts[:5]) + 2
 
 
-def test_optuna_starts_from_the_ledger_with_all_three_objectives():
-    run = a_run(PROTOCOL, "yolo11n+lscd", 70, params=2_000_000)
-    proposer = Proposer(Space.load("head"), Metric.MAP75)
-    proposer.propose({run.architecture: run})
-    known = proposer.study.get_trials(states=[TrialState.COMPLETE])[0]
-    assert (known.params["head"], known.values) == ("lscd", [30, 2_000_000, 5])
+def test_optuna_learns_of_scores_and_of_rejections():
+    proposer, known = a_proposer(FULL, params=20_000), Architecture.parse("yolo11n+lscd")
+    scores = {known: 70}
+    for _ in range(5):
+        scores[proposer.propose(scores)] = None
+    assert all(made_up_price(each).params <= 20_000 for each in list(scores)[1:])
+    first, *rejected = proposer.study.get_trials(states=[TrialState.COMPLETE])
+    price = made_up_price(known)
+    assert (first.params["head"], first.values) == ("lscd", [70, price.params, price.latency])
+    assert rejected
+    assert all(trial.constraints["params"] > 0 for trial in rejected)
+
+
+def test_the_summary_finds_the_choice_that_matters():
+    rng = np.random.default_rng(0)
+    drawn = [FULL.draw(lambda _, options: str(rng.choice(options))) for _ in range(40)]
+    first, *rest = choices_that_mattered({a: 50 + 4 * a.sfc + rng.normal() for a in drawn})
+    assert (first.name, first.low < 4 < first.high, first.low > 0) == ("sfc", True, True)
+    assert sum(each.low * each.high > 0 for each in rest) <= 2
+    assert choices_that_mattered(dict.fromkeys(drawn, 0.0)) == []
 
 
 @pytest.fixture
 def experiment(tiny):
-    return Experiment.prepare(Workspace(Path()), data=str(tiny))
+    return Experiment.prepare(Workspace(Path()), data=str(tiny), changes=["epochs=8"])
 
 
-def pretend(search, status=Status.DONE):
+def a_search(experiment, name, trials, limits=None, **options):
+    space = Space.load(name)
+    speeds, limits = pretend_speeds(space), limits or Limits()
+    return Search(
+        experiment=experiment, space=space, trials=trials, speeds=speeds, limits=limits, **options
+    )
+
+
+def pretend(search, status=Status.DONE, **fields):
     trained, experiment = [], search.experiment
     for architecture, seed in search.wanted(search.plan()):
         run = a_run(experiment.protocol, str(architecture), len(trained), seed=seed, status=status)
-        experiment.workspace.ledger.save(run)
+        experiment.workspace.ledger.save(replace(run, **fields))
         trained.append(architecture)
     return trained
 
 
 def test_papers_go_first_and_a_larger_number_extends(experiment):
-    def den(trials):
-        return pretend(Search(experiment=experiment, space=Space.load("den"), trials=trials))
-
-    first = den(2)
+    first, *later = (pretend(a_search(experiment, "den", trials)) for trials in (2, 2, 1, 5, 99))
     assert first[:13] == papers_configurations(Space.load("den"))
-    later = [den(2), den(1), den(5), den(99)]
     assert [len(trained) for trained in (first, *later)] == [15, 0, 0, 3, 12]
     assert len({each for trained in (first, *later) for each in trained}) == 27 + 3
 
@@ -83,13 +110,98 @@ def test_papers_go_first_and_a_larger_number_extends(experiment):
 def test_only_seed_zero_inside_the_space_counts(experiment):
     for name, seed in (("yolo11n+lscd", 1), ("yolo11n+cfc", 0), ("yolo11n+lsdecd", 0)):
         experiment.workspace.ledger.save(a_run(experiment.protocol, name, 50, seed=seed))
-    plan = Search(
-        experiment=experiment, space=Space.load("head"), trials=3, with_papers=False
-    ).plan()
+    plan = a_search(experiment, "head", 3, with_papers=False).plan()
     assert (plan.reused, plan.to_train) == ([Architecture.parse("yolo11n+lsdecd")], 2)
 
 
 @pytest.mark.parametrize("status", [Status.FAILED, Status.STOPPED, Status.RUNNING])
 def test_unfinished_candidates_are_taken_up_again(experiment, status):
-    search = Search(experiment=experiment, space=Space.load("full"), trials=3, with_papers=False)
+    search = a_search(experiment, "den", 3, with_papers=False)
     assert pretend(search, status) == pretend(search) != []
+
+
+def test_a_run_stopped_early_counts_until_it_is_asked_for_whole(experiment):
+    search = a_search(experiment, "den", 3, with_papers=False)
+    stopped = pretend(search, Status.STOPPED, forecast={Metric.MAP50: 40})
+    assert pretend(search) == []
+    assert pretend(replace(search, stops_early=False)) == stopped
+
+
+def test_only_the_final_models_and_their_baselines_train_over_a_limit(experiment):
+    trained = pretend(a_search(experiment, "head", 99, Limits(params=2_200_000)))
+    assert trained[:4] == papers_configurations(FULL)
+    assert sorted(map(str, trained[4:])) == ["yolo12n-turbo+lscd", "yolo12n-turbo+lsdecd"]
+
+
+@pytest.mark.parametrize(("fps", "networks"), [(100, 6), (102, 2), (111, 2), (112, 0)])
+def test_a_prediction_is_rejected_only_if_a_tenth_short(experiment, fps, networks):
+    """The bases are predicted at 100 FPS, and with a shared head at 91."""
+    search = a_search(experiment, "head", 99, Limits(fps=fps), with_papers=False)
+    assert (search.plan().to_propose, search.plan().exhausts_space) == (networks, True)
+
+
+def a_curve(final, start=0.2):
+    return list(np.linspace(start, 1, 8) * final)
+
+
+@pytest.fixture
+def race():
+    """Names with CFC are smaller than the finished runs, and names with SFC faster."""
+    race = Race(lambda a: Price(2 - a.cfc, 0, 2 - a.sfc), epochs=8)
+    for den, (final, luck) in enumerate([(48, 0), (50, 1), (52, -1), (54, 1), (56, 0), (58, 0)]):
+        race.finish(Architecture.parse(f"yolo11n+sr:0.{den + 1}@p2"), a_curve(final), final + luck)
+    return race
+
+
+@pytest.mark.parametrize(
+    ("name", "final", "epoch", "stopped"),
+    [
+        ("yolo11n", 40, 4, True),
+        ("yolo11n", 53, 4, False),  # behind, but not clearly
+        ("yolo11n", 40, 1, False),  # too early
+        ("yolo11n", 40, 7, False),  # too late to save anything
+        ("yolo11n+cfc", 40, 4, False),
+        ("yolo11n+sfc", 40, 4, False),
+    ],
+)
+def test_only_a_run_that_cannot_reach_the_front_is_stopped(race, name, final, epoch, stopped):
+    forecast = race.forecast_if_behind(Architecture.parse(name), a_curve(final)[:epoch])
+    assert forecast == (pytest.approx(final, abs=1) if stopped else None)
+
+
+def test_an_epoch_that_does_not_rank_stops_nothing():
+    race = Race(lambda _: Price(1, 1, 1), epochs=8)
+    for den, final in enumerate(range(50, 60), 11):
+        curve = [0, 0, final % 2, final % 2, *a_curve(final)[4:]]
+        race.finish(Architecture.parse(f"yolo11n+sr:{den}@p2"), curve, final)
+    hopeless = Architecture(base="yolo11n")
+    stopped = [race.forecast_if_behind(hopeless, [0] * epochs) is not None for epochs in (2, 4, 5)]
+    assert stopped == [False, False, True]
+
+
+def test_the_referee_reads_the_ledger_and_spares_the_papers(experiment):
+    def epochs(final, count=8):
+        scores = (
+            a_run(experiment.protocol, "yolo11n", each).val for each in a_curve(final)[:count]
+        )
+        return [Epoch(number=n, loss=1, val=val, seconds=1) for n, val in enumerate(scores, 1)]
+
+    search = a_search(experiment, "den", 20)
+    *finished, candidate = search.sample(7)
+    for final, architecture in enumerate(finished, 50):
+        run = a_run(experiment.protocol, str(architecture), final)
+        experiment.workspace.ledger.save(run, epochs(final))
+
+    def verdict(search, name):
+        return search.referee(a_run(experiment.protocol, str(name), 0), epochs(30, 4))
+
+    assert verdict(search, candidate) == {Metric.MAP50: pytest.approx(30)}
+    assert verdict(search, "yolo12n-turbo+sr:0.9@p2") == {}
+    assert verdict(replace(search, stops_early=False), candidate) == {}
+
+
+def test_the_search_benchmark_runs_and_fmsd_leads():
+    from search import race
+
+    volumes = {name: race(name, 0, budgets=[25])[0] for name in ("fmsd", "random search")}
+    assert volumes["fmsd"] > volumes["random search"] > 0

@@ -41,8 +41,9 @@ class CFC(nn.Module):
         x: Tensor = self.reduce(p5)
         pooled = [pool(x, grid).flatten(2) for grid in CONTEXT_GRIDS]
         tokens = torch.cat(pooled, dim=2).unsqueeze(3)
-        attention = (self.query(x).flatten(2).mT @ self.key(tokens).flatten(2)).softmax(dim=-1)
-        context: Tensor = (self.value(tokens).flatten(2) @ attention.mT).reshape(x.shape)
+        queries, keys = self.query(x).flatten(2).transpose(1, 2), self.key(tokens).flatten(2)
+        attention = (queries @ keys).softmax(dim=-1).transpose(1, 2)
+        context: Tensor = (self.value(tokens).flatten(2) @ attention).reshape(x.shape)
         modulation: Tensor = self.refine(context)
         return x + context * (1 + modulation)
 
@@ -76,7 +77,7 @@ def pool(features: Tensor, grid: int) -> Tensor:
         return F.adaptive_avg_pool2d(features, grid)
     # ONNX has no pooling into windows of uneven size, but that is two products with constants.
     height, width = map(int, features.shape[2:])
-    return _window_means(height, grid) @ features @ _window_means(width, grid).T
+    return _window_means(height, grid) @ features @ _window_means(width, grid).t()
 
 
 def _window_means(length: int, windows: int) -> Tensor:

@@ -108,7 +108,7 @@ class Campaign:
         if plan.to_train:
             self._train_candidates(plan, recorder, closing)
         recorder.time_finished(experiment.runs(), closing)
-        if contest := self._within(closing, self.contest()):
+        if contest := self.contest_in_time():
             experiment.workspace.ledger.save_contest(experiment.protocol.key, contest)
             if missing := self.missing(contest):
                 from .trials import train_all
@@ -148,8 +148,9 @@ class Campaign:
 
         return lambda: closing.left <= reserved(time.monotonic() // REPLAN_SECONDS)
 
-    def _within(self, closing: Deadline, contest: Contest | None) -> Contest | None:
+    def contest_in_time(self) -> Contest | None:
         """The most of the contest that fits: finalists go first, and then seeds."""
+        contest, closing = self.contest(), self.deadline.sooner(ENDING_SECONDS)
         if not (contest and self.pace):
             return contest
         pace, at_once = self.pace.updated(), self.search.experiment.devices.slots

@@ -1,19 +1,30 @@
-"""Optuna proposes architectures, for accuracy, parameters and predicted latency together."""
+"""What to train next, for accuracy, parameters and predicted latency together.
+
+A proposal costs milliseconds and a run minutes. So Optuna proposes several, those and their
+neighbours are weighed by their promise, and only the best one trains.
+"""
 
 import random
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import islice
 
+import numpy as np
 import optuna
 from optuna.distributions import CategoricalDistribution
 from optuna.exceptions import ExperimentalWarning
 
+from ...results.choices import ChoiceModel
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.space import choices_of
 from .affordable import Affordable
+from .promise import promise
 
-# After this many proposals that are known or over a limit, the sampler has dug itself in.
-MAX_REFUSALS = 20
+PROPOSALS = 4
+MAX_ASKS = 20  # after so many that are known or over a limit, the sampler has dug itself in
+MIN_SCORES = 5  # to weigh proposals by
+CLIMBS = 3
+NEIGHBOURS = 24  # tried in each climb
 
 # The accuracy of each architecture that has been started; None where there is none yet.
 Scores = Mapping[Architecture, float | None]
@@ -35,23 +46,44 @@ class Proposer:
 
     def propose(self, scores: Scores) -> Architecture | None:
         """An architecture that is not among `scores`, or None if there is none left."""
-        for architecture, score in scores.items():
-            if score is not None:
-                self._tell(architecture, score)
-        for _ in range(MAX_REFUSALS):
-            architecture = self._ask()
-            if architecture not in self._affordable:
-                self._tell(architecture, 0)
-            elif architecture not in scores:
-                return architecture
-        untried = (each for each in self._affordable.shuffled(self._random) if each not in scores)
-        return next(untried, None)
+        known = {each: score for each, score in scores.items() if score is not None}
+        for architecture, score in known.items():
+            self._tell(architecture, score)
+        pool = self._proposals(scores)
+        if len(known) < MIN_SCORES or len(set(known.values())) == 1 or not pool:
+            return next(iter(pool), None)
+        model = ChoiceModel(known, self._space.options)
+        started = [each for each in scores if each in self._affordable] or list(known)
 
-    def _ask(self) -> Architecture:
-        trial = self.study.ask()
-        architecture = self._space.draw(trial.suggest_categorical)
-        self.study.tell(trial, state=optuna.trial.TrialState.FAIL)
-        return architecture
+        def best_of(options: Sequence[Architecture]) -> Architecture:
+            gains = promise(options, started, model, self._affordable.price_of)
+            return options[int(np.argmax(gains))]
+
+        best = best_of(pool)
+        for _ in range(CLIMBS):
+            best = best_of([best, *self._neighbours(best, scores)])
+        return best
+
+    def _proposals(self, scores: Scores) -> list[Architecture]:
+        found: list[Architecture] = []
+        for _ in range(MAX_ASKS):
+            trial = self.study.ask()
+            architecture = self._space.draw(trial.suggest_categorical)
+            # Withdrawn, since most will never train. Those that do are told with their scores.
+            self.study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            if architecture not in self._affordable:
+                self._tell(architecture, 0)  # of a trial over a limit, Optuna reads only how far
+            elif architecture not in scores:
+                found.append(architecture)
+            if len(found) == PROPOSALS:
+                break
+        untried = (each for each in self._affordable.shuffled(self._random) if each not in scores)
+        return found or list(islice(untried, 1))
+
+    def _neighbours(self, centre: Architecture, scores: Scores) -> list[Architecture]:
+        """Some that differ in one choice, are untried and fit the limits."""
+        some = self._space.neighbours(centre, self._random, NEIGHBOURS)
+        return [each for each in some if each not in scores and each in self._affordable]
 
     def _tell(self, architecture: Architecture, score: float) -> None:
         if architecture in self._told:

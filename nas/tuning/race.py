@@ -15,9 +15,9 @@ from ...search_spaces.architecture import Architecture
 
 MIN_FINISHED = 5
 EARLIEST, LATEST = 0.25, 0.85  # shares of the epochs; later, there is little left to save
-MIN_CORRELATION = 0.5  # between an epoch's scores and the final ones, for it to rank runs
+MIN_CORRELATION = 0.7  # between an epoch's scores and the final ones, for it to rank runs
 BEST_CASE = 0.95  # the quantile of the forecast
-RIVALS = 2  # so that one lucky seed stops nobody
+RIVALS = 3  # so that a lucky seed or two stop nobody
 
 
 @dataclass

@@ -1,0 +1,134 @@
+"""How a search ends, on made-up runs of the `head` space."""
+
+import gc
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import fmsd, fmsd_json, on, pretend_run, pretend_speeds, pretend_timed
+
+from fmsd.cli.views.console import stdout
+from fmsd.nas.deadline import Deadline
+from fmsd.nas.experiment import Experiment
+from fmsd.nas.pace import Pace
+from fmsd.nas.tuning.campaign import Campaign
+from fmsd.nas.tuning.search import Search
+from fmsd.results.effects import Observations, estimate_mean
+from fmsd.results.limits import Limits
+from fmsd.results.metrics import image_resamples
+from fmsd.results.records import Side
+from fmsd.results.workspace import Workspace
+from fmsd.search_spaces.architecture import Architecture
+from fmsd.search_spaces.space import Space
+
+LUCKY, SOLID, SLOW = "yolo11n+lscd", "yolo11n+lsdecd", "yolo12n-turbo+lscd"
+SCD = str(Architecture.parse("scd-yolo"))
+# The share of boxes found: on seed 0, then on the others' validation and on their test.
+SHARES = {
+    SLOW: (0.99, 0.9, 0.9),
+    LUCKY: (0.9, 0.5, 0.95),
+    SOLID: (0.8, 0.8, 0.7),
+    "yolo12n-turbo+lsdecd": (0.7, 0.6, 0.6),
+    SCD: (0.55, 0.7, 0.7),
+    "yolo11n": (0.4, 0.3, 0.3),
+    "fmsd-yolo12": (0.3, 0.3, 0.3),
+    "yolo12n-turbo": (0.2, 0.3, 0.3),
+}
+SEARCH = ["search", "--space", "head", "--min-fps", 80]
+
+
+def pretend(tiny, seeds):
+    experiment = Experiment.prepare(Workspace(Path("fmsd-runs")), data=str(tiny), device="cpu")
+    rng = np.random.default_rng(0)
+    for name, (first, val, test) in SHARES.items():
+        for seed in range(seeds):
+            shares = (
+                {Side.VAL: val, Side.TEST: test} if seed else dict.fromkeys(("val", "test"), first)
+            )
+            pretend_run(experiment, name, seed, shares, rng)
+        pretend_timed(
+            experiment, {str(Architecture.parse(name)): 79 if name in (SLOW, SCD) else 100}
+        )
+    timings = pretend_speeds(Space.load("head")).timings.values()
+    experiment.workspace.ledger.save_timings(replace(t, bench=experiment.bench) for t in timings)
+    return experiment
+
+
+def test_the_pick_is_the_best_finalist_on_fresh_validation_seeds(tiny, monkeypatch):
+    experiment = pretend(tiny, seeds=4)
+    printed = fmsd_json(*SEARCH, *on(tiny))
+    pick, roles = printed["pick"], {r["architecture"]: r["role"] for r in printed["contestants"]}
+    assert roles == {
+        LUCKY: "finalist",
+        SOLID: "pick",
+        "yolo12n-turbo+lsdecd": "finalist",
+        "yolo11n": "baseline",
+        SCD: "paper model",
+    }
+    fresh = [experiment.run(Architecture.parse(SOLID), seed).test.map50 for seed in (1, 2, 3)]
+    assert pick["test_map50"] == pytest.approx(np.mean(fresh))
+    assert pick["test_map50_low"] < 70 < pick["test_map50_high"]
+    assert [each["verdict"] for each in pick["against"]] == ["better", "can't tell"]
+    assert {r["architecture"] for r in printed["rows"] if r["over_limit"]} == {SLOW, SCD}
+    assert fmsd_json("pareto")["pick"]["architecture"] == SOLID
+
+    monkeypatch.setattr(stdout, "size", (80, 50))
+    lines = fmsd(*SEARCH, *on(tiny)).stdout.splitlines()
+    words = " ".join(" ".join(lines).split())
+    assert max(map(len, lines)) <= 80
+    for said in ("over: FPS", "It beats YOLOv11n, the baseline", "would have detected", "mattered"):
+        assert said in words
+
+
+def test_finalists_come_from_seed_zero_and_train_seed_by_seed(tiny):
+    pretend(tiny, seeds=2)
+    rows = fmsd_json(*SEARCH, *on(tiny), "--dry-run")["rows"]
+    assert [row["seed"] for row in rows if not row["cached"]] == [2] * 5 + [3] * 5
+    assert rows[-5]["architecture"] == LUCKY
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"), [(["--confirm", 0], "partly luck"), (["--min-fps", 105], "105 FPS")]
+)
+def test_no_pick_is_explained(tiny, options, reason):
+    pretend(tiny, seeds=1)
+    printed = fmsd_json(*SEARCH, *on(tiny), *options)
+    assert (printed["pick"], reason in printed["notes"][-1]) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("hours", "shape"), [(9, (3, 3)), (6.5, (2, 3)), (5.5, (1, 3)), (3.5, (1, 2)), (1, None)]
+)
+def test_a_confirmation_shrinks_to_the_time_left(tiny, hours, shape):
+    experiment = pretend(tiny, seeds=1)
+    speeds, space = experiment.speeds(), Space.load("head")
+    search = Search(
+        experiment=experiment, space=space, trials=9, speeds=speeds, limits=Limits(fps=80)
+    )
+    pace = Pace(
+        experiment=experiment, run_seconds=3600, step_seconds=1, params=1, from_timed_steps=True
+    )
+    campaign = Campaign(search=search, confirm=3, deadline=Deadline.after(hours * 3600), pace=pace)
+    contest = campaign.contest_in_time()
+    assert (contest and (len(contest.finalists), contest.seeds)) == shape
+
+
+def test_the_interval_of_one_mean_covers_the_truth():
+    rng, covered = np.random.default_rng(0), 0
+    cells, seeds = np.divmod(np.arange(15), 3)
+    gc.freeze()  # statsmodels collects garbage on every call
+    for _ in range(1000):
+        shared = rng.normal(0, 0.5, 3)[seeds] + rng.normal(0, 15, (60, 1))
+        by_image = shared + rng.normal(0, 1, 15) + rng.normal(0, 5, (60, 15))
+        observed = Observations(
+            cells=cells.tolist(),
+            seeds=seeds.tolist(),
+            scores=by_image.mean(axis=0),
+            resampled=image_resamples(60, 200) @ by_image / 60,
+            images=60,
+        )
+        mean = estimate_mean(observed, 0)
+        covered += mean.low <= 0 <= mean.high
+    gc.unfreeze()
+    assert 930 <= covered <= 980
