@@ -1,5 +1,7 @@
 """The `fmsd` command."""
 
+import errno
+import signal
 import sys
 from importlib.metadata import version
 from io import TextIOWrapper
@@ -13,6 +15,7 @@ from ..search_spaces.errors import InputError
 from .commands.ablate import ablate
 from .commands.bench import bench
 from .commands.catalogue import catalogue
+from .commands.clean import clean
 from .commands.data import data
 from .commands.pareto import pareto
 from .commands.runs import runs
@@ -21,7 +24,11 @@ from .commands.show import show
 from .commands.train import train
 from .views.console import stderr
 
-BAD_INPUT, INTERRUPTED = 2, 130
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_DISK_FULL = (
+    "The disk is full. Finished runs and saved epochs are safe. Free some space, as 'fmsd clean' "
+    "can, then repeat the command."
+)
 
 
 class _Commands(TyperGroup):
@@ -31,6 +38,11 @@ class _Commands(TyperGroup):
         except (InputError, PermissionError) as error:
             stderr.print(Text.assemble(("Error: ", "bold red"), str(error)), soft_wrap=True)
             raise typer.Exit(BAD_INPUT) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            stderr.print(Text.assemble(("Error: ", "bold red"), _DISK_FULL))
+            raise typer.Exit(FAILED) from None
         except KeyboardInterrupt:
             stderr.print("Interrupted. Repeat the command to go on from here.")
             raise typer.Exit(INTERRUPTED) from None
@@ -54,6 +66,7 @@ def _fmsd(
     ] = False,
 ) -> None:
     """Find the best YOLO surface-defect detector for your images, at each size and speed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as Ctrl-C does
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
 
@@ -67,6 +80,7 @@ for name, command, example in (
     ("show", show, "yolo11n+star@p4,p5+lscd --classes 4"),
     ("bench", bench, "--space full --runtime onnx --imgsz 640 --output line-pc.json"),
     ("data", data, "my-images"),
+    ("clean", clean, "--yes"),
     ("list", catalogue, "--format json"),
 ):
     app.command(name, epilog=f"Example: fmsd {name} {example}")(command)

@@ -108,3 +108,23 @@ TargetFile = Annotated[
         help="Take FPS from this file, which 'fmsd bench' wrote on another machine.",
     ),
 ]
+RunsPerGpu = Annotated[
+    int,
+    Option(
+        "--runs-per-gpu",
+        min=1,
+        max=64,
+        metavar="N",
+        help="Train this many at once on each GPU. Each needs its share of the memory, and a core.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+Address = Annotated[
+    str | None,
+    Option(
+        "--address",
+        metavar="HOST:PORT",
+        help="Train on the Ray cluster that this machine is a node of; 'auto' finds it.",
+        rich_help_panel=_TRAINING,
+    ),
+]

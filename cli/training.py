@@ -9,7 +9,6 @@ from rich.text import Text
 from ..nas.experiment import Experiment
 from ..nas.recorder import Recorder, recording
 from ..results.records import Run
-from ..results.workspace import Workspace
 from ..search_spaces.recipe import Metric
 from .views.console import stderr
 from .views.progress import Progress
@@ -25,10 +24,18 @@ def training(experiment: Experiment, metric: Metric, *, at_once: int = 1) -> Ite
         yield recorder
 
 
-def exit_if_failed(failures: Sequence[Run], workspace: Workspace) -> None:
+def exit_if_failed(failures: Sequence[Run], *recorders: Recorder) -> None:
+    workspace, started = (
+        recorders[0].experiment.workspace,
+        [r for each in recorders for r in each.runs],
+    )
     for run in failures:
-        log = workspace.log(run.id)
-        message = f"{run.architecture}, seed {run.seed}: {run.cause}. See {log}"
-        stderr.print(Text.assemble(("Failed: ", "bold red"), message), soft_wrap=True)
+        message = f"{run.architecture}, seed {run.seed}: {run.cause}. See {workspace.log(run.id)}"
+        known = (
+            " (earlier, and it would again)" if run.fails_again and run.id not in started else ""
+        )
+        stderr.print(Text.assemble((f"Failed{known}: ", "bold red"), message), soft_wrap=True)
+    if any(recorder.gave_up for recorder in recorders):
+        stderr.print("Run after run failed in the same way, so the rest were not started.")
     if failures:
         raise typer.Exit(RUN_FAILED)

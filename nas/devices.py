@@ -4,7 +4,7 @@ import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Self
 
@@ -18,11 +18,30 @@ from ..search_spaces.errors import InputError
 HALF, SINGLE = "fp16-mixed", "fp32"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Cluster:
+    address: str
+    nodes: tuple[tuple[int, int], ...]  # each one's CPU cores and GPUs
+
+
 @dataclass(frozen=True)
 class Devices:
-    """Some GPUs, or else the CPU."""
+    """Some of this machine's GPUs, or else its CPU. With a cluster, those only time networks."""
 
     gpus: tuple[int, ...] = ()
+    runs_per_gpu: int = 1
+    cluster: Cluster | None = None
+
+    @classmethod
+    def choose(cls, text: str, runs_per_gpu: int = 1, cluster: Cluster | None = None) -> Self:
+        if cluster and text.lower().strip() == "cpu":
+            cluster = replace(cluster, nodes=tuple((cores, 0) for cores, _ in cluster.nodes))
+        devices = replace(cls.parse(text), runs_per_gpu=runs_per_gpu, cluster=cluster)
+        if runs_per_gpu > 1 and not devices.trains_on_gpus:
+            raise InputError("--runs-per-gpu needs a GPU to train on. A CPU takes one run a core.")
+        if cluster and not devices.slots:
+            raise InputError(f"No node of the cluster at {cluster.address} offers a CPU core.")
+        return devices
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -46,9 +65,17 @@ class Devices:
         return cls(gpus)
 
     @property
+    def trains_on_gpus(self) -> bool:
+        return any(gpus for _, gpus in self.cluster.nodes) if self.cluster else bool(self.gpus)
+
+    @property
     def slots(self) -> int:
-        """How many runs train at once: one on each GPU, or on each core that may be used."""
-        return len(self.gpus) or int(cpu_count())
+        """How many runs train at once: so many on each GPU, or one on each core."""
+        if not self.cluster:
+            return len(self.gpus) * self.runs_per_gpu or int(cpu_count())
+        if self.trains_on_gpus:
+            return sum(min(cores, gpus * self.runs_per_gpu) for cores, gpus in self.cluster.nodes)
+        return sum(cores for cores, _ in self.cluster.nodes)
 
     @property
     def first(self) -> torch.device:

@@ -1,9 +1,11 @@
 """Data, a recipe and devices, resolved into the protocol that a command's runs share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+import torch
 
 from ..results.records import SYNTHETIC, Bench, Protocol, Run, Side, Split, Status
 from ..results.speeds import FpsMethod, Speeds
@@ -15,7 +17,7 @@ from .data.dataset import Dataset, small_defect
 from .data.readers import read_dataset
 from .data.split import on_side, split_key, stored_or_new_split
 from .deadline import NEVER, Deadline
-from .devices import HALF, SINGLE, Devices, hardware_name
+from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
 from .model.timing import TORCH, Stopwatch
 from .training.loop import ARITHMETIC
 
@@ -39,13 +41,15 @@ class Experiment:
         gpu_recipe: str = GPU_RECIPE,
         changes: Sequence[str] = (),
         device: str = "auto",
+        runs_per_gpu: int = 1,
+        address: str | None = None,
         fps: FpsMethod = FpsMethod.NETWORK,
     ) -> Self:
         """Check all the input and fill in the defaults. Writes nothing."""
-        devices = Devices.parse(device)
+        devices = Devices.choose(device, runs_per_gpu, _survey(address) if address else None)
         source = _last_real_data(workspace) if data is None else data
         if recipe is None:
-            recipe = gpu_recipe if devices.gpus and source != SYNTHETIC else CPU_RECIPE
+            recipe = gpu_recipe if devices.trains_on_gpus and source != SYNTHETIC else CPU_RECIPE
         unresolved = Recipe.load(recipe, changes)
         dataset = read_dataset(source)
         split = stored_or_new_split(dataset, workspace.ledger)
@@ -57,7 +61,7 @@ class Experiment:
             data=dataset.fingerprint,
             split=split_key(dataset),
             settings=settings,
-            precision=HALF if devices.gpus and settings.amp else SINGLE,
+            precision=HALF if devices.trains_on_gpus and settings.amp else SINGLE,
             arithmetic=ARITHMETIC,
             data_name=dataset.name,
             data_source=dataset.source,
@@ -95,9 +99,27 @@ class Experiment:
     def run(self, architecture: Architecture, seed: int) -> Run | None:
         return self.workspace.ledger.run(self.protocol.run_id(architecture, seed))
 
-    def is_done(self, architecture: Architecture, seed: int) -> bool:
-        run = self.run(architecture, seed)
+    def is_over(self, run: Run | None) -> bool:
+        """Whether it is done, or has failed and would only fail in the same way again."""
+        if run and run.status is Status.FAILED and run.fails_again:
+            here = describe_environment(torch.device("cpu"))
+            return not self.devices.trains_on_gpus and run.environment == here
         return run is not None and run.status is Status.DONE
+
+    def to_train(
+        self, wanted: Iterable[tuple[Architecture, int]]
+    ) -> list[tuple[Architecture, int]]:
+        return [each for each in wanted if not self.is_over(self.run(*each))]
+
+    def failed(self, wanted: Iterable[tuple[Architecture, int]]) -> list[Run]:
+        runs = (self.run(*each) for each in wanted)
+        return [run for run in runs if run and run.status is Status.FAILED]
+
+
+def _survey(address: str) -> Cluster:
+    from .tuning.cluster import survey  # Ray takes seconds to import
+
+    return survey(address)
 
 
 def _last_real_data(workspace: Workspace) -> str:

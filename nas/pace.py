@@ -57,18 +57,16 @@ class Pace:
             + runs * held_out * settings.max_det * BYTES_PER_DETECTION
         )
 
-    def updated(self) -> "Pace":
-        """By the runs that have finished since, if there are any."""
-        return _of_earlier_runs(self.experiment) or self
-
 
 def estimate_pace(experiment: Experiment, architectures: Sequence[Architecture]) -> Pace | None:
     """From earlier runs on this hardware, or else from a few steps of the first and the last.
 
     None if those steps fail, which the runs themselves will then explain.
     """
-    if known := _of_earlier_runs(experiment):
+    if known := pace_of_earlier_runs(experiment):
         return known
+    if experiment.devices.trains_on_gpus != bool(experiment.devices.gpus):
+        return None  # a cluster trains on another kind of device than there is here
     pack = _one_batch(experiment)
     try:
         with threads(1):
@@ -82,17 +80,19 @@ def estimate_pace(experiment: Experiment, architectures: Sequence[Architecture])
     epoch = step * _batches(experiment, Side.TRAIN) + validation * _batches(experiment, Side.VAL)
     return Pace(
         experiment=experiment,
-        run_seconds=epoch * experiment.protocol.settings.epochs,
+        # Until some have finished, runs that share a GPU are taken to gain nothing by it.
+        run_seconds=epoch * experiment.protocol.settings.epochs * experiment.devices.runs_per_gpu,
         step_seconds=step,
         params=params,
         from_timed_steps=True,
     )
 
 
-def _of_earlier_runs(experiment: Experiment) -> Pace | None:
+def pace_of_earlier_runs(experiment: Experiment) -> Pace | None:
     hardware = experiment.bench.hardware
     done = [run for run in experiment.runs() if run.status is Status.DONE]
-    if not (alike := [run for run in done if run.environment.get("hardware") == hardware]):
+    here = [run for run in done if run.environment.get("hardware") == hardware]
+    if not (alike := done if experiment.devices.cluster else here):
         return None
     epoch = sum(run.seconds for run in alike) / sum(run.epochs for run in alike)
     return Pace(

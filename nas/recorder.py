@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from ..results.metrics import score
 from ..results.records import Epoch, Run, Side, Status
-from ..results.workspace import replacing
+from ..results.storage import SEAL_BYTES, is_intact, replacing, write, write_sealed
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.recipe import Metric
 from .data.pack import open_pack
@@ -24,6 +23,9 @@ class Watcher:
     def begin(self, activity: str, runs: int = 0) -> None:
         """A new stage of the work, which will train this many runs."""
 
+    def tell(self, news: str) -> None:
+        """Something has gone wrong, and this is what is done about it."""
+
     def update(self, run: Run, curve: Sequence[Epoch]) -> None:
         """A run has changed in the ledger. The learning curve comes along where that grew."""
 
@@ -32,14 +34,17 @@ class Recorder:
     def __init__(self, experiment: Experiment, watcher: Watcher) -> None:
         self.experiment = experiment
         self.runs: dict[str, Run] = {}  # those started here, as they stand now
+        self.gave_up = False  # on the runs still wanted, as so many failed alike
         self._workspace, self._protocol = experiment.workspace, experiment.protocol
         self.watcher = watcher
         size, path = self._protocol.settings.imgsz, self._workspace.pack(self._protocol)
-        self.pack = open_pack(experiment.dataset, experiment.split, size, path)
+        self.pack = open_pack(experiment.dataset, experiment.split, size, path, watcher.tell)
 
-    @property
-    def failures(self) -> list[Run]:
-        return [run for run in self.runs.values() if run.status is Status.FAILED]
+    def left_of(self, missing: int) -> int:
+        """How many of the runs that are still missing there was no time for."""
+        failed = [run for run in self.runs.values() if run.status is Status.FAILED]
+        retryable = sum(not self.experiment.is_over(run) for run in failed)
+        return 0 if self.gave_up else max(missing - retryable, 0)
 
     def train_here(self, architecture: Architecture, seed: int) -> None:
         """One run, in this process."""
@@ -51,7 +56,9 @@ class Recorder:
         """Enter a run as running. One that was cut short goes on from its last saved epoch."""
         run_id = self._protocol.run_id(architecture, seed)
         saved = self._workspace.checkpoint(run_id)
-        checkpoint = saved.read_bytes() if saved.exists() else None
+        checkpoint = saved.read_bytes()[:-SEAL_BYTES] if is_intact(saved) else None
+        if saved.exists() and not checkpoint:
+            self.watcher.tell(f"{saved} is damaged, so {architecture} starts again.")
         run = (checkpoint and self._workspace.ledger.run(run_id)) or Run(
             id=run_id,
             protocol=self._protocol.key,
@@ -59,7 +66,7 @@ class Recorder:
             seed=seed,
             cost=cost_of(architecture, len(self._protocol.classes)),
         )
-        self._save(replace(run, status=Status.RUNNING, cause=None, forecast={}))
+        self._save(replace(run, status=Status.RUNNING, cause=None, forecast={}, fails_again=False))
         return Job(
             architecture=architecture, seed=seed, protocol=self._protocol, checkpoint=checkpoint
         )
@@ -69,10 +76,10 @@ class Recorder:
         run, workspace = self.runs[run_id], self._workspace
         match event:
             case Progressed():
-                _write(workspace.checkpoint(run_id), event.checkpoint)
+                write_sealed(workspace.checkpoint(run_id), [event.checkpoint])
                 self._save(run, event.curve)
             case Finished():
-                _write(workspace.weights(run_id), event.weights)
+                write(workspace.weights(run_id), event.weights)
                 for side, evaluation in event.evaluations.items():
                     with replacing(workspace.evaluation(run_id, side)) as file:
                         evaluation.save(file)
@@ -90,8 +97,15 @@ class Recorder:
                 workspace.checkpoint(run_id).unlink(missing_ok=True)
                 workspace.log(run_id).unlink(missing_ok=True)
             case Failed():
-                _write(workspace.log(run_id), event.log.encode())
-                self._save(replace(run, status=Status.FAILED, cause=event.cause))
+                write(workspace.log(run_id), event.log.encode())
+                failed = replace(
+                    run,
+                    status=Status.FAILED,
+                    cause=event.cause,
+                    fails_again=bool(event.repeats_in),
+                    environment=event.repeats_in or {},
+                )
+                self._save(failed)
         return self.runs[run_id]
 
     def stop_early(self, run: Run, forecast: Mapping[Metric, float]) -> None:
@@ -131,8 +145,3 @@ def recording(experiment: Experiment, watcher: Watcher) -> Iterator[Recorder]:
             yield recorder
         finally:
             recorder.stop_running("interrupted")
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)

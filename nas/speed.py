@@ -51,7 +51,9 @@ def untimed(experiment: Experiment, runs: Iterable[Run]) -> tuple[list[str], lis
     graphs = sorted({run.cost.graph for run in done} - timed.keys())
     if experiment.fps is not FpsMethod.END_TO_END:
         return graphs, []
-    lowest = {run.architecture: run for run in done}.values()
+    lowest = {
+        r.architecture: r for r in done if experiment.workspace.weights(r.id).exists()
+    }.values()
     return graphs, [run for run in lowest if run.id not in timed]
 
 

@@ -3,13 +3,17 @@
 Every score is computed from this record, so a run can be scored again without its model.
 """
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..search_spaces.errors import InputError
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 
@@ -59,8 +63,11 @@ class Evaluation:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-            return cls(**arrays)
+        try:
+            with np.load(path) as arrays:
+                return cls(**arrays)
+        except (FileNotFoundError, EOFError, ValueError, BadZipFile, zlib.error):
+            raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from None
 
 
 def _hits(truth: Floats, ranked: Floats) -> Bools:

@@ -4,6 +4,8 @@ A row is a record as JSON, beside the columns that find it. Each call opens its 
 reading a ledger that does not exist yet finds nothing and creates nothing.
 """
 
+import errno
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -81,6 +83,7 @@ class Ledger:
                 "ON CONFLICT (id) DO UPDATE SET record = excluded.record",
                 (run.id, run.protocol, _dump(run)),
             )
+            db.execute("DELETE FROM epochs WHERE run = ? AND number > ?", (run.id, run.epochs))
             rows = [(run.id, epoch.number, _dump(epoch)) for epoch in epochs]
             db.executemany("REPLACE INTO epochs VALUES (?, ?, ?)", rows)
 
@@ -93,10 +96,14 @@ class Ledger:
         with self._writing() as db:
             db.execute("REPLACE INTO contests VALUES (?, ?)", (protocol, _dump(contest)))
 
+    def forget_timings(self) -> None:
+        with self._writing() as db:
+            db.execute("DELETE FROM timings")
+
     def _read(self, kind: type[Record], source: str, *values: object) -> list[Record]:
         if not self.path.exists():
             return []
-        with closing(sqlite3.connect(self.path, timeout=60)) as db:
+        with self._connected() as db:
             if not self._has_tables(db):
                 return []
             rows = db.execute(f"SELECT record FROM {source}", values).fetchall()
@@ -104,17 +111,24 @@ class Ledger:
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.path, timeout=60)) as db:
+        with self._connected() as db:
             if not self._has_tables(db):
                 db.executescript(_SCHEMA)
             with db:
                 yield db
 
-    def _has_tables(self, db: sqlite3.Connection) -> bool:
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
+            with closing(sqlite3.connect(self.path, timeout=60)) as db:
+                yield db
         except sqlite3.DatabaseError as error:
-            raise InputError(f"Cannot read {self.path}: {error}.") from None
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+            raise InputError(f"Cannot use {self.path}: {error}.") from None
+
+    def _has_tables(self, db: sqlite3.Connection) -> bool:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise InputError(
                 f"{self.path} has format {version}, and this fmsd reads up to {FORMAT}. "

@@ -121,14 +121,15 @@ class Run:
     cause: str | None = None  # why it stopped or failed
     # Where it was heading when a search stopped it for being behind. Empty for any other run.
     forecast: Mapping[Metric, float] = field(default_factory=dict)
+    fails_again: bool = False  # in the same environment, if it has failed
     epochs: int = 0
     seconds: float = 0.0
+    environment: Mapping[str, str] = field(default_factory=dict)  # in which it ended
     # Only a run that is done has the rest.
     best_epoch: int | None = None
     val: Scores | None = None
     test: Scores | None = None
     learned_den: Mapping[str, float] = field(default_factory=dict)  # by stage
-    environment: Mapping[str, str] = field(default_factory=dict)
 
     def scores_on(self, side: Side) -> Scores:
         scores = self.test if side is Side.TEST else self.val

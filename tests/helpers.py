@@ -23,7 +23,7 @@ from fmsd.results.limits import Price
 from fmsd.results.metrics import score
 from fmsd.results.records import Bench, Cost, Protocol, Run, Scores, Status, Timing
 from fmsd.results.speeds import Speeds
-from fmsd.results.workspace import replacing
+from fmsd.results.storage import replacing
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.parts import parts_of
 from fmsd.search_spaces.recipe import Settings

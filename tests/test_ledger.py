@@ -10,7 +10,8 @@ from fmsd.nas.data.split import split_key, stored_or_new_split
 from fmsd.nas.data.synthetic import generate
 from fmsd.results.ledger import FORMAT, Ledger
 from fmsd.results.records import Side, Status
-from fmsd.results.workspace import Workspace, replacing
+from fmsd.results.storage import replacing
+from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 
 LEDGER = Ledger(Path("ledger.sqlite"))

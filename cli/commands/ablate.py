@@ -39,6 +39,8 @@ def ablate(
     recipe: options.RecipeName = None,
     changes: options.Changes = None,
     device: options.DeviceName = "auto",
+    runs_per_gpu: options.RunsPerGpu = 1,
+    address: options.Address = None,
     allowed: options.TimeAllowed = None,
     dry_run: options.DryRun = False,
     workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
@@ -70,6 +72,8 @@ def ablate(
             gpu_recipe=grid.gpu_recipe,
             changes=changes or (),
             device=device,
+            runs_per_gpu=runs_per_gpu,
+            address=address,
             fps=fps,
         ),
     )
@@ -78,11 +82,11 @@ def ablate(
     if dry_run:
         emit(dry_run_table([(plan.experiment, plan.wanted()) for plan in plans]), output)
         return
-    failures = []
+    recorders = []
     for plan in plans:
         with training(plan.experiment, metric, at_once=plan.experiment.devices.slots) as recorder:
             plan.carry_out(recorder, deadline)
-        failures += recorder.failures
+        recorders.append(recorder)
     ablations = [
         Ablation(
             workspace=folder,
@@ -97,6 +101,12 @@ def ablate(
         for grid in plan.grids
     ]
     print_ablations(ablations, output, effects_only=effects_only)
-    if allowed and (left := sum(len(plan.missing()) for plan in plans) - len(failures)):
+    if allowed and (
+        left := sum(
+            each.left_of(len(p.missing())) for p, each in zip(plans, recorders, strict=True)
+        )
+    ):
         stderr.print(out_of_time(left))
-    exit_if_failed(failures, folder)
+    exit_if_failed(
+        [run for plan in plans for run in plan.experiment.failed(plan.wanted())], *recorders
+    )

@@ -7,8 +7,8 @@ from typer import Option
 from ...results.published import BASELINES, FINAL_MODELS
 from ...results.records import Bench, Timing
 from ...results.speeds import Speeds
+from ...results.storage import check_writable, write
 from ...results.target import IMAGE_SIZES, Target
-from ...results.workspace import check_writable, replacing
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.files import blaming
 from ...search_spaces.recipe import Recipe
@@ -86,7 +86,6 @@ def bench(
         stopwatch = Stopwatch(bench=conditions, device=where, threads=cores)
         timings += time_parts(space, Speeds(conditions, {}), stopwatch, whole)
     target = Target.of(timings)
-    with replacing(file) as written:
-        written.write(target.model_dump_json(indent=1).encode() + b"\n")
+    write(file, target.model_dump_json(indent=1).encode() + b"\n")
     graphs = {each: str(graph_of(each)) for each in whole}
     emit(target_table(target, graphs, timings, file), output)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from ...results.limits import Limits
+from ...results.records import Status
 from ...results.speeds import FpsMethod
 from ...results.target import Target
 from ...results.workspace import Workspace
@@ -65,6 +66,8 @@ def search(
     recipe: options.RecipeName = None,
     changes: options.Changes = None,
     device: options.DeviceName = "auto",
+    runs_per_gpu: options.RunsPerGpu = 1,
+    address: options.Address = None,
     allowed: options.TimeAllowed = None,
     dry_run: options.DryRun = False,
     workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
@@ -96,6 +99,8 @@ def search(
         recipe=recipe,
         changes=changes or (),
         device=device,
+        runs_per_gpu=runs_per_gpu,
+        address=address,
         fps=fps,
     )
     hunt = Search(
@@ -125,9 +130,10 @@ def search(
         contest = campaign.carry_out(plan, recorder)
     outcome = judge(experiment.workspace, experiment.protocol, contest) if contest else None
     found = campaign.standings(contest)
-    ending = conclusion(outcome, found, confirm=confirm, left=campaign.runs_left(recorder.failures))
+    ending = conclusion(outcome, found, confirm=confirm, left=campaign.runs_left(recorder))
     print_standings(found, None, output, ending)
-    exit_if_failed(recorder.failures, experiment.workspace)
+    failed = [run for run in found.unfinished if run.status is Status.FAILED]
+    exit_if_failed([run for run in failed if run.id in recorder.runs or run.fails_again], recorder)
 
 
 def _read(target_file: Path | None, fps: FpsMethod) -> Target | None:

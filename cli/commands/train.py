@@ -38,7 +38,7 @@ def train(
     experiment = Experiment.prepare(
         Workspace(workspace), data=data, recipe=recipe, changes=changes or (), device=device
     )
-    to_train = 0 if experiment.is_done(architecture, seed) else 1
+    to_train = len(experiment.to_train([(architecture, seed)]))
     pace = estimate_pace(experiment, [architecture]) if to_train else None
     runs = ("Runs", f"{to_train} to train, {1 - to_train} to reuse")
     print_plan(experiment, [runs, *time_and_disk(pace, [to_train])])
@@ -53,8 +53,9 @@ def train(
     run, protocol = experiment.run(architecture, seed), experiment.protocol
     assert run is not None
     if run.val and run.test:
-        stderr.print(f"Weights: {experiment.workspace.weights(run.id)}\n", soft_wrap=True)
+        weights = experiment.workspace.weights(run.id)
+        stderr.print(f"Weights: {weights if weights.exists() else 'removed'}\n", soft_wrap=True)
         emit(scores_table(run, protocol), output, scores_view(run, run.val, run.test, protocol))
     elif output is not Format.TABLE:
         emit(scores_table(run, protocol), output)
-    exit_if_failed(recorder.failures, experiment.workspace)
+    exit_if_failed(experiment.failed([(architecture, seed)]), recorder)

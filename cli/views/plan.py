@@ -7,6 +7,7 @@ from rich import filesize
 from rich.table import Table as RichTable
 
 from ...nas.data.split import on_side, split_notes
+from ...nas.devices import Devices, hardware_name
 from ...nas.experiment import Experiment
 from ...nas.pace import Pace
 from ...results.departures import departures
@@ -26,11 +27,10 @@ Line = tuple[str, str]  # a heading, which may be empty, and its text
 
 
 def print_plan(experiment: Experiment, work: Iterable[Line], *, at_once: int = 1) -> None:
-    dataset, protocol, gpus = experiment.dataset, experiment.protocol, experiment.devices.gpus
+    dataset, protocol = experiment.dataset, experiment.protocol
     settings = protocol.settings
     sides = " / ".join(f"{len(on_side(dataset, experiment.split, s)):,} {s}" for s in Side)
     generated = " (generated; use --data for your own)" if dataset.source == SYNTHETIC else ""
-    where = f"GPU {', '.join(map(str, gpus[:at_once]))}" if gpus else count(at_once, "CPU core")
     lines = [
         ("Data", f"{dataset.name}{generated}: {count(len(dataset.classes), 'class', 'classes')}"),
         ("", f"{sides} images"),
@@ -40,7 +40,7 @@ def print_plan(experiment: Experiment, work: Iterable[Line], *, at_once: int = 1
             f"{protocol.recipe_name}: {settings.imgsz} px, {count(settings.epochs, 'epoch')}, "
             f"batch {settings.batch}, {settings.optimizer}, from scratch",
         ),
-        ("Device", f"{where}, {protocol.precision}"),
+        ("Device", f"{_where(experiment.devices, at_once)}, {protocol.precision}"),
         ("Workspace", f"{experiment.workspace.root}, protocol {protocol.key}"),
         *work,
     ]
@@ -132,7 +132,7 @@ def dry_run_table(
                 "architecture": str(architecture),
                 "paper": paper_name(architecture),
                 "seed": seed,
-                "cached": experiment.is_done(architecture, seed),
+                "cached": not experiment.to_train([(architecture, seed)]),
                 "protocol": experiment.protocol.key,
             }
             for experiment, runs in plans
@@ -142,3 +142,16 @@ def dry_run_table(
         facts={"to_propose": to_propose}
         | ({"settings": first.settings.model_dump()} if len(plans) == 1 else {}),
     )
+
+
+def _where(devices: Devices, at_once: int) -> str:
+    if cluster := devices.cluster:
+        return (
+            f"{count(at_once, 'run')} at once on the {'GPUs' if devices.trains_on_gpus else 'cores'} "
+            f"of {count(len(cluster.nodes), 'node')} at {cluster.address}, "
+            f"with FPS timed here on {hardware_name(devices.first)}"
+        )
+    if not devices.gpus:
+        return count(at_once, "CPU core")
+    shared = f" with {devices.runs_per_gpu} runs on each" if devices.runs_per_gpu > 1 else ""
+    return f"GPU {', '.join(map(str, devices.gpus[:at_once]))}{shared}"

@@ -48,6 +48,9 @@ class Progress(Watcher):
         self._total, self._runs = runs, {}
         stderr.print(f"{activity}: {count(runs, 'run')}…" if runs else f"{activity}…")
 
+    def tell(self, news: str) -> None:
+        stderr.print(Text(news, "yellow"), soft_wrap=True)
+
     def update(self, run: Run, curve: Sequence[Epoch]) -> None:
         is_news = run.id not in self._runs or run.status is not Status.RUNNING
         # Replaced, not changed in place: Rich reads it from another thread.

@@ -1,5 +1,7 @@
 """Images decoded once, letterboxed into one uint8 array, with their boxes."""
 
+import io
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from ...results.evaluation import Floats, Ints
 from ...results.records import Side, Split
-from ...results.workspace import replacing
+from ...results.storage import is_intact, write_sealed
 from .dataset import Dataset
 from .images import Picture, Pixels
 
@@ -40,11 +42,24 @@ class Pack:
         return np.asarray((corners - origin) / zoom)
 
 
-def open_pack(dataset: Dataset, split: Split, size: int, path: Path) -> Pack:
-    """Map the packed pixels at `path` into memory, writing them first if they are not there."""
-    if not path.exists():
-        _write_pixels([sample.picture for sample in dataset.samples], size, path)
-    return _around(np.asarray(np.load(path, mmap_mode="r")), dataset, split)
+def open_pack(
+    dataset: Dataset,
+    split: Split,
+    size: int,
+    path: Path,
+    tell: Callable[[str], None] = lambda _: None,
+) -> Pack:
+    """Map the packed pixels at `path` into memory, writing them first unless they are there whole."""
+    if not is_intact(path):
+        if path.exists():
+            tell(f"{path} is damaged, so the images are packed again.")
+        write_sealed(path, _as_npy([sample.picture for sample in dataset.samples], size))
+    return _around(mapped(path), dataset, split)
+
+
+def mapped(path: Path) -> Pixels:
+    """Read from disk as they are needed, so they may be larger than memory."""
+    return np.asarray(np.load(path, mmap_mode="r"))
 
 
 def pack_in_memory(dataset: Dataset, split: Split, size: int) -> Pack:
@@ -89,9 +104,11 @@ def _frame(width: int, height: int, size: int) -> tuple[int, int, int, int]:
     return left, top, left + width, top + height
 
 
-def _write_pixels(pictures: list[Picture], size: int, path: Path) -> None:
-    with replacing(path) as file:
-        header = {"descr": "|u1", "fortran_order": False, "shape": (len(pictures), size, size, 3)}
-        np.lib.format.write_array_header_1_0(file, header)
-        for picture in pictures:
-            file.write(letterbox(picture.decode(), size).tobytes())
+def _as_npy(pictures: list[Picture], size: int) -> Iterator[bytes]:
+    header, shape = io.BytesIO(), (len(pictures), size, size, 3)
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "|u1", "fortran_order": False, "shape": shape}
+    )
+    yield header.getvalue()
+    for picture in pictures:
+        yield letterbox(picture.decode(), size).tobytes()

@@ -3,6 +3,7 @@
 import copy
 import zlib
 from collections import OrderedDict
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from ultralytics.utils.torch_utils import initialize_weights
 from ...results.records import Run
 from ...results.workspace import Workspace
 from ...search_spaces.architecture import STAGES, STOCK, Architecture, Block
+from ...search_spaces.errors import InputError
 from ..blocks.csfcn import CFC, SFC
 from ..blocks.registry import block_type
 from ..blocks.shared_head import LSCD, LSDECD
@@ -143,8 +145,11 @@ class Detector(DetectionModel):
 def load_detector(workspace: Workspace, run: Run, classes: int) -> Detector:
     """A finished run's network at its best epoch, unfolded."""
     model = Detector(run.architecture, classes).eval()
-    state = torch.load(workspace.weights(run.id), weights_only=True)
-    model.load_state_dict(state)
+    path = workspace.weights(run.id)
+    try:
+        model.load_state_dict(torch.load(path, weights_only=True))
+    except (OSError, EOFError, RuntimeError, UnpicklingError):
+        raise InputError(f"{path} is missing or damaged. Train another --seed.") from None
     return model
 
 

@@ -67,6 +67,7 @@ class Finished:
 class Failed:
     cause: str
     log: str
+    repeats_in: dict[str, str] | None = None  # the environment in which it is sure to fail again
 
 
 Event = Progressed | Finished | Failed
@@ -82,12 +83,24 @@ def train(job: Job, pack: Pack, device: torch.device) -> Iterator[Event]:
                 yield Progressed(curve=tuple(trainer.curve), checkpoint=trainer.checkpoint())
             yield trainer.finish()
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        yield Failed(cause=cause, log=traceback.format_exc())
+        is_sure = isinstance(error, FloatingPointError) and device.type == "cpu"
+        environment = describe_environment(device) if is_sure else None
+        yield Failed(cause=_cause(error), log=traceback.format_exc(), repeats_in=environment)
+
+
+def _cause(error: Exception) -> str:
+    # On a CPU, torch raises a plain RuntimeError.
+    if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate" in str(error):
+        return "out of memory; try a lower batch or imgsz, or fewer runs at once"
+    if isinstance(error, FloatingPointError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".splitlines()[0]
 
 
 class Trainer:
     def __init__(self, job: Job, pack: Pack, device: torch.device) -> None:
+        if job.protocol.arithmetic != ARITHMETIC:
+            raise RuntimeError("this node's fmsd trains differently; install the driver's version")
         self.seed, self.pack, self.device = job.seed, pack, device
         self.settings = settings = job.protocol.settings
         self.half = job.protocol.precision == HALF

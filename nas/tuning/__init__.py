@@ -1,11 +1,12 @@
 """The only code that knows Ray Tune, which schedules runs, and Optuna, which proposes them."""
 
 import os
-import secrets
+
+LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # it holds on Linux too
 
 # Ray reads some of these on import.
 os.environ.update(
-    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # binds every port to loopback, on Linux too
+    LOOPBACK_ONLY,
     RAY_USAGE_STATS_ENABLED="0",
     RAY_worker_niceness="0",  # or any other busy process all but stops the trials
     RAY_AIR_NEW_OUTPUT="0",
@@ -13,4 +14,3 @@ os.environ.update(
     TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
     TUNE_DISABLE_SIGINT_HANDLER="1",  # or Ctrl-C would look like a finished search
 )
-os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())  # or Ray keeps one in the home folder

@@ -1,7 +1,7 @@
 """A search from start to end: candidates, their timing, and the confirmation, within its time."""
 
 import time
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -14,7 +14,7 @@ from ...results.speeds import FpsMethod, Speeds
 from ...results.standings import Standings, standings
 from ...search_spaces.architecture import Architecture
 from ..deadline import NEVER, Deadline
-from ..pace import ENDING_SECONDS, STARTING_SECONDS, Pace, estimate_pace
+from ..pace import ENDING_SECONDS, STARTING_SECONDS, Pace, estimate_pace, pace_of_earlier_runs
 from ..recorder import Recorder
 from ..speed import time_parts, untimed, untimed_parts
 from .search import SEED, Search, SearchPlan
@@ -90,18 +90,20 @@ class Campaign:
         return choose_contest(first, self.confirm, with_papers=self.search.with_papers)
 
     def missing(self, contest: Contest) -> list[tuple[Architecture, int]]:
-        return [run for run in contest.runs if not self.search.experiment.is_done(*run)]
+        return self.search.experiment.to_train(contest.runs)
 
     def known_runs(self, plan: SearchPlan) -> list[tuple[Architecture, int]]:
         contest = None if plan.to_train else self.contest()
         return [*plan.known_runs, *(contest.runs if contest else ())]
 
-    def runs_left(self, failures: Sized) -> int:
+    def runs_left(self, recorder: Recorder) -> int:
         """What the deadline has kept it from, once it has been carried out."""
         if self.deadline == NEVER:
             return 0
         plan = self.search.plan()
-        return max((plan.to_train or self.confirmation_runs(plan)) - len(failures), 0)
+        return recorder.left_of(plan.to_train) or recorder.left_of(
+            self.confirmation_runs(replace(plan, queued=[], to_propose=0))
+        )
 
     def carry_out(self, plan: SearchPlan, recorder: Recorder) -> Contest | None:
         experiment, closing = self.search.experiment, self.deadline.sooner(ENDING_SECONDS)
@@ -138,9 +140,8 @@ class Campaign:
 
         @lru_cache(maxsize=1)
         def reserved(_moment: float) -> float:
-            if self.pace is None or self.deadline == NEVER:
+            if self.deadline == NEVER or (pace := self._latest_pace()) is None:
                 return 0
-            pace = self.pace.updated()
             confirming = pace.seconds_for(self.most_confirmation_runs, experiment.devices.slots)
             graphs, end_to_end = untimed(experiment, experiment.runs())
             timing = pace.seconds_to_time(len(graphs) + len(end_to_end))
@@ -151,12 +152,15 @@ class Campaign:
     def contest_in_time(self) -> Contest | None:
         """The most of the contest that fits: finalists go first, and then seeds."""
         contest, closing = self.contest(), self.deadline.sooner(ENDING_SECONDS)
-        if not (contest and self.pace):
+        if not (contest and (pace := self._latest_pace())):
             return contest
-        pace, at_once = self.pace.updated(), self.search.experiment.devices.slots
+        at_once = self.search.experiment.devices.slots
         for seeds, count in product(range(contest.seeds, 0, -1), range(MAX_FINALISTS, 0, -1)):
             smaller = replace(contest, seeds=seeds, finalists=contest.finalists[:count])
             runs = len(self.missing(smaller))
             if not runs or pace.seconds_for(runs, at_once) <= closing.left:
                 return smaller
         return None
+
+    def _latest_pace(self) -> Pace | None:
+        return pace_of_earlier_runs(self.search.experiment) or self.pace

@@ -28,7 +28,7 @@ class GridRuns:
         return [(cell, seed) for seed in range(self.seeds) for cell in cells]
 
     def missing(self) -> list[tuple[Architecture, int]]:
-        return [run for run in self.wanted() if not self.experiment.is_done(*run)]
+        return self.experiment.to_train(self.wanted())
 
     @cached_property
     def pace(self) -> Pace | None:

@@ -1,23 +1,23 @@
-"""A private Ray on this machine that prints nothing, contacts no host and leaves nothing behind."""
+"""A private Ray on this machine that contacts no host and leaves nothing behind."""
 
-import logging
 import os
-import sys
+import secrets
 import tempfile
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-import ray
 from ray._private.node import Node
 
 from ...search_spaces.errors import InputError
 from ..devices import Devices
+from .connection import connected
 
 # What is left of the 107 bytes of a socket's path once Ray has added its own folders.
 MAX_ROOT_BYTES = 28
+# Or Ray would keep one in the home folder. It reads its token only once in a process.
+_TOKEN = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex()
 
 
 @contextmanager
@@ -27,27 +27,18 @@ def local_ray(devices: Devices) -> Iterator[Path]:
         tempfile.TemporaryDirectory(
             prefix="fmsd-", dir=_scratch_root(), ignore_cleanup_errors=True
         ) as scratch,
-        patch.dict(os.environ, {"CUDA_VISIBLE_DEVICES": _visible(devices)}),
-        redirect_stdout(sys.stderr),  # a worker's crash is printed, whatever the settings
-        warnings.catch_warnings(),
+        patch.dict(os.environ, CUDA_VISIBLE_DEVICES=_visible(devices), RAY_AUTH_TOKEN=_TOKEN),
+        # The API server asks cloud metadata addresses, dashboard or not. Tune needs none.
+        patch.object(Node, "start_api_server"),
+        connected(
+            address="local",
+            num_cpus=devices.slots,
+            num_gpus=len(devices.gpus),
+            include_dashboard=False,
+            _temp_dir=scratch,
+        ),
     ):
-        warnings.filterwarnings("ignore", module=r"ray\b")
-        try:
-            # The API server asks cloud metadata addresses, dashboard or not. Tune needs none.
-            with patch.object(Node, "start_api_server"):
-                ray.init(
-                    address="local",
-                    num_cpus=devices.slots,
-                    num_gpus=len(devices.gpus),
-                    include_dashboard=False,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=scratch,
-                )
-            logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-            yield Path(scratch)
-        finally:
-            ray.shutdown()
+        yield Path(scratch)
 
 
 def _scratch_root() -> Path:

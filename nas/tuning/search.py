@@ -128,7 +128,7 @@ class Search:
 
     def _is_settled(self, run: Run) -> bool:
         may_stay_stopped = self.stops_early and run.architecture not in self.papers
-        return run.status is Status.DONE or (may_stay_stopped and bool(run.forecast))
+        return self.experiment.is_over(run) or (may_stay_stopped and bool(run.forecast))
 
     def _score(self, run: Run) -> float | None:
         if run.status is Status.DONE:

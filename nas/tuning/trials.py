@@ -1,26 +1,35 @@
 """Train runs in parallel, as Ray Tune trials.
 
-Jobs go out and events come back through Ray's object store, so a worker touches no file.
+Jobs go out and events come back through Ray's object store, so nodes need share no files.
 """
 
+import math
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
 import torch
 from ray import tune
+from ray.exceptions import RayError
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from ...results.records import Epoch, Run, Status
+from ...results.records import Epoch, Run
 from ...search_spaces.architecture import Architecture
+from ...search_spaces.errors import InputError
 from ...search_spaces.recipe import Metric
-from ..data.pack import Pack
+from ..data.pack import mapped
 from ..recorder import Recorder
 from ..training.loop import Failed, Progressed, train
+from .cluster import joined
 from .local_ray import local_ray
+from .roster import Roster
+
+NO_NODE_SECONDS = 120  # to wait for one to come back, once all that could train are lost
 
 # Shown each run after each epoch. To stop it, it answers with where the run was heading.
 Referee = Callable[[Run, Sequence[Epoch]], Mapping[Metric, float]]
@@ -38,84 +47,132 @@ def train_all(
     referee: Referee = lambda *_: {},
 ) -> None:
     """Train each (architecture, seed). The next is drawn only once a GPU or a core is free."""
-    devices, pack = recorder.experiment.devices, recorder.pack
-    with local_ray(devices) as scratch, suppress(_TimeIsUp):
-        trial = tune.with_parameters(_trial, pack=pack, device="cuda" if devices.gpus else "cpu")
+    devices = recorder.experiment.devices
+    # Ray counts in ten-thousandths, and rounding up would cost each GPU a run.
+    gpu_share = math.floor(1e4 / devices.runs_per_gpu) / 1e4 if devices.trains_on_gpus else 0
+    session = joined(devices.cluster.address) if devices.cluster else local_ray(devices)
+    with session as scratch, suppress(_TimeIsUp):
+        driver = _Driver(Roster(wanted, recorder), recorder, referee, time_is_up)
         tune.Tuner(
-            tune.with_resources(trial, {"cpu": 1, "gpu": 1 if devices.gpus else 0}),
+            tune.with_resources(_trial, {"cpu": 1, "gpu": gpu_share}),
             tune_config=tune.TuneConfig(
-                search_alg=_Queue(wanted, recorder),
-                scheduler=_Scheduler(recorder, referee),
+                search_alg=_Queue(driver, _shared_config(recorder)),
+                scheduler=_Scheduler(driver),
                 num_samples=-1,
                 max_concurrent_trials=devices.slots,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                name="trials",
-                storage_path=str(scratch),
-                callbacks=[_Watch(recorder, time_is_up)],
-                verbose=0,
+                name="trials", storage_path=str(scratch), callbacks=[_Watch(driver)], verbose=0
             ),
         ).fit()
     recorder.stop_running("out of time")
 
 
-def _trial(config: dict[str, Any], pack: Pack, device: str) -> None:
-    for event in train(ray.get(config["job"]), pack, torch.device(device)):
+def _shared_config(recorder: Recorder) -> dict[str, Any]:
+    """Workers on this machine map the pixels from their file, which may be larger than memory."""
+    experiment, pack = recorder.experiment, recorder.pack
+    config = {"device": "cuda" if experiment.devices.trains_on_gpus else "cpu"}
+    if experiment.devices.cluster:
+        return config | {"pack": ray.put(pack)}
+    path = experiment.workspace.pack(experiment.protocol).absolute()
+    return config | {"pack": ray.put(replace(pack, pixels=pack.pixels[:0])), "pixels": str(path)}
+
+
+def _trial(config: dict[str, Any]) -> None:
+    job, pack = ray.get([config["job"], config["pack"]])
+    if "pixels" in config:
+        pack = replace(pack, pixels=mapped(config["pixels"]))
+    for event in train(job, pack, torch.device(config["device"])):
         # Tune prints a line, however silenced, for a trial whose last result is left empty.
         tune.report({"events": [ray.put(event)], "kind": type(event).__name__})
+        if isinstance(event, Failed) and config["device"] == "cuda":
+            raise RuntimeError("An error can leave CUDA unusable, so this worker is not reused.")
 
 
-class _Unsaved:
-    """Tune pickles its helpers to resume from. fmsd resumes from the ledger instead."""
+@dataclass
+class _Driver:
+    """What Tune's three helpers share."""
+
+    roster: Roster
+    recorder: Recorder
+    referee: Referee
+    time_is_up: Callable[[], bool]
+    error: Exception | None = None
+
+    @contextmanager
+    def keeping_errors(self) -> Iterator[None]:
+        """For the end of Tune's step. Tune would swallow them, or wrap them past recognition."""
+        try:
+            yield
+        except Exception as error:
+            self.error = self.error or error
+
+
+class _Helper:
+    def __init__(self, driver: _Driver) -> None:
+        super().__init__()
+        self._driver = driver
 
     def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its helpers to resume from. fmsd resumes from the ledger instead."""
         return {}
 
 
-class _Queue(_Unsaved, Searcher):
-    def __init__(self, wanted: Iterator[tuple[Architecture, int]], recorder: Recorder) -> None:
-        super().__init__()
-        self._wanted, self._recorder = wanted, recorder
+class _Queue(_Helper, Searcher):
+    def __init__(self, driver: _Driver, shared_config: dict[str, Any]) -> None:
+        super().__init__(driver)
+        self._shared_config = shared_config
 
     def suggest(self, trial_id: str) -> Any:
-        if (next_run := next(self._wanted, None)) is None:
-            return Searcher.FINISHED
-        job = self._recorder.start(*next_run)
-        return {"run": job.run_id, "job": ray.put(job)}
+        if job := self._driver.roster.next_job():
+            return self._shared_config | {"run": job.run_id, "job": ray.put(job)}
+        return None if self._driver.roster.is_busy else Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """Whoever proposes the runs learns of their results from the ledger."""
 
 
-class _Scheduler(_Unsaved, FIFOScheduler):
+class _Scheduler(_Helper, FIFOScheduler):
     """Saves each epoch before it decides, so that a run which it stops can be continued."""
 
-    def __init__(self, recorder: Recorder, referee: Referee) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self._recorder, self._referee = recorder, referee
-
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        # Popped, because Tune keeps a trial's last result, and with it whatever that refers to.
-        event = ray.get(result["events"].pop())
-        run = self._recorder.record(trial.config["run"], event)
-        if isinstance(event, Progressed) and (forecast := self._referee(run, event.curve)):
-            self._recorder.stop_early(run, forecast)
-            return self.STOP
+        recorder, referee = self._driver.recorder, self._driver.referee
+        # An event is lost with its worker, whose death the next call then finds.
+        with self._driver.keeping_errors(), suppress(RayError):
+            # Popped, because Tune keeps a trial's last result, and with it whatever that refers to.
+            event = ray.get(result["events"].pop())
+            run = recorder.record(trial.config["run"], event)
+            if isinstance(event, Progressed) and (forecast := referee(run, event.curve)):
+                recorder.stop_early(run, forecast)
+                return self.STOP
         return self.CONTINUE
 
 
-class _Watch(_Unsaved, tune.Callback):
-    def __init__(self, recorder: Recorder, time_is_up: Callable[[], bool]) -> None:
-        self._recorder, self._time_is_up = recorder, time_is_up
+class _Watch(_Helper, tune.Callback):
+    _last_busy = math.inf
 
     def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
-        if self._time_is_up():
+        if self._driver.error:
+            raise self._driver.error
+        if self._driver.time_is_up():
             raise _TimeIsUp  # Tune's own stoppers would wait for each worker's epoch to end
+        self._check_nodes(trials)
 
-    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        run = self._recorder.runs[trial.config["run"]]
-        if run.status is Status.RUNNING:
-            cause = "its worker died, perhaps for want of memory"
-            self._recorder.record(run.id, Failed(cause=cause, log=str(trial.get_error())))
+    def on_trial_complete(
+        self, iteration: int, trials: list[Trial], trial: Trial, **_: Any
+    ) -> None:
+        with self._driver.keeping_errors():
+            self._driver.roster.ended(trial.config["run"], log=str(trial.get_error()))
+
+    on_trial_error = on_trial_complete
+
+    def _check_nodes(self, trials: list[Trial]) -> None:
+        if any(trial.status == Trial.RUNNING for trial in reversed(trials)):
+            self._last_busy = time.monotonic()
+        elif time.monotonic() > self._last_busy + NO_NODE_SECONDS:
+            self._last_busy = time.monotonic()
+            needed = "GPU" if self._driver.recorder.experiment.devices.trains_on_gpus else "CPU"
+            if not ray.cluster_resources().get(needed):
+                raise InputError(f"The cluster has no {needed} left. Add a node, then repeat this.")
