@@ -10,6 +10,7 @@ import torch
 
 from ..results.records import Side, Status
 from ..search_spaces.architecture import Architecture
+from ..search_spaces.recipe import Metric
 from .data.pack import Pack, pack_in_memory
 from .data.split import on_side
 from .devices import threads
@@ -24,7 +25,8 @@ BYTES_PER_DETECTION = 24
 WEIGHT_COPIES_IN_CHECKPOINT = 5  # live, averaged, best, and the optimiser's two
 
 STARTING_SECONDS = 15  # for Ray and its workers
-ENDING_SECONDS = 10  # for Ray to go, and the tables to be worked out
+ENDING_SECONDS = 10  # for Ray to go, and the tables to be printed
+BOOTSTRAP_SECONDS_PER_DETECTION = 1e-5  # at one IoU threshold
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +58,16 @@ class Pace:
             + copies * self.params * BYTES_PER_PARAMETER
             + runs * held_out * settings.max_det * BYTES_PER_DETECTION
         )
+
+
+def ending_seconds(experiment: Experiment, judged_runs: int, metric: Metric) -> float:
+    """What a command needs once its training is over, to put intervals on so many runs."""
+    images = max(
+        len(on_side(experiment.dataset, experiment.split, s)) for s in (Side.VAL, Side.TEST)
+    )
+    detections = judged_runs * images * experiment.protocol.settings.max_det
+    thresholds = 3 if metric is Metric.MAP50_95 else 1  # its ten share much of the work
+    return ENDING_SECONDS + detections * thresholds * BOOTSTRAP_SECONDS_PER_DETECTION
 
 
 def estimate_pace(experiment: Experiment, architectures: Sequence[Architecture]) -> Pace | None:

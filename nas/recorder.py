@@ -1,6 +1,6 @@
 """The one writer of a workspace: it turns what training reports into ledger rows and files."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -118,9 +118,9 @@ class Recorder:
             if run.status is Status.RUNNING:
                 self._workspace.ledger.save(replace(run, status=Status.STOPPED, cause=cause))
 
-    def time_finished(self, runs: Iterable[Run], deadline: Deadline = NEVER) -> None:
+    def time_finished(self, deadline: Deadline = NEVER) -> None:
         """Call this only while nothing trains."""
-        graphs, end_to_end = untimed(self.experiment, runs)
+        graphs, end_to_end = untimed(self.experiment, self.experiment.runs())
         if graphs or end_to_end:
             self.watcher.begin("Timing the finished networks")
             timings = time_finished(self.experiment, graphs, end_to_end, deadline)

@@ -3,6 +3,7 @@
 Seed 0 chooses the finalists, and so flatters them: everything after that rests on fresh seeds.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
 
@@ -14,10 +15,12 @@ from .standings import Standings
 MAX_FINALISTS = 3
 
 
-def choose_contest(first_seed: Standings, seeds: int, *, with_papers: bool) -> Contest | None:
+def choose_contest(
+    first_seed: Standings, seeds: int, *, with_papers: bool, most_finalists: int = MAX_FINALISTS
+) -> Contest | None:
     """The most accurate within the limits, the better of their bases and the better paper model."""
     ranked = [entry.architecture for entry in first_seed.entries]
-    finalists = [e.architecture for e in first_seed.entries if not e.over][:MAX_FINALISTS]
+    finalists = [e.architecture for e in first_seed.entries if not e.over][:most_finalists]
     if not (finalists and seeds):
         return None
     bases = [Architecture(base=each.base) for each in finalists]
@@ -32,18 +35,23 @@ def choose_contest(first_seed: Standings, seeds: int, *, with_papers: bool) -> C
 
 
 def fresh_runs(contest: Contest, runs: Iterable[Run]) -> dict[Architecture, list[Run]]:
-    """The finished ones, for each contestant that has any."""
-    wanted = set(contest.runs)
-    done = [r for r in runs if r.status is Status.DONE and (r.architecture, r.seed) in wanted]
-    found = {each: [r for r in done if r.architecture == each] for each in contest.architectures}
-    return {each: own for each, own in found.items() if own}
+    """Each contestant's finished runs, on the seeds that none of them has still to train."""
+    ended = {(r.architecture, r.seed): r for r in runs if r.status in (Status.DONE, Status.FAILED)}
+    waiting = {seed for architecture, seed in contest.runs if (architecture, seed) not in ended}
+    found = defaultdict(list)
+    for architecture, seed in contest.runs:
+        if seed not in waiting and ended[architecture, seed].status is Status.DONE:
+            found[architecture].append(ended[architecture, seed])
+    return dict(found)
 
 
 def pick(contest: Contest, runs: Iterable[Run]) -> Architecture | None:
-    """The finalist with the best validation mean."""
-    means = {
-        each: fmean(run.scores_on(Side.VAL).of(contest.metric) for run in own)
+    """The finalist with the best validation mean, on the seeds that no failure has cost any."""
+    scores = {
+        each: {run.seed: run.scores_on(Side.VAL).of(contest.metric) for run in own}
         for each, own in fresh_runs(contest, runs).items()
         if each in contest.finalists
     }
+    shared = [s for s in range(contest.seeds + 1) if all(s in own for own in scores.values())]
+    means = {each: fmean(own[seed] for seed in shared or own) for each, own in scores.items()}
     return max(means, key=means.__getitem__, default=None)

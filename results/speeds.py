@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
-from statistics import median
 from typing import Self
 
 from ..search_spaces.architecture import Architecture
@@ -25,7 +23,7 @@ class FpsMethod(StrEnum):
 @dataclass(frozen=True)
 class Speeds:
     bench: Bench
-    timings: Mapping[str, Timing]  # by subject
+    timings: Mapping[str, Timing]  # by subject, the oldest first
     of_target: bool = False  # another machine's, where every frame rate is a prediction
 
     @classmethod
@@ -33,7 +31,6 @@ class Speeds:
         return cls(bench, {each.subject: each for each in timings if each.bench == bench})
 
     def measured_fps(self, subject: str) -> float | None:
-        """All are scaled by one reference latency, so a busy day favours none."""
         if (timing := self.timings.get(subject)) is None:
             return None
         return self.bench.batch / (timing.relative_latency * self._reference_seconds)
@@ -60,9 +57,9 @@ class Speeds:
         base = self.timings[graph.base]
         swaps = swapped_parts(graph).items()
         change = sum(sign * self.timings[str(part)].relative_latency for part, sign in swaps)
-        # On the base's own scale, so that later timings change no search's idea of what fits.
-        return (base.relative_latency + change) * base.reference_seconds / self.bench.batch
+        return (base.relative_latency + change) * self._reference_seconds / self.bench.batch
 
-    @cached_property
+    @property
     def _reference_seconds(self) -> float:
-        return median({timing.reference_seconds for timing in self.timings.values()})
+        """The first one measured scales all, so that no later timing moves a graph past a limit."""
+        return next(iter(self.timings.values())).reference_seconds

@@ -29,11 +29,12 @@ def judge(workspace: Workspace, protocol: Protocol, contest: Contest) -> Outcome
         return None
     finished = [run for own in runs.values() for run in own]
     observed = observe(workspace, finished, Side.TEST, contest.metric)
-    contrasts = {
-        f"{finalist} {rival}": {finalist: 1.0, rival: -1.0}
-        for finalist, rival in product(contest.finalists, contest.rivals)
-        if finalist != rival and finalist in runs and rival in runs
-    }
+    contrasts = {}
+    # The pick goes first, so that its comparison is the one kept where a rival is a finalist too.
+    for finalist, rival in product([winner, *contest.finalists], contest.rivals):
+        is_new = finalist != rival and f"{rival} {finalist}" not in contrasts
+        if is_new and finalist in runs and rival in runs:
+            contrasts[f"{finalist} {rival}"] = {finalist: 1.0, rival: -1.0}
     effects = estimate_effects(observed, contrasts)
     return Outcome(
         contest=contest,

@@ -39,3 +39,9 @@ def neu_det():
     if not REAL_DATA:
         pytest.skip("FMSD_TEST_DATA does not name a folder with neu-det/ in it")
     return REAL_DATA / "neu-det"
+
+
+@pytest.fixture
+def one_worker(monkeypatch):
+    """Each of Ray's workers takes seconds to import torch."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")

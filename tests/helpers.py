@@ -1,6 +1,9 @@
 """Datasets, ledgers and commands for the tests to work with."""
 
 import json
+import os
+import subprocess
+import sys
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +27,7 @@ from fmsd.results.metrics import score
 from fmsd.results.records import Bench, Cost, Protocol, Run, Scores, Status, Timing
 from fmsd.results.speeds import Speeds
 from fmsd.results.storage import replacing
+from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.parts import parts_of
 from fmsd.search_spaces.recipe import Settings
@@ -38,6 +42,35 @@ def fmsd(*arguments, status=0):
 
 def fmsd_json(*arguments, status=0):
     return json.loads(fmsd(*arguments, "--format", "json", status=status).stdout)
+
+
+def start(*arguments, program=("-m", "fmsd.cli"), **environment):
+    """In a process group of its own, as a shell would."""
+    return subprocess.Popen(
+        [sys.executable, *program, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+    )
+
+
+def wait_for(process, words):
+    said = []
+    found = any(words in line or said.append(line) for line in process.stderr)
+    assert found, f"it ended without saying '{words}':\n{''.join(said)}"
+
+
+def assert_as_unbroken(train_command):
+    """The default workspace holds, to the bit, what this command gives in a fresh one."""
+    (row,) = fmsd_json(*train_command, "--workspace", "unbroken")["rows"]
+    workspaces = [Workspace(Path(root)) for root in ("fmsd-runs", "unbroken")]
+    weights = [torch.load(each.weights(row["id"]), weights_only=True) for each in workspaces]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+    ours, theirs = ([(e.loss, e.val) for e in each.ledger.curve(row["id"])] for each in workspaces)
+    assert ours == theirs
+    assert len({each.ledger.run(row["id"]).test for each in workspaces}) == 1
 
 
 def on(data):

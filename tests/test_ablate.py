@@ -177,6 +177,7 @@ def test_a_lost_cell_costs_only_the_comparisons_that_need_it(tiny):
     assert ablation.difference(sfc) == pytest.approx(np.mean(kept[0]) - np.mean(kept[1]))
 
 
+@pytest.mark.usefixtures("one_worker")
 def test_a_grid_trains_on_ray_and_reports_around_a_failed_cell(tiny):
     overflowing = f"yolo11n+sr:{10**30}@p2"
     Path("mine.yaml").write_text(f"rows: [yolo11n, yolov10n, '{overflowing}']")

@@ -6,7 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import fmsd, fmsd_json, on, pretend_run, pretend_speeds, pretend_timed
+from helpers import (
+    a_protocol,
+    a_run,
+    fmsd,
+    fmsd_json,
+    on,
+    pretend_run,
+    pretend_speeds,
+    pretend_timed,
+)
 
 from fmsd.cli.views.console import stdout
 from fmsd.nas.deadline import Deadline
@@ -14,10 +23,11 @@ from fmsd.nas.experiment import Experiment
 from fmsd.nas.pace import Pace
 from fmsd.nas.tuning.campaign import Campaign
 from fmsd.nas.tuning.search import Search
+from fmsd.results.confirmation import pick
 from fmsd.results.effects import Observations, estimate_mean
 from fmsd.results.limits import Limits
 from fmsd.results.metrics import image_resamples
-from fmsd.results.records import Side
+from fmsd.results.records import Contest, Side, Status
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.space import Space
@@ -58,7 +68,7 @@ def pretend(tiny, seeds):
 def test_the_pick_is_the_best_finalist_on_fresh_validation_seeds(tiny, monkeypatch):
     experiment = pretend(tiny, seeds=4)
     printed = fmsd_json(*SEARCH, *on(tiny))
-    pick, roles = printed["pick"], {r["architecture"]: r["role"] for r in printed["contestants"]}
+    chosen, roles = printed["pick"], {r["architecture"]: r["role"] for r in printed["contestants"]}
     assert roles == {
         LUCKY: "finalist",
         SOLID: "pick",
@@ -67,9 +77,9 @@ def test_the_pick_is_the_best_finalist_on_fresh_validation_seeds(tiny, monkeypat
         SCD: "paper model",
     }
     fresh = [experiment.run(Architecture.parse(SOLID), seed).test.map50 for seed in (1, 2, 3)]
-    assert pick["test_map50"] == pytest.approx(np.mean(fresh))
-    assert pick["test_map50_low"] < 70 < pick["test_map50_high"]
-    assert [each["verdict"] for each in pick["against"]] == ["better", "can't tell"]
+    assert chosen["test_map50"] == pytest.approx(np.mean(fresh))
+    assert chosen["test_map50_low"] < 70 < chosen["test_map50_high"]
+    assert [each["verdict"] for each in chosen["against"]] == ["better", "can't tell"]
     assert {r["architecture"] for r in printed["rows"] if r["over_limit"]} == {SLOW, SCD}
     assert fmsd_json("pareto")["pick"]["architecture"] == SOLID
 
@@ -88,6 +98,28 @@ def test_finalists_come_from_seed_zero_and_train_seed_by_seed(tiny):
     assert rows[-5]["architecture"] == LUCKY
 
 
+def test_finalists_are_compared_on_the_seeds_that_all_have():
+    steady, short = Architecture.parse(SOLID), Architecture.parse(LUCKY)
+    contest = Contest(
+        finalists=(steady, short),
+        baseline=steady,
+        paper_model=None,
+        seeds=2,
+        metric="map50",
+        limits=Limits(),
+    )
+    runs = [
+        a_run(a_protocol(), n, y, seed=s)
+        for n, s, y in [(SOLID, 1, 53), (SOLID, 2, 49), (LUCKY, 1, 52)]
+    ]
+    failed = a_run(a_protocol(), LUCKY, 0, seed=2, status=Status.FAILED)
+    assert [pick(contest, each) for each in (runs[:2], runs, [*runs, failed])] == [
+        None,
+        steady,
+        steady,
+    ]
+
+
 @pytest.mark.parametrize(
     ("options", "reason"), [(["--confirm", 0], "partly luck"), (["--min-fps", 105], "105 FPS")]
 )
@@ -98,7 +130,7 @@ def test_no_pick_is_explained(tiny, options, reason):
 
 
 @pytest.mark.parametrize(
-    ("hours", "shape"), [(9, (3, 3)), (6.5, (2, 3)), (5.5, (1, 3)), (3.5, (1, 2)), (1, None)]
+    ("hours", "shape"), [(9, (3, 3)), (5.5, (3, 2)), (4.5, (2, 2)), (2.5, (2, 1)), (1, (3, 3))]
 )
 def test_a_confirmation_shrinks_to_the_time_left(tiny, hours, shape):
     experiment = pretend(tiny, seeds=1)
@@ -111,7 +143,7 @@ def test_a_confirmation_shrinks_to_the_time_left(tiny, hours, shape):
     )
     campaign = Campaign(search=search, confirm=3, deadline=Deadline.after(hours * 3600), pace=pace)
     contest = campaign.contest_in_time()
-    assert (contest and (len(contest.finalists), contest.seeds)) == shape
+    assert (len(contest.finalists), contest.seeds) == shape
 
 
 def test_the_interval_of_one_mean_covers_the_truth():

@@ -2,50 +2,40 @@
 
 import json
 import os
-import signal
-import subprocess
-import sys
+import socket
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
-import torch
-from helpers import fmsd, fmsd_json, on
+import pytest
+from helpers import assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
 
 from fmsd.nas.devices import Devices
 from fmsd.nas.experiment import Experiment
 from fmsd.nas.recorder import Watcher, recording
-from fmsd.nas.tuning.local_ray import local_ray, ray
 from fmsd.nas.tuning.trials import train_all
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.recipe import Metric
 
-SEARCH = [
-    "search",
-    "--space",
-    "head",
-    "--no-papers",
-    "--trials",
-    "3",
-    "--confirm",
-    "0",
-    "--device",
-    "cpu",
-]
+# Logs the hosts that any Python process of a command reaches for, whether it gets through or not.
+SPY = """
+import os, sys
 
+def spy(event, arguments):
+    if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = arguments[0]
+    else:
+        return
+    with open(os.path.join(os.path.dirname(__file__), "hosts"), "a") as log:
+        print(host, file=log)
 
-def start(*arguments, home=None, program=("-m", "fmsd.cli")):
-    return subprocess.Popen(
-        [sys.executable, *program, *map(str, arguments)],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        env=os.environ | ({"HOME": str(home)} if home else {}),
-    )
-
-
-def wait_for(process, words):
-    assert any(words in line for line in process.stderr), f"it ended without saying '{words}'"
+sys.addaudithook(spy)
+"""
+LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 
 
 def test_a_search_trains_quietly_and_ends_with_a_front(tiny, tmp_path):
@@ -54,14 +44,21 @@ def test_a_search_trains_quietly_and_ends_with_a_front(tiny, tmp_path):
     training = ["--data", tiny, "--set", "epochs=2", "--device", "cpu"]
     Path("mine.yaml").write_text("base: yolo11n\nstages: {p2: [plain, star]}\npublished_rows: no")
     command = ["search", "--space", "mine.yaml", "--confirm", "1", *training]
-    search = start(*command, "--format", "json", home=home)
+    (spy := tmp_path / "spy").mkdir()
+    (spy / "sitecustomize.py").write_text(SPY)
+    search = start(*command, "--format", "json", HOME=home, PYTHONPATH=spy)
     wait_for(search, "epoch 1/2")
     processes = psutil.Process(search.pid).children(recursive=True)
-    sockets = [socket for process in processes for socket in process.net_connections()]
-    assert {s.laddr.ip.removeprefix("::ffff:") for s in sockets} <= {"127.0.0.1", "::1"}
+    sockets = [each for process in processes for each in process.net_connections()]
+    ends = [end for s in sockets for end in (s.laddr, s.raddr) if end]
+    assert {end.ip.removeprefix("::ffff:") for end in ends} <= LOOPBACK
     assert not [p for p in processes if "dashboard.py" in " ".join(p.cmdline())]
+    assert "running" in {run["status"] for run in fmsd_json("runs")["rows"]}
+    assert "Validation mAP50" in fmsd("pareto").stdout
+    assert "Another fmsd command" in fmsd("clean", status=2).stderr
     stdout, _ = search.communicate()
 
+    assert set((spy / "hosts").read_text().split()) <= LOOPBACK | {socket.gethostname()}
     assert search.returncode == 0
     assert (list(home.iterdir()), sorted(tiny.rglob("*"))) == ([], data_before)
     rows, runs = json.loads(stdout)["rows"], fmsd_json("runs")["rows"]
@@ -81,67 +78,42 @@ def test_a_search_trains_quietly_and_ends_with_a_front(tiny, tmp_path):
     assert weights[0].read_bytes() == weights[1].read_bytes()
 
 
-def test_a_killed_worker_costs_one_run_and_ctrl_c_none(tiny):
-    command = [*SEARCH, "--data", tiny, "--set", "epochs=12"]
-    search = start(*command)
-    wait_for(search, "epoch 1/12")
-    processes = psutil.Process(search.pid).children(recursive=True)
-    search.send_signal(signal.SIGINT)
-    stdout, stderr = search.communicate()
-    assert (search.returncode, stdout, "Traceback" in stderr) == (130, "", False)
-    _, alive = psutil.wait_procs(processes, timeout=20)
-    assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
-    assert {run["status"] for run in fmsd_json("runs")["rows"]} == {"stopped"}
-
-    search = start(*command, "--format", "json")
-    wait_for(search, "resumed after epoch")
-    wait_for(search, ": done")
-    wait_for(search, "epoch 1/12")
-    for process in psutil.Process(search.pid).children(recursive=True):
-        if process.name().startswith("ray::Implicit"):
-            process.kill()
-    stdout, stderr = search.communicate()
-    statuses = [run["status"] for run in fmsd_json("runs")["rows"]]
-    assert (search.returncode, set(statuses)) == (1, {"done", "failed"})
-    assert "its worker died" in stderr
-    assert len(json.loads(stdout)["rows"]) == statuses.count("done")
-
-
+@pytest.mark.usefixtures("one_worker")
 def test_a_run_stopped_by_the_scheduler_or_the_clock_ends_as_an_unbroken_one(tiny):
     experiment = Experiment.prepare(
-        Workspace(Path("fmsd-runs")), data=str(tiny), changes=["epochs=9"], device="cpu"
+        Workspace(Path("fmsd-runs")), data=str(tiny), changes=["epochs=4"], device="cpu"
     )
-    wanted = [(Architecture(base="yolo11n"), seed) for seed in (0, 1, 2)]
+    wanted = [(Architecture(base="yolo11n"), seed) for seed in (0, 1)]
     with recording(experiment, Watcher()) as recorder:
         train_all(
             iter(wanted),
             recorder,
-            referee=lambda run, _: {Metric.MAP50: 1.0} if run.seed < 2 and run.epochs == 2 else {},
-            time_is_up=lambda: any(r.seed == 2 and r.epochs for r in recorder.runs.values()),
+            referee=lambda run, _: {Metric.MAP50: 1.0} if run.seed == 0 and run.epochs == 2 else {},
+            time_is_up=lambda: any(r.seed == 1 and r.epochs for r in recorder.runs.values()),
         )
-    runs = experiment.runs()
-    assert (runs[2].status, runs[2].cause, runs[2].forecast) == ("stopped", "out of time", {})
-    behind = next(run for run in runs if run.forecast)
-    assert (behind.status, behind.epochs) == ("stopped", 2)
-
-    command = ["train", "yolo11n", "--seed", behind.seed, *on(tiny), "--set", "epochs=9"]
-    for root in ("fmsd-runs", "unbroken"):
-        fmsd(*command, "--workspace", root)
-    resumed, unbroken = (
-        Path(r, "runs", behind.id, "weights.pt") for r in ("fmsd-runs", "unbroken")
-    )
-    weights = [torch.load(path, weights_only=True) for path in (resumed, unbroken)]
-    torch.testing.assert_close(*weights, rtol=0, atol=0)
+    behind, late = experiment.runs()
+    assert (behind.status, behind.epochs, behind.forecast) == ("stopped", 2, {"map50": 1})
+    assert (late.status, late.cause, late.forecast) == ("stopped", "out of time", {})
+    command = ["train", "yolo11n", *on(tiny), "--set", "epochs=4"]
+    fmsd(*command)
+    assert_as_unbroken(command)
 
 
-def test_each_trial_gets_one_of_the_chosen_gpus(monkeypatch):
-    @ray.remote(num_cpus=1, num_gpus=1)
-    class Worker:
-        def sees(self):
-            return os.environ["CUDA_VISIBLE_DEVICES"]
+def test_runs_are_packed_on_the_chosen_gpus(tiny, tmp_path, monkeypatch):
+    """The GPUs are faked, so each trial only says which it was given, and then holds it."""
 
+    def trial(config):
+        (tmp_path / f"{config['run']}.gpu").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        time.sleep(600)
+
+    def given():
+        return sorted(filter(None, (path.read_text() for path in tmp_path.glob("*.gpu"))))
+
+    monkeypatch.setattr("fmsd.nas.tuning.trials._trial", trial)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
-    with local_ray(Devices((0, 2))) as scratch:
-        workers = [Worker.remote(), Worker.remote()]
-        assert sorted(ray.get([worker.sees.remote() for worker in workers])) == ["4", "6"]
-    assert not scratch.exists()
+    experiment = Experiment.prepare(Workspace(Path("fmsd-runs")), data=str(tiny), device="cpu")
+    experiment = replace(experiment, devices=Devices((0, 2), runs_per_gpu=2))
+    wanted = ((Architecture(base="yolo11n"), seed) for seed in range(9))
+    with recording(experiment, Watcher()) as recorder:
+        train_all(wanted, recorder, time_is_up=lambda: len(given()) == 4)
+    assert (given(), len(recorder.runs)) == (["4", "4", "6", "6"], 4)

@@ -169,6 +169,8 @@ def test_mixed_precision_trains(pack, device):
 def test_a_diverged_run_fails_with_its_cause_and_no_score(tiny):
     command = ["train", "yolo11n", "--data", tiny, "--set", "lr0=1e30", "--set", "epochs=4"]
     assert "the loss became NaN" in fmsd(*command, status=1).stderr
+    again = fmsd(*command, status=1).stderr
+    assert ("0 to train" in again, "it would again" in again) == (True, True)
     (row,) = fmsd_json("runs")["rows"]
     assert (row["status"], row["map50"], row["test_map50"]) == ("failed", None, None)
     assert "Traceback" in WORKSPACE.log(row["id"]).read_text()

@@ -82,10 +82,10 @@ def ablate(
     if dry_run:
         emit(dry_run_table([(plan.experiment, plan.wanted()) for plan in plans]), output)
         return
-    recorders = []
+    recorders, closing = [], deadline.sooner(sum(plan.ending_seconds(metric) for plan in plans))
     for plan in plans:
         with training(plan.experiment, metric, at_once=plan.experiment.devices.slots) as recorder:
-            plan.carry_out(recorder, deadline)
+            plan.carry_out(recorder, closing)
         recorders.append(recorder)
     ablations = [
         Ablation(

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -86,7 +87,7 @@ def search(
     )
 
     from ...nas.experiment import Experiment
-    from ...nas.tuning.campaign import Campaign, lacks_timings, with_timed_parts
+    from ...nas.tuning.campaign import Campaign
     from ...nas.tuning.search import Search
     from ...results.verdict import judge
     from ..training import exit_if_failed, training
@@ -115,11 +116,14 @@ def search(
         with_papers=papers,
         stops_early=early_stop,
     )
-    if min_fps and lacks_timings(hunt):
-        _refuse_if_nothing_fits(hunt.without_fps_limit())
-        stderr.print("Timing the space's parts…")
-        hunt = with_timed_parts(hunt, keep=not dry_run)
     _refuse_if_nothing_fits(hunt)
+    if min_fps and hunt.lacks_timings:
+        stderr.print("Timing the space's parts…")
+        with nullcontext() if dry_run else experiment.workspace.writing():
+            hunt = hunt.with_timed_parts(deadline, keep=not dry_run)
+        if hunt.lacks_timings:
+            raise InputError("--time ran out while the parts were being timed. Allow more.")
+        _refuse_if_nothing_fits(hunt)
     plan = hunt.plan()
     campaign = Campaign.of(hunt, plan, confirm=confirm, deadline=deadline)
     print_search_plan(campaign, plan, allowed)
@@ -143,6 +147,5 @@ def _read(target_file: Path | None, fps: FpsMethod) -> Target | None:
 
 
 def _refuse_if_nothing_fits(hunt: "Search") -> None:
-    if not hunt.affordable.holds_any():
-        nearest = hunt.affordable.nearest()
-        raise nothing_fits(hunt.limits, nearest, hunt.affordable.price_of(nearest))
+    if nearest := hunt.nearest_if_none_fits():
+        raise nothing_fits(hunt.limits, *nearest)

@@ -49,7 +49,7 @@ def train(
         if to_train:
             recorder.watcher.begin("Training", 1)
             recorder.train_here(architecture, seed)
-        recorder.time_finished(experiment.runs())
+        recorder.time_finished()
     run, protocol = experiment.run(architecture, seed), experiment.protocol
     assert run is not None
     if run.val and run.test:

@@ -36,9 +36,7 @@ def cost_columns(published: bool) -> list[Column]:
     ]
 
 
-def front_columns(
-    metric: Metric, *, published: bool = False, limited: bool = False
-) -> list[Column]:
+def front_columns(metric: Metric, *, published: bool = False) -> list[Column]:
     return [
         Column("architecture", "architecture"),
         Column("paper", "paper"),
@@ -46,7 +44,6 @@ def front_columns(
         Column(metric, metric.label, decimals(1)),
         *cost_columns(published),
         Column("on_front", "on front"),
-        *([Column("over_limit", "over limit")] if limited else []),
     ]
 
 

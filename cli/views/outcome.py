@@ -15,7 +15,7 @@ from ...search_spaces.architecture import Architecture
 from .front import cost_columns
 from .standings import Section
 from .table import Column, Row, Table, decimals, filled, signed
-from .words import count, describe_limits, out_of_time
+from .words import count, describe_limits, listed, out_of_time
 
 _VERDICTS = {Verdict.HELPS: "better", Verdict.HURTS: "worse", Verdict.CANNOT_TELL: "can't tell"}
 
@@ -29,7 +29,9 @@ def conclusion(outcome: Outcome | None, found: Standings, *, confirm: int, left:
     table = _contestants(outcome, found)
     headline, *rest = notes = [*sentences(outcome), *ending]
     facts = {"pick": _pick_fields(outcome, table), "contestants": table.records}
-    return Section(notes, facts, Group(table, "", Text(headline, "bold green"), *map(Text, rest)))
+    return Section(
+        notes, facts, Group(table, "", Text(headline, "bold green"), *map(Text, rest)), [table]
+    )
 
 
 def sentences(outcome: Outcome) -> Iterator[str]:
@@ -48,6 +50,12 @@ def sentences(outcome: Outcome) -> Iterator[str]:
             yield _comparison(name, lead, outcome.comparisons)
         else:
             yield f"No run of {name}, has finished to compare it with."
+    undecided = [lead for lead in outcome.leads.values() if lead.verdict is Verdict.CANNOT_TELL]
+    if any(lead.low and lead.high and lead.low * lead.high > 0 for lead in undecided):
+        yield (
+            f"Verdicts allow for all {outcome.comparisons} comparisons of the finalists (Holm), so "
+            "an interval can miss zero and still get none."
+        )
 
 
 def _comparison(name: str, lead: Effect, comparisons: int) -> str:
@@ -91,7 +99,11 @@ def _contestants(outcome: Outcome, found: Standings) -> Table:
                 "seeds": len(runs),
                 metric: fmean(scores),
                 f"{metric}_sd": stdev(scores) if len(scores) > 1 else None,
-                **{cost: getattr(entry, cost) for cost in ("params", "gflops", "fps")},
+                **{
+                    cost: getattr(entry, cost)
+                    for cost in ("params", "gflops", "fps", "end_to_end_fps")
+                },
+                "over_limit": listed(axis.label for axis in entry.over) if entry.over else None,
             }
         )
     columns = [
@@ -99,8 +111,10 @@ def _contestants(outcome: Outcome, found: Standings) -> Table:
         Column("architecture", "architecture"),
         Column(metric, metric.label, decimals(1), spread=f"{metric}_sd", best=max),
         *(column for column in cost_columns(published=False) if column.field != "gflops"),
+        Column("end_to_end_fps", "end to\nend", decimals(1)),
+        Column("over_limit", "over"),
     ]
-    seeds = outcome.contest.seeds
+    seeds = max(map(len, outcome.runs.values()))
     if any(row["seeds"] != seeds for row in rows):
         columns.insert(2, Column("seeds", "seeds", str))
     return Table(

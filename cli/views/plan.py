@@ -146,8 +146,9 @@ def dry_run_table(
 
 def _where(devices: Devices, at_once: int) -> str:
     if cluster := devices.cluster:
+        kind = "GPUs" if devices.trains_on_gpus else "cores"
         return (
-            f"{count(at_once, 'run')} at once on the {'GPUs' if devices.trains_on_gpus else 'cores'} "
+            f"{count(at_once, 'run')} at once on the {kind} "
             f"of {count(len(cluster.nodes), 'node')} at {cluster.address}, "
             f"with FPS timed here on {hardware_name(devices.first)}"
         )

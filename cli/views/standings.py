@@ -15,7 +15,7 @@ from ...search_spaces.architecture import PLAIN, Block
 from ...search_spaces.recipe import Metric
 from .formats import Format, emit
 from .front import MOST_ROWS, FrontView, front_columns
-from .table import MISSING, Column, Row, Table, heading, note, plain_table, signed
+from .table import MISSING, Column, Row, Table, decimals, filled, heading, note, plain_table, signed
 from .words import (
     END_TO_END,
     PAPER_STYLE,
@@ -31,6 +31,11 @@ from .words import (
 
 MOST_CHOICES = 6
 MOST_GROUPS = 3
+_OCCASIONAL_COLUMNS = (
+    Column("_ties", "ties"),
+    Column("end_to_end_fps", "end to end", decimals(1)),
+    Column("over_limit", "over limit"),
+)
 
 
 class Section(NamedTuple):
@@ -39,6 +44,7 @@ class Section(NamedTuple):
     notes: Sequence[str]
     facts: Row
     view: RenderableType
+    tables: Sequence[Table] = ()  # for a document
 
 
 def print_standings(
@@ -47,11 +53,12 @@ def print_standings(
     metric, entries, speeds = standings.metric, standings.entries, standings.speeds
     front = FrontView(entries=entries, metric=metric, against=against, noise=standings.noise)
     groups = sorted(cost_groups(entries), key=len, reverse=True)[:MOST_GROUPS]
+    rows = front.rows()
     notes, choices = list(_notes(standings, front)), _choices_table(standings)
     table = Table(
         title=f"Validation {metric.label} on {describe(standings.protocol)}",
-        columns=front_columns(metric, limited=bool(standings.limits.given)),
-        rows=front.rows(),
+        columns=[*front_columns(metric), *filled(_OCCASIONAL_COLUMNS, rows)],
+        rows=rows,
         notes=[
             *notes,
             f"Marked: {front.front_words}.",
@@ -80,6 +87,11 @@ def print_standings(
         view += [replace(choices, rows=choices.rows[:MOST_CHOICES]), ""]
     view += map(note, notes)
     emit(table, output, Group(*view, *(("", ending.view) if ending else ())))
+    if output in (Format.MARKDOWN, Format.LATEX):
+        for further in [choices, *(ending.tables if ending else ())]:
+            if further.rows:
+                print()
+                emit(further, output)
 
 
 def _notes(standings: Standings, front: FrontView) -> Iterator[str]:

@@ -87,7 +87,7 @@ def unsettled(timings: Iterable[Timing]) -> Iterator[str]:
     if settled.count(False) > len(settled) / 10:
         yield (
             f"{settled.count(False)} of {count(len(settled), 'timing')} did not repeat within 5%: "
-            "the machine was busy, or time ran out."
+            "the machine was busy. 'fmsd clean --timings' has them taken again."
         )
 
 

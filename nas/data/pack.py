@@ -49,7 +49,7 @@ def open_pack(
     path: Path,
     tell: Callable[[str], None] = lambda _: None,
 ) -> Pack:
-    """Map the packed pixels at `path` into memory, writing them first unless they are there whole."""
+    """Map the packed pixels at `path` into memory, writing them first if need be."""
     if not is_intact(path):
         if path.exists():
             tell(f"{path} is damaged, so the images are packed again.")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from statistics import median
 
 import numpy as np
@@ -59,8 +59,11 @@ class Stopwatch:
         references: list[float] = []
         with threads(self.threads), torch.no_grad():
             ((_, reference),) = self.graphs([REFERENCE])
-            while not self.deadline.passed and (group := dict(islice(subjects, GROUP))):
+            in_time = takewhile(lambda _: not self.deadline.passed, subjects)
+            while group := dict(islice(in_time, GROUP)):
                 rounds = take_turns([reference, *group.values()], self.deadline)
+                if len(rounds) < MIN_ROUNDS:
+                    break
                 ratios = rounds[:, 1:] / rounds[:, :1]
                 results = zip(np.median(ratios, axis=0), repeating(ratios), strict=True)
                 found |= dict(zip(group, results, strict=True))
@@ -92,16 +95,21 @@ def take_turns(calls: Sequence[Call], deadline: Deadline = NEVER) -> Floats:
 
     A clock that drifts slows all the calls of a round alike.
     """
-    warm = [[_seconds(call) for _ in range(WARM_UP_CALLS)][-1] for call in calls]
-    repeats = [1 if seconds > LONG_CALL_SECONDS else CALLS_PER_TURN for seconds in warm]
-    rounds: list[list[float]] = []
-    while True:
-        turns = zip(calls, repeats, strict=True)
-        rounds.append([median(_seconds(call) for _ in range(count)) for call, count in turns])
-        table = np.array(rounds)
-        agreed = repeating(table[:, 1:] / table[:, :1]).mean() >= AGREEING_SHARE
-        if agreed or len(rounds) == MAX_ROUNDS or deadline.passed:
-            return table
+
+    def in_time() -> Iterator[Call]:
+        return takewhile(lambda _: not deadline.passed, calls)
+
+    warm = {call: [_seconds(call) for _ in range(WARM_UP_CALLS)][-1] for call in in_time()}
+    repeats = {call: 1 if warm[call] > LONG_CALL_SECONDS else CALLS_PER_TURN for call in warm}
+    table = np.empty((0, len(calls)))
+    while (
+        len(table) < MAX_ROUNDS and repeating(table[:, 1:] / table[:, :1]).mean() < AGREEING_SHARE
+    ):
+        turns = [median(_seconds(call) for _ in range(repeats[call])) for call in in_time()]
+        if len(turns) < len(calls):
+            break
+        table = np.vstack([table, turns])
+    return table
 
 
 def repeating(ratios: Floats) -> Floats:

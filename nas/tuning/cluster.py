@@ -53,7 +53,7 @@ def survey(address: str) -> Cluster:
             found = ray.get(installed.options(scheduling_strategy=there).remote())
             if found != (needed := metadata.version("fmsd")):
                 raise InputError(
-                    f"Node {node['NodeManagerHostname']} has {f'fmsd {found}' if found else 'no fmsd'}. "
+                    f"Node {node['NodeManagerHostname']} has fmsd {found or 'missing'}. "
                     f"Install fmsd {needed} where its Ray runs."
                 )
     offers = (node["Resources"] for node in nodes)
@@ -76,6 +76,6 @@ def _check_reachable(address: str) -> None:
 
 def _cannot_join(address: str, cause: str) -> InputError:
     return InputError(
-        f"Cannot join a Ray cluster at {address}: {cause.rstrip('.')}. Run fmsd on one of its nodes, "
-        "with the RAY_AUTH_MODE and the token that 'ray start' had."
+        f"Cannot join a Ray cluster at {address}: {cause.rstrip('.')}. Run fmsd on one of its "
+        "nodes, with the RAY_AUTH_MODE and the token that 'ray start' had."
     )

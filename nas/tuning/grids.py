@@ -7,11 +7,15 @@ from functools import cached_property
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.files import blaming
 from ...search_spaces.grid import Grid
+from ...search_spaces.recipe import Metric
 from ..blocks.registry import check_blocks
 from ..deadline import Deadline
 from ..experiment import Experiment
-from ..pace import ENDING_SECONDS, STARTING_SECONDS, Pace, estimate_pace
+from ..model.cost import graph_of
+from ..pace import STARTING_SECONDS, Pace, ending_seconds, estimate_pace
 from ..recorder import Recorder
+
+MAX_TIMING_SHARE = 0.2  # of the time given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,16 +39,22 @@ class GridRuns:
         cells = [cell for cell, _ in self.missing()]
         return estimate_pace(self.experiment, cells) if cells else None
 
-    def carry_out(self, recorder: Recorder, deadline: Deadline) -> None:
-        cells = {cell for cell, _ in self.wanted()}
-        closing = deadline.sooner(ENDING_SECONDS)
-        training = closing.sooner(self.pace.seconds_to_time(len(cells)) if self.pace else 0)
+    def ending_seconds(self, metric: Metric) -> float:
+        judged = self.seeds * sum(len(grid.architectures) for grid in self.grids)
+        return ending_seconds(self.experiment, judged, metric)
+
+    def carry_out(self, recorder: Recorder, closing: Deadline) -> None:
+        untimed = {
+            str(graph_of(cell)) for cell, _ in self.wanted()
+        } - self.experiment.speeds().timings.keys()
+        timing = self.pace.seconds_to_time(len(untimed)) if self.pace else 0
+        training = closing.sooner(min(timing, MAX_TIMING_SHARE * closing.left))
         if (missing := self.missing()) and training.left > STARTING_SECONDS:
             from .trials import train_all  # Ray takes seconds to import and to start
 
             recorder.watcher.begin("Training", len(missing))
             train_all(iter(missing), recorder, time_is_up=lambda: training.passed)
-        recorder.time_finished(self.experiment.runs(), closing)
+        recorder.time_finished(closing)
 
 
 def plan_grids(

@@ -24,10 +24,15 @@ def promise(
     started: Sequence[Architecture],
     model: ChoiceModel,
     price_of: Callable[[Architecture], Price],
+    slowest: float,
 ) -> Floats:
-    """Those `started` count at their fitted accuracy, so a lucky seed raises no bar."""
+    """Those `started` count at their fitted accuracy, so a lucky seed raises no bar.
+
+    No budget allows a latency past `slowest`.
+    """
     costs = np.array([(price_of(a).params, price_of(a).latency) for a in (*untried, *started)])
-    axes = np.linspace(costs.min(axis=0), HEADROOM * costs.max(axis=0), BUDGET_STEPS).T
+    dearest = np.minimum(HEADROOM * costs.max(axis=0), [np.inf, slowest])
+    axes = np.linspace(np.minimum(costs.min(axis=0), dearest), dearest, BUDGET_STEPS).T
     budgets = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
     fits = np.asarray((costs[:, None] <= budgets).all(axis=-1))
     known, _ = model.predict(started)

@@ -4,6 +4,7 @@ A proposal costs milliseconds and a run minutes. So Optuna proposes several, tho
 neighbours are weighed by their promise, and only the best one trains.
 """
 
+import math
 import random
 import warnings
 from collections.abc import Mapping, Sequence
@@ -33,19 +34,17 @@ Scores = Mapping[Architecture, float | None]
 class Proposer:
     """Proposes no architecture twice, and none over a limit."""
 
-    def __init__(self, affordable: Affordable, seed: int = 0) -> None:
+    def __init__(self, affordable: Affordable, min_fps: float | None = None) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._affordable, self._space = affordable, affordable.space
-        self._random = random.Random(seed)
-        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-            sampler = optuna.samplers.TPESampler(multivariate=True, group=True, seed=seed)
-        self.study = optuna.create_study(
-            directions=["maximize", "minimize", "minimize"], sampler=sampler
-        )
+        self._slowest = 1 / min_fps if min_fps else math.inf
+        self._random = random.Random()
+        self.study = optuna.create_study(directions=["maximize", "minimize", "minimize"])
         self._told: set[Architecture] = set()
 
     def propose(self, scores: Scores) -> Architecture | None:
         """An architecture that is not among `scores`, or None if there is none left."""
+        self._seed(len(scores))
         known = {each: score for each, score in scores.items() if score is not None}
         for architecture, score in known.items():
             self._tell(architecture, score)
@@ -56,13 +55,21 @@ class Proposer:
         started = [each for each in scores if each in self._affordable] or list(known)
 
         def best_of(options: Sequence[Architecture]) -> Architecture:
-            gains = promise(options, started, model, self._affordable.price_of)
+            gains = promise(options, started, model, self._affordable.price_of, self._slowest)
             return options[int(np.argmax(gains))]
 
         best = best_of(pool)
         for _ in range(CLIMBS):
             best = best_of([best, *self._neighbours(best, scores)])
         return best
+
+    def _seed(self, seed: int) -> None:
+        """Anew for each proposal, so that a search which was interrupted makes the same draws."""
+        self._random.seed(seed)
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            self.study.sampler = optuna.samplers.TPESampler(
+                multivariate=True, group=True, seed=seed
+            )
 
     def _proposals(self, scores: Scores) -> list[Architecture]:
         found: list[Architecture] = []

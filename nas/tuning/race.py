@@ -15,6 +15,7 @@ from ...search_spaces.architecture import Architecture
 
 MIN_FINISHED = 5
 EARLIEST, LATEST = 0.25, 0.85  # shares of the epochs; later, there is little left to save
+LOOKS = 12  # spread over a run; each is another chance of a false stop
 MIN_CORRELATION = 0.7  # between an epoch's scores and the final ones, for it to rank runs
 BEST_CASE = 0.95  # the quantile of the forecast
 RIVALS = 3  # so that a lucky seed or two stop nobody
@@ -39,7 +40,8 @@ class Race:
         self, architecture: Architecture, curve: Sequence[float]
     ) -> float | None:
         """Behind is when even its best case loses to finished runs no larger and no slower."""
-        in_season = EARLIEST <= len(curve) / self.epochs <= LATEST
+        is_due = len(curve) % max(self.epochs // LOOKS, 1) == 0
+        in_season = is_due and EARLIEST <= len(curve) / self.epochs <= LATEST
         if not in_season or len(self._finals) < MIN_FINISHED:
             return None
         own = self.price_of(architecture)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from ...results.limits import Limits
+from ...results.limits import Limits, Price
 from ...results.published import BASELINES, FINAL_MODELS, papers_configurations
 from ...results.records import Epoch, Run, Side, Status
 from ...results.speeds import Speeds
@@ -15,9 +15,10 @@ from ...search_spaces.errors import InputError
 from ...search_spaces.recipe import Metric
 from ...search_spaces.space import Space
 from ..blocks.registry import check_blocks
+from ..deadline import Deadline
 from ..experiment import Experiment
 from ..model.prices import Prices
-from ..speed import untimed_parts
+from ..speed import time_parts, untimed_parts
 from .affordable import Affordable
 from .proposer import Proposer
 from .race import Race
@@ -71,8 +72,26 @@ class Search:
         named = papers_configurations(self.space) if self.with_papers else []
         return [a for a in named if a in (*FINAL_MODELS, *BASELINES) or a in self.affordable]
 
-    def without_fps_limit(self) -> "Search":
-        return replace(self, limits=replace(self.limits, fps=None))
+    @property
+    def lacks_timings(self) -> bool:
+        return bool(untimed_parts(self.space, self.speeds))
+
+    def with_timed_parts(self, deadline: Deadline, *, keep: bool = True) -> "Search":
+        """With a whole latency model, if time allows. Call this only while nothing trains."""
+        known = self.speeds
+        timings = time_parts(self.space, known, self.experiment.stopwatch(deadline))
+        if keep:
+            self.experiment.workspace.ledger.save_timings(timings)
+        return replace(self, speeds=Speeds.on(known.bench, [*known.timings.values(), *timings]))
+
+    def nearest_if_none_fits(self) -> tuple[Architecture, Price] | None:
+        """FPS counts once the parts are timed. On a target, a pick's prediction gets no slack."""
+        limits = self.limits if self.speeds.of_target else self.limits.for_predictions()
+        limits = replace(limits, fps=None) if self.lacks_timings else limits
+        fitting = Affordable(self.space, self.affordable.price_of, limits)
+        if fitting.holds_any():
+            return None
+        return (nearest := fitting.nearest()), fitting.price_of(nearest)
 
     def covers(self, architecture: Architecture) -> bool:
         return architecture in self.papers or architecture in self.affordable
@@ -102,7 +121,7 @@ class Search:
         The caller must enter each run in the ledger before it asks for the next.
         """
         yield from ((architecture, SEED) for architecture in plan.queued)
-        proposer = Proposer(self.affordable)
+        proposer = Proposer(self.affordable, self.limits.fps)
         for _ in range(plan.to_propose):
             scores = {a: self._score(run) for a, run in self._runs().items() if a in self.space}
             if architecture := proposer.propose(scores):
@@ -113,7 +132,7 @@ class Search:
         if not self.stops_early or run.architecture in self.papers:
             return {}
         for architecture, other in self._runs().items():
-            if other.val and architecture in self.space and architecture not in self._race:
+            if other.val and architecture not in self._race and architecture in self.affordable:
                 finished = self.experiment.workspace.ledger.curve(other.id)
                 self._race.finish(architecture, self._values(finished), other.val.of(self.metric))
         forecast = self._race.forecast_if_behind(run.architecture, self._values(curve))

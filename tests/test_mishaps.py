@@ -1,0 +1,186 @@
+"""Bad trials, damaged files and a full disk, and making room again."""
+
+import io
+import pickle
+import sqlite3
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import a_run, assert_as_unbroken, fmsd, fmsd_json, on, pretend_timed
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fmsd.nas.devices import Cluster, Devices
+from fmsd.nas.experiment import Experiment
+from fmsd.nas.model.detector import load_detector
+from fmsd.nas.recorder import Watcher, recording
+from fmsd.nas.training.loop import Failed, Trainer
+from fmsd.nas.tuning.roster import Roster
+from fmsd.results.evaluation import Evaluation
+from fmsd.results.records import Status
+from fmsd.results.storage import is_intact, write, write_sealed
+from fmsd.results.workspace import Workspace
+from fmsd.search_spaces.architecture import Architecture
+from fmsd.search_spaces.errors import InputError
+
+YOLO11N = Architecture(base="yolo11n")
+WORKSPACE = Workspace(Path("fmsd-runs"))
+
+
+@pytest.fixture
+def experiment(tiny):
+    return Experiment.prepare(WORKSPACE, data=str(tiny), changes=["epochs=2"], device="cpu")
+
+
+@pytest.fixture
+def train(tiny):
+    return ["train", "yolo11n", *on(tiny), "--set", "epochs=2"]
+
+
+def interrupt_after_an_epoch(experiment):
+    class Interrupter(Watcher):
+        def update(self, run, _):
+            if run.epochs == 1:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), recording(experiment, Interrupter()) as recorder:
+        recorder.train_here(YOLO11N, 0)
+    return WORKSPACE.checkpoint(experiment.run(YOLO11N, 0).id)
+
+
+@given(st.binary(min_size=1, max_size=40), st.data())
+def test_any_change_to_a_sealed_file_shows(content, data):
+    write_sealed(path := Path("sealed"), [content[:5], content[5:]])
+    whole = path.read_bytes()
+    assert is_intact(path)
+    at = data.draw(st.integers(0, len(whole) - 1))
+    for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+        path.write_bytes(damaged)
+        assert not is_intact(path)
+
+
+def test_a_full_disk_and_damaged_files_change_no_result(experiment, train):
+    checkpoint = interrupt_after_an_epoch(experiment)
+    checkpoint.with_name("checkpoint.pt.partial").symlink_to("/dev/full")
+    assert "The disk is full" in fmsd(*train, status=1).stderr
+    assert is_intact(checkpoint)
+
+    for path in (checkpoint, WORKSPACE.pack(experiment.protocol)):
+        with path.open("r+b") as file:
+            file.seek(path.stat().st_size // 2)
+            file.write(b"damage")
+    assert fmsd(*train).stderr.count("is damaged") == 2
+    assert_as_unbroken(train)
+
+
+def test_a_full_ledger_is_a_full_disk(experiment, train, monkeypatch):
+    def capped(*arguments, connect=sqlite3.connect, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA max_page_count = 2")
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", capped)
+    assert "The disk is full" in fmsd(*train, status=1).stderr
+
+
+def test_running_out_of_memory_fails_the_run_until_the_next_command(train, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "fit", lambda *_: torch.empty(1 << 60, dtype=torch.uint8))
+        said = fmsd(*train, status=1).stderr
+    assert ("out of memory" in said, "error.log" in said) == (True, True)
+    assert fmsd_json(*train)["rows"][0]["status"] == "done"
+
+
+def work_through(experiment, runs, fate):
+    """`fate` ends each job as a worker would, or lets it die. Returns the seeds started."""
+    started = []
+    with recording(experiment, Watcher()) as recorder:
+        roster = Roster(((YOLO11N, seed) for seed in range(runs)), recorder)
+        while job := roster.next_job():
+            started.append(job.seed)
+            if event := fate(job.seed):
+                recorder.record(job.run_id, event)
+            roster.ended(job.run_id)
+    return started, recorder.gave_up
+
+
+def test_a_worker_that_keeps_dying_fails_its_run(experiment):
+    assert work_through(experiment, 2, lambda _: None) == ([0, 0, 0, 1, 1, 1], False)
+    assert all("died 3 times" in run.cause for run in experiment.runs())
+
+
+def test_failing_alike_ends_a_command_early_and_the_next_gets_further(experiment):
+    def alike(seed):
+        return Failed(cause=f"NaN in epoch {seed}", log="")
+
+    assert work_through(experiment, 20, alike) == ([0, 1, 2], True)
+    assert work_through(experiment, 20, alike) == ([0, 1, 2, 3, 4, 5], True)
+    varied = work_through(experiment, 20, lambda seed: Failed(cause="ab"[seed % 2], log=""))
+    assert varied == (list(range(20)), False)
+
+
+def test_nothing_in_a_workspace_can_run_code(experiment, train):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (Path("sprung").absolute(),)
+
+    torch.save({"model": Trap()}, trap := io.BytesIO())
+    checkpoint = interrupt_after_an_epoch(experiment)
+    write_sealed(checkpoint, [trap.getvalue()])
+    assert "UnpicklingError" in fmsd(*train, status=1).stderr
+
+    run = experiment.run(YOLO11N, 0)
+    write(WORKSPACE.weights(run.id), trap.getvalue())
+    np.savez("objects.npz", box=np.array([Trap()]))
+    Path("pickle.npz").write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(InputError, match="damaged"):
+        load_detector(WORKSPACE, run, 3)
+    for name in ("objects.npz", "pickle.npz"):
+        with pytest.raises(InputError, match="damaged"):
+            Evaluation.load(Path(name))
+    assert not Path("sprung").exists()
+
+
+def test_clean_keeps_every_score_the_front_and_work_in_progress(experiment):
+    protocol, ledger = experiment.protocol, WORKSPACE.ledger
+    stopped = a_run(protocol, "yolov5n", 0, status=Status.STOPPED)
+    runs = {
+        "best": a_run(protocol, "yolo11n", 60),
+        "best by mAP75": a_run(protocol, "yolo12n", 40),
+        "behind": a_run(protocol, "yolo11n+cfc", 50),
+        "fastest": a_run(protocol, "yolo11n+lscd", 50),
+        "not timed": a_run(protocol, "yolo11n+sfc", 50),
+        "interrupted": stopped,
+        "stopped early": replace(stopped, id="early", forecast={"map50": 1}),
+    }
+    with recording(experiment, Watcher()):
+        files = {"pack": WORKSPACE.pack(protocol)}
+        for name, run in runs.items():
+            ledger.save(run)
+            files[name] = (WORKSPACE.weights if run.val else WORKSPACE.checkpoint)(run.id)
+            write(files[name], b"content")
+    pretend_timed(experiment, {"yolo11n": 90, "yolo12n": 90, "yolo11n+cfc": 80, "yolo11n+lscd": 99})
+    before = fmsd_json("pareto")
+
+    assert "Nothing was deleted" in fmsd("clean").stderr
+    assert all(path.exists() for path in files.values())
+    fmsd("clean", "--yes")
+    assert [name for name in files if not files[name].exists()] == [
+        "pack",
+        "behind",
+        "stopped early",
+    ]
+    assert fmsd_json("pareto") == before
+    fmsd("clean", "--timings")
+    assert {row["fps"] for row in fmsd_json("pareto")["rows"]} == {None}
+
+
+def test_a_clusters_gpus_or_else_its_cores_set_the_runs_at_once():
+    cluster = Cluster(address="head:6379", nodes=((16, 2), (3, 1), (8, 0)))
+    assert Devices.choose("auto", 4, cluster).slots == 8 + 3
+    assert Devices.choose("cpu", 1, cluster).slots == 27
+    with pytest.raises(InputError, match="needs a GPU"):
+        Devices.choose("cpu", 2)
