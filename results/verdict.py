@@ -1,6 +1,6 @@
 """How good a search's pick is on the test split, and whether it really beats its rivals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from ..search_spaces.architecture import Architecture
@@ -36,11 +36,14 @@ def judge(workspace: Workspace, protocol: Protocol, contest: Contest) -> Outcome
         if is_new and finalist in runs and rival in runs:
             contrasts[f"{finalist} {rival}"] = {finalist: 1.0, rival: -1.0}
     effects = estimate_effects(observed, contrasts)
+    test = estimate_mean(observed, winner)
+    if test.low is not None and test.high is not None:
+        test = replace(test, low=max(test.low, 0), high=min(test.high, 100))
     return Outcome(
         contest=contest,
         runs=runs,
         pick=winner,
-        test=estimate_mean(observed, winner),
+        test=test,
         leads={r: effects[f"{winner} {r}"] for r in contest.rivals if f"{winner} {r}" in effects},
         comparisons=len(effects),
     )

@@ -23,11 +23,15 @@ def training(tiny):
     return [*on(tiny), "--set", "epochs=12"]
 
 
-def end(process, ending):
+def end(process, ending, stragglers=()):
     """Its status and what it printed, once nothing that it started is left."""
     descendants = psutil.Process(process.pid).children(recursive=True)
     ending()
     stdout, stderr = process.communicate()
+    for each in descendants:
+        with suppress(psutil.NoSuchProcess):
+            if each.name().endswith(stragglers):
+                each.kill()
 
     def is_running(each):
         with suppress(psutil.NoSuchProcess):
@@ -67,7 +71,8 @@ def test_no_kill_changes_the_result(training):
         wait_for(search, "resumed after epoch")
         with partial.open("rb") as pipe:
             written = pipe.read(10**6)
-            assert end(search, search.kill)[0] == -signal.SIGKILL
+            # Ray's two idle agents spend a minute trying to report the death.
+            assert end(search, search.kill, stragglers="Agent")[0] == -signal.SIGKILL
     partial.unlink()
     partial.write_bytes(written)
     assert (the_run()["status"], the_run()["epochs"]) == ("running", saved)

@@ -25,6 +25,7 @@ from fmsd.results.storage import is_intact, write, write_sealed
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.errors import InputError
+from fmsd.search_spaces.recipe import Metric
 
 YOLO11N = Architecture(base="yolo11n")
 WORKSPACE = Workspace(Path("fmsd-runs"))
@@ -154,7 +155,7 @@ def test_clean_keeps_every_score_the_front_and_work_in_progress(experiment):
         "fastest": a_run(protocol, "yolo11n+lscd", 50),
         "not timed": a_run(protocol, "yolo11n+sfc", 50),
         "interrupted": stopped,
-        "stopped early": replace(stopped, id="early", forecast={"map50": 1}),
+        "stopped early": replace(stopped, id="early", forecast={Metric.MAP50: 1}),
     }
     with recording(experiment, Watcher()):
         files = {"pack": WORKSPACE.pack(protocol)}

@@ -82,7 +82,10 @@ def print_standings(
     if entries:
         view += [front, ""]
     for group in groups:
-        view += [*_group_view(group, entries, metric), ""]
+        if len(group) >= len(entries) / 2:
+            view += [*_group_view(group, entries, metric), ""]
+        else:
+            notes.append(_shared_cost(group))
     if choices.rows:
         view += [replace(choices, rows=choices.rows[:MOST_CHOICES]), ""]
     view += map(note, notes)
@@ -122,7 +125,7 @@ def _notes(standings: Standings, front: FrontView) -> Iterator[str]:
     learners = [
         f"#{rank} {describe_den(entry.learned_den)}"
         for rank, (entry, member) in enumerate(zip(entries, front.members, strict=True), 1)
-        if entry.learned_den and (member or len(entries) <= MOST_ROWS)
+        if entry.learned_den and (member or len(entries) <= MOST_CHOICES)
     ]
     if learners:
         yield f"Learned den, from 0.9: {'; '.join(learners)}."
@@ -134,6 +137,8 @@ def _notes(standings: Standings, front: FrontView) -> Iterator[str]:
 
 def _choices_table(standings: Standings) -> Table:
     accuracies = standings.accuracies()
+    choices = choices_that_mattered(accuracies)
+    is_any_clear = any(choice.low * choice.high > 0 for choice in choices)
     return Table(
         title=f"Which choices mattered, in points of validation {standings.metric.label}",
         columns=[
@@ -142,13 +147,10 @@ def _choices_table(standings: Standings) -> Table:
             Column("_interval", "95% interval", lambda ends: " to ".join(map(signed, ends))),
             Column("architectures", "tried in", str),
         ],
-        rows=[
-            {**asdict(choice), "_interval": (choice.low, choice.high)}
-            for choice in choices_that_mattered(accuracies)
-        ],
+        rows=[{**asdict(choice), "_interval": (choice.low, choice.high)} for choice in choices],
         notes=[
             f"The clearest, from one fit over {count(len(accuracies), 'architecture')}. "
-            "They are leads: 'fmsd ablate' tests one."
+            + ("They are leads: 'fmsd ablate' tests one." if is_any_clear else "None stands out.")
         ],
     )
 
