@@ -13,7 +13,7 @@ from random import Random
 from simulator import SPACE, SPEEDS, World, price_of
 
 from fmsd.nas.model.cost import graph_of
-from fmsd.results.records import Cost, Protocol, Run, Scores, Status, Timing
+from fmsd.results.records import Cost, Protocol, Run, Scores, Split, Status, Timing
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.recipe import Settings
 
@@ -33,7 +33,7 @@ PROTOCOL = Protocol(
 
 def fill(workspace: Workspace) -> None:
     rng, world, ledger, timings = Random(0), World(0), workspace.ledger, []
-    ledger.use(PROTOCOL, {})
+    ledger.use(PROTOCOL, Split(sides={}))
     for _ in range(RUNS):
         architecture = SPACE.draw(lambda _, options: rng.choice(options))
         price, graph = price_of(architecture), str(graph_of(architecture))

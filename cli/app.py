@@ -1,8 +1,13 @@
 """The `fmsd` command."""
 
+import atexit
 import errno
+import gc
+import os
+import shutil
 import signal
 import sys
+import tempfile
 from importlib.metadata import version
 from io import TextIOWrapper
 from typing import Annotated, Any
@@ -66,7 +71,11 @@ def _fmsd(
     ] = False,
 ) -> None:
     """Find the best YOLO surface-defect detector for your images, at each size and speed."""
+    gc.set_threshold(100_000)  # or a large ledger is swept for cycles many times as it is read
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as Ctrl-C does
+    if "MPLCONFIGDIR" not in os.environ:  # or Matplotlib keeps a font list under the home folder
+        os.environ["MPLCONFIGDIR"] = tempfile.mkdtemp(prefix="fmsd-")
+        atexit.register(shutil.rmtree, os.environ["MPLCONFIGDIR"], ignore_errors=True)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
 

@@ -12,8 +12,8 @@ from .views.formats import Format
 
 DEFAULT_WORKSPACE = Path("fmsd-runs")
 DEFAULT_CLASSES = 6  # NEU-DET's
-DATA_HELP = "A Pascal VOC folder, an Ultralytics data.yaml or its folder, or 'synthetic'."
-_TRAINING = "Training"
+DATA_HELP = "A folder in YOLO, Pascal VOC or COCO form, its data.yaml or JSON, or 'synthetic'."
+_DATA, _TRAINING = "Data", "Training"
 
 SpaceName = Annotated[
     str, Option("--space", metavar="NAME|FILE", help="A space from 'fmsd list', or a YAML file.")
@@ -47,7 +47,45 @@ DataSource = Annotated[
         "--data",
         metavar="PATH",
         help=f"{DATA_HELP} Default: the workspace's last real data, or else synthetic.",
+        rich_help_panel=_DATA,
+    ),
+]
+SplitFile = Annotated[
+    str | None,
+    Option(
+        "--split",
+        metavar="FILE",
+        help="Take the split from this CSV file; 'new' makes one afresh. Default: the stored one.",
+        rich_help_panel=_DATA,
+    ),
+]
+GroupBy = Annotated[
+    str | None,
+    Option(
+        "--group-by",
+        metavar="PATTERN",
+        help="Keep images on one side if this regular expression finds the same text in their "
+        "names, as in '^[^_]+'.",
+        rich_help_panel=_DATA,
+    ),
+]
+Weights = Annotated[
+    list[str] | None,
+    Option(
+        "--weights",
+        metavar="FILE|RUN|coco",
+        help="Start from an Ultralytics checkpoint (one for each base), a run, or COCO's download.",
         rich_help_panel=_TRAINING,
+    ),
+]
+PluginFiles = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin",
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="A Python file with your own blocks. Repeatable.",
     ),
 ]
 RecipeName = Annotated[

@@ -1,7 +1,7 @@
 """Data, a recipe and devices, resolved into the protocol that a command's runs share."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,11 +13,14 @@ from ..results.workspace import Workspace
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.errors import InputError
 from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
-from .data.dataset import Dataset, small_defect
+from .blocks.plugins import Plugin, use_plugins
+from .data.dataset import Dataset, Sample, small_defect
+from .data.progress import Track, unseen
 from .data.readers import read_dataset
-from .data.split import on_side, split_key, stored_or_new_split
+from .data.split import choose_split
 from .deadline import NEVER, Deadline
 from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
+from .model.pretrained import Pretrained
 from .model.timing import TORCH, Stopwatch
 from .training.loop import ARITHMETIC
 
@@ -30,6 +33,8 @@ class Experiment:
     protocol: Protocol
     devices: Devices
     fps: FpsMethod
+    plugins: tuple[Plugin, ...]
+    pretrained: Pretrained
 
     @classmethod
     def prepare(
@@ -37,6 +42,10 @@ class Experiment:
         workspace: Workspace,
         *,
         data: str | None = None,
+        split_file: str | None = None,
+        group_by: str | None = None,
+        weights: Sequence[str] = (),
+        plugins: Sequence[Plugin] = (),
         recipe: str | None = None,
         gpu_recipe: str = GPU_RECIPE,
         changes: Sequence[str] = (),
@@ -44,6 +53,7 @@ class Experiment:
         runs_per_gpu: int = 1,
         address: str | None = None,
         fps: FpsMethod = FpsMethod.NETWORK,
+        track: Track = unseen,
     ) -> Self:
         """Check all the input and fill in the defaults. Writes nothing."""
         devices = Devices.choose(device, runs_per_gpu, _survey(address) if address else None)
@@ -51,28 +61,36 @@ class Experiment:
         if recipe is None:
             recipe = gpu_recipe if devices.trains_on_gpus and source != SYNTHETIC else CPU_RECIPE
         unresolved = Recipe.load(recipe, changes)
-        dataset = read_dataset(source)
-        split = stored_or_new_split(dataset, workspace.ledger)
-        training = on_side(dataset, split, Side.TRAIN)
+        dataset, stored = read_dataset(source, track), workspace.ledger.splits()
+        split = choose_split(dataset, stored, file=split_file, group_by=group_by, track=track)
+        pretrained = Pretrained.of(weights, workspace, split, len(dataset.classes))
+        training = dataset.on(split, Side.TRAIN)
         settings = unresolved.resolve(
             small_defect=small_defect(training), training_images=len(training)
         )
         protocol = Protocol(
             data=dataset.fingerprint,
-            split=split_key(dataset),
+            split=split.key,
             settings=settings,
             precision=HALF if devices.trains_on_gpus and settings.amp else SINGLE,
             arithmetic=ARITHMETIC,
+            weights=pretrained.key,
+            weights_name=pretrained.name,
+            parents=pretrained.runs,
+            white_levels=dataset.white_levels,
             data_name=dataset.name,
             data_source=dataset.source,
             classes=dataset.classes,
             recipe_name=" ".join([Path(recipe).stem, *changes]),
         )
+        known = next((p.plugins for p in workspace.ledger.protocols() if p.key == protocol.key), {})
         return cls(
             workspace=workspace,
             dataset=dataset,
             split=split,
-            protocol=protocol,
+            protocol=replace(protocol, plugins={**known, **use_plugins(plugins)}),
+            plugins=tuple(plugins),
+            pretrained=pretrained,
             devices=devices,
             fps=fps,
         )
@@ -87,14 +105,17 @@ class Experiment:
             classes=len(self.protocol.classes),
         )
 
+    def on(self, side: Side) -> list[Sample]:
+        return self.dataset.on(self.split, side)
+
     def stopwatch(self, deadline: Deadline = NEVER) -> Stopwatch:
         return Stopwatch(bench=self.bench, device=self.devices.first, deadline=deadline)
 
     def speeds(self) -> Speeds:
-        return Speeds.on(self.bench, self.workspace.ledger.timings())
+        return Speeds.on(self.bench, self.workspace.ledger.timings(self.protocol))
 
     def runs(self) -> list[Run]:
-        return self.workspace.ledger.runs(self.protocol.key)
+        return self.workspace.ledger.current_runs(self.protocol)
 
     def run(self, architecture: Architecture, seed: int) -> Run | None:
         return self.workspace.ledger.run(self.protocol.run_id(architecture, seed))

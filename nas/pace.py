@@ -12,7 +12,6 @@ from ..results.records import Side, Status
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.recipe import Metric
 from .data.pack import Pack, pack_in_memory
-from .data.split import on_side
 from .devices import threads
 from .experiment import Experiment
 from .training.evaluate import evaluate
@@ -50,7 +49,7 @@ class Pace:
     def disk_bytes(self, runs: int, checkpoints: int) -> float:
         experiment, settings = self.experiment, self.experiment.protocol.settings
         images = len(experiment.dataset.samples)
-        held_out = images - len(on_side(experiment.dataset, experiment.split, Side.TRAIN))
+        held_out = images - len(experiment.on(Side.TRAIN))
         is_packed = experiment.workspace.pack(experiment.protocol).exists()
         copies = runs + checkpoints * WEIGHT_COPIES_IN_CHECKPOINT
         return (
@@ -62,9 +61,7 @@ class Pace:
 
 def ending_seconds(experiment: Experiment, judged_runs: int, metric: Metric) -> float:
     """What a command needs once its training is over, to put intervals on so many runs."""
-    images = max(
-        len(on_side(experiment.dataset, experiment.split, s)) for s in (Side.VAL, Side.TEST)
-    )
+    images = max(len(experiment.on(s)) for s in (Side.VAL, Side.TEST))
     detections = judged_runs * images * experiment.protocol.settings.max_det
     thresholds = 3 if metric is Metric.MAP50_95 else 1  # its ten share much of the work
     return ENDING_SECONDS + detections * thresholds * BOOTSTRAP_SECONDS_PER_DETECTION
@@ -117,25 +114,25 @@ def pace_of_earlier_runs(experiment: Experiment) -> Pace | None:
 
 
 def _batches(experiment: Experiment, side: Side) -> float:
-    images = len(on_side(experiment.dataset, experiment.split, side))
+    images = len(experiment.on(side))
     return max(images / experiment.protocol.settings.batch, 1)
 
 
 def _one_batch(experiment: Experiment) -> Pack:
     """The same few training images on every side. It is never written to disk."""
     settings = experiment.protocol.settings
-    training = on_side(experiment.dataset, experiment.split, Side.TRAIN)
+    training = experiment.on(Side.TRAIN)
     few = sorted(training, key=lambda sample: not sample.boxes)[: settings.batch]
-    dataset = replace(experiment.dataset, samples=tuple(few))
-    pack = pack_in_memory(dataset, experiment.split, settings.imgsz)
-    return replace(pack, sides=dict.fromkeys(Side, pack.sides[Side.TRAIN]))
+    return pack_in_memory(replace(experiment.dataset, samples=tuple(few)), settings.imgsz)
 
 
 def _time_steps(
     experiment: Experiment, architecture: Architecture, pack: Pack
 ) -> tuple[float, float, float]:
     """Seconds to train on a batch and to validate one, and the number of parameters."""
-    job = Job(architecture=architecture, seed=0, protocol=experiment.protocol)
+    job = Job(
+        architecture=architecture, seed=0, protocol=experiment.protocol, plugins=experiment.plugins
+    )
     trainer = Trainer(job, pack, experiment.devices.first)
     return (
         _seconds(lambda: trainer.fit(0)),

@@ -1,11 +1,12 @@
 """The one writer of a workspace: it turns what training reports into ledger rows and files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from ..results.metrics import score
-from ..results.records import Epoch, Run, Side, Status
+from ..results.records import Epoch, Run, Side, Status, revisions_in
 from ..results.storage import SEAL_BYTES, is_intact, replacing, write, write_sealed
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.recipe import Metric
@@ -26,6 +27,10 @@ class Watcher:
     def tell(self, news: str) -> None:
         """Something has gone wrong, and this is what is done about it."""
 
+    def track(self, results: Iterable[Any], activity: str, total: int) -> Iterable[Any]:
+        """Passes on the results of some long work on images."""
+        return results
+
     def update(self, run: Run, curve: Sequence[Epoch]) -> None:
         """A run has changed in the ledger. The learning curve comes along where that grew."""
 
@@ -38,7 +43,9 @@ class Recorder:
         self._workspace, self._protocol = experiment.workspace, experiment.protocol
         self.watcher = watcher
         size, path = self._protocol.settings.imgsz, self._workspace.pack(self._protocol)
-        self.pack = open_pack(experiment.dataset, experiment.split, size, path, watcher.tell)
+        self.pack = open_pack(
+            experiment.dataset, experiment.split, size, path, watcher.tell, watcher.track
+        )
 
     def left_of(self, missing: int) -> int:
         """How many of the runs that are still missing there was no time for."""
@@ -59,16 +66,24 @@ class Recorder:
         checkpoint = saved.read_bytes()[:-SEAL_BYTES] if is_intact(saved) else None
         if saved.exists() and not checkpoint:
             self.watcher.tell(f"{saved} is damaged, so {architecture} starts again.")
+        initial_weights, share = self.experiment.pretrained.start_of(architecture)
         run = (checkpoint and self._workspace.ledger.run(run_id)) or Run(
             id=run_id,
             protocol=self._protocol.key,
             architecture=architecture,
             seed=seed,
             cost=cost_of(architecture, len(self._protocol.classes)),
+            plugins=revisions_in(architecture, self._protocol.plugins),
+            pretrained=share,
         )
         self._save(replace(run, status=Status.RUNNING, cause=None, forecast={}, fails_again=False))
         return Job(
-            architecture=architecture, seed=seed, protocol=self._protocol, checkpoint=checkpoint
+            architecture=architecture,
+            seed=seed,
+            protocol=self._protocol,
+            plugins=self.experiment.plugins,
+            initial_weights=None if checkpoint else initial_weights,
+            checkpoint=checkpoint,
         )
 
     def record(self, run_id: str, event: Event) -> Run:
@@ -114,7 +129,7 @@ class Recorder:
 
     def stop_running(self, cause: str) -> None:
         """Including those that a command which was killed has left marked as running."""
-        for run in self.experiment.runs():
+        for run in self._workspace.ledger.runs(self._protocol.key):
             if run.status is Status.RUNNING:
                 self._workspace.ledger.save(replace(run, status=Status.STOPPED, cause=cause))
 
@@ -141,6 +156,8 @@ def recording(experiment: Experiment, watcher: Watcher) -> Iterator[Recorder]:
     with experiment.workspace.writing():
         recorder = Recorder(experiment, watcher)  # data that cannot be packed is refused here
         experiment.workspace.ledger.use(experiment.protocol, experiment.split)
+        for plugin in experiment.plugins:
+            write(experiment.workspace.plugin(plugin.revision), plugin.source)
         try:
             yield recorder
         finally:

@@ -11,9 +11,9 @@ from ..results.speeds import FpsMethod, Speeds
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.parts import covering_graphs
 from ..search_spaces.space import Space
+from .blocks.registry import revisions
 from .data.images import Pixels
 from .data.pack import letterbox
-from .data.split import on_side
 from .deadline import NEVER, Deadline
 from .experiment import Experiment
 from .model.cost import graph_of
@@ -47,7 +47,8 @@ def time_parts(
 def untimed(experiment: Experiment, runs: Iterable[Run]) -> tuple[list[str], list[Run]]:
     """The graphs to time, and the runs to time end to end: each architecture's lowest seed."""
     timed = experiment.speeds().timings
-    done = sorted((run for run in runs if run.status is Status.DONE), key=lambda run: -run.seed)
+    buildable = (run for run in runs if run.plugins.items() <= revisions().items())
+    done = sorted((r for r in buildable if r.status is Status.DONE), key=lambda run: -run.seed)
     graphs = sorted({run.cost.graph for run in done} - timed.keys())
     if experiment.fps is not FpsMethod.END_TO_END:
         return graphs, []
@@ -64,7 +65,7 @@ def time_finished(
     stopwatch = experiment.stopwatch(deadline)
     timings = stopwatch.time(stopwatch.graphs(graphs)) if graphs else []
     if runs:
-        samples = on_side(experiment.dataset, experiment.split, Side.VAL)[:END_TO_END_IMAGES]
+        samples = experiment.on(Side.VAL)[:END_TO_END_IMAGES]
         images = [sample.picture.decode() for sample in samples]
         timings += [
             replace(each, relative_latency=each.relative_latency / len(images))

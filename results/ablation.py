@@ -31,7 +31,7 @@ class Ablation:
     def runs(self) -> dict[Architecture, list[Run]]:
         """Of every status."""
         runs: dict[Architecture, list[Run]] = {cell: [] for cell in self.grid.architectures}
-        for run in self.workspace.ledger.runs(self.protocol.key):
+        for run in self.workspace.ledger.current_runs(self.protocol):
             if run.architecture in runs and run.seed < self.seeds:
                 runs[run.architecture].append(run)
         return runs

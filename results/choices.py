@@ -8,7 +8,7 @@ at the others. How much to shrink is averaged over, by how well each amount expl
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -41,9 +41,10 @@ class ChoiceModel:
         self, scores: Mapping[Architecture, float], untried: Iterable[Architecture] = ()
     ) -> None:
         """It can then predict for any mixture of the choices in `scores` and in `untried`."""
-        names = dict.fromkeys(term for each in (*scores, *untried) for term in _terms(each))
+        tried = list(map(_terms, scores))
+        names = dict.fromkeys(term for each in (*tried, *map(_terms, untried)) for term in each)
         self._column = {name: column for column, name in enumerate(names)}
-        design = self._design(map(_terms, scores))
+        design = self._design(tried)
         values = np.array(list(scores.values()))
         self._centre, self._level, self._count = design.mean(axis=0), values.mean(), len(values)
         self._fit(design - self._centre, values - self._level)
@@ -118,6 +119,7 @@ def _terms(architecture: Architecture) -> dict[str, float]:
     return terms
 
 
+@cache
 def _terms_of(piece: str) -> dict[str, float]:
     block, at, _ = piece.partition("@")
     return {piece: _STAGE_SCALE, f"{block}@": _STAGE_SCALE} if at else {piece: 1.0}

@@ -19,7 +19,7 @@ def spare_files(workspace: Workspace) -> dict[str, list[Path]]:
     weights, checkpoints = [], []
     for protocol in workspace.ledger.protocols():
         prized = set(_prized(workspace, protocol))
-        for run in workspace.ledger.runs(protocol.key):
+        for run in workspace.ledger.current_runs(protocol):
             if run.status is Status.DONE and run.architecture not in prized:
                 weights.append(workspace.weights(run.id))
             if run.status is Status.DONE or run.forecast or run.fails_again:
@@ -41,7 +41,7 @@ def _prized(workspace: Workspace, protocol: Protocol) -> Iterator[Architecture]:
     ledger = workspace.ledger
     if contest := ledger.contest(protocol.key):
         yield from contest.architectures
-    timings = ledger.timings()
+    timings = ledger.timings(protocol)
     benches = {each.bench for each in timings if each.bench.imgsz == protocol.settings.imgsz}
     for metric, speeds in product(Metric, [None, *(Speeds.on(b, timings) for b in benches)]):
         entries = standings(ledger, protocol, metric, speeds=speeds).entries

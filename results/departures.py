@@ -3,7 +3,7 @@
 from ..search_spaces.grid import Source
 from ..search_spaces.recipe import Recipe
 from .published import DATASETS, NEU_DET, PAPERS, PRETRAINED, dataset_of, is_neu_det
-from .records import Protocol
+from .records import COCO, Protocol
 
 _HEADLINE_SETTINGS = ("imgsz", "epochs", "optimizer", "batch")
 
@@ -27,8 +27,24 @@ def _of_recipe(source: Source, protocol: Protocol) -> str:
     differences = [f"{name} {ours[name]}, not {theirs[name]}" for name in named]
     if len(changed) > len(named):
         differences.append(f"{len(changed) - len(named)} other settings")
-    if source.paper in PRETRAINED:
-        differences.append("from scratch, not from COCO weights")
+    if start := _of_weights(source.paper, protocol):
+        differences.append(start)
     if not differences:
         return f"The recipe is {PAPERS[source.paper]}'s."
     return f"The recipe differs from {PAPERS[source.paper]}'s: {'; '.join(differences)}."
+
+
+def start_unlike_the_paper(protocol: Protocol) -> str | None:
+    """Where the recipe is a paper's, and the weights are not."""
+    paper = next((p for p in PAPERS if protocol.recipe_name.split()[0] == f"{p}-paper"), None)
+    if paper and (start := _of_weights(paper, protocol)):
+        fix = " --weights coco would match it." if paper in PRETRAINED else ""
+        return f"Unlike {PAPERS[paper]}, this starts {start}.{fix}"
+    return None
+
+
+def _of_weights(paper: str, protocol: Protocol) -> str | None:
+    ours = f"from {protocol.weights_name or 'scratch'}"
+    if paper in PRETRAINED:
+        return None if protocol.weights == (COCO,) else f"{ours}, not from COCO weights"
+    return f"{ours}, where the paper names no weights" if protocol.weights else None

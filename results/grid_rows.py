@@ -45,6 +45,7 @@ def grid_rows(ablation: Ablation) -> Iterator[dict[str, Any]]:
             "gflops": cost and cost.gflops,
             "fps": cost and ablation.speeds.fps(cost.graph),
             "end_to_end_fps": ablation.speeds.end_to_end_fps(done),
+            "pretrained": done[0].pretrained if done else None,
             "learned_den": mean_den(done),
             "factors": {f: bool(cell and cell.has(parts)) for f, parts in grid.factors.items()},
             f"{prefix}ap50": {label: _mean(values) for label, values in by_class.items()},

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 from pydantic import TypeAdapter
 
 from ..search_spaces.errors import InputError
-from .records import Contest, Epoch, Protocol, Run, Side, Split, Timing
+from .records import Contest, Epoch, Protocol, Run, Split, Timing
 
 FORMAT = 1
 
@@ -41,9 +41,13 @@ Record = TypeVar("Record")
 class Ledger:
     path: Path
 
-    def split(self, key: str) -> Split | None:
-        found = self._read(dict[str, Side], "splits WHERE key = ?", key)
-        return found[0] if found else None
+    def splits(self) -> list[Split]:
+        """The one used last comes first."""
+        return self._read(Split, "splits ORDER BY rowid DESC")
+
+    def split_of(self, protocol: Protocol) -> Split:
+        (found,) = self._read(Split, "splits WHERE key = ?", protocol.split)
+        return found
 
     def protocols(self) -> list[Protocol]:
         """The one used last comes first."""
@@ -53,6 +57,10 @@ class Ledger:
         """In the order in which they first started."""
         return self._read(Run, "runs WHERE protocol = ? ORDER BY rowid", protocol)
 
+    def current_runs(self, protocol: Protocol) -> list[Run]:
+        """Without those of a plug-in's other revisions, which must never be pooled with these."""
+        return list(filter(protocol.is_current, self.runs(protocol.key)))
+
     def run(self, run_id: str) -> Run | None:
         found = self._read(Run, "runs WHERE id = ?", run_id)
         return found[0] if found else None
@@ -60,9 +68,9 @@ class Ledger:
     def curve(self, run_id: str) -> list[Epoch]:
         return self._read(Epoch, "epochs WHERE run = ? ORDER BY number", run_id)
 
-    def timings(self) -> list[Timing]:
-        """Oldest first."""
-        return self._read(Timing, "timings ORDER BY rowid")
+    def timings(self, protocol: Protocol) -> list[Timing]:
+        """Oldest first, and only of the plug-ins' revisions that this protocol last used."""
+        return list(filter(protocol.is_current, self._read(Timing, "timings ORDER BY rowid")))
 
     def contest(self, protocol: str) -> Contest | None:
         """That of the last search to hold one."""
@@ -72,8 +80,7 @@ class Ledger:
     def use(self, protocol: Protocol, split: Split) -> None:
         """Store a protocol with its split, and make it the one used last."""
         with self._writing() as db:
-            sides = _dump(dict(split), dict[str, Side])
-            db.execute("INSERT OR IGNORE INTO splits VALUES (?, ?)", (protocol.split, sides))
+            db.execute("REPLACE INTO splits VALUES (?, ?)", (protocol.split, _dump(split)))
             db.execute("REPLACE INTO protocols VALUES (?, ?)", (protocol.key, _dump(protocol)))
 
     def save(self, run: Run, epochs: Sequence[Epoch] = ()) -> None:
@@ -142,5 +149,5 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _dump(record: object, kind: type | None = None) -> str:
-    return _adapter(kind or cast(type, type(record))).dump_json(record).decode()
+def _dump(record: object) -> str:
+    return _adapter(cast(type, type(record))).dump_json(record).decode()

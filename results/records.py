@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -15,11 +16,22 @@ from ..search_spaces.recipe import Metric, Settings
 from .limits import Limits
 
 SYNTHETIC = "synthetic"
+COCO = "coco"  # as weights: Ultralytics' own for each base
 
 
 def fingerprint(value: object) -> str:
     """A short, stable hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+# For each block of a plug-in, the hash of its code.
+Revisions = Mapping[str, str]
+
+
+def revisions_in(name: object, revisions: Revisions) -> dict[str, str]:
+    """Of the blocks in the name of an architecture, or of a part of one."""
+    blocks = re.findall(r"[+/]([\w-]+)(?::[\w.]+)?(?:@|$)", str(name)) if revisions else ()
+    return {block: revisions[block] for block in sorted(blocks) if block in revisions}
 
 
 class Side(StrEnum):
@@ -33,10 +45,26 @@ class Side(StrEnum):
         return "test_" if self is Side.TEST else ""
 
 
-# The side of each image, by the hash of its content.
-Split = Mapping[str, Side]
 # An architecture that is stored as its name.
 Named = Annotated[Architecture, PlainValidator(Architecture.parse), PlainSerializer(str)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    sides: Mapping[str, Side]  # by the hash of each image's content; one left out has none
+    # The rest describes the split, and is no part of its key.
+    basis: str = ""  # the data that it was made for
+    group_by: str = ""
+    from_file: bool = False
+    story: tuple[str, ...] = ()  # how it was made
+    leaks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # images, by kind
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(dict(self.sides))
+
+    def digests(self, side: Side) -> set[str]:
+        return {key.partition("-")[0] for key, own in self.sides.items() if own is side}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,20 +76,31 @@ class Protocol:
     settings: Settings
     precision: str
     arithmetic: int
+    weights: tuple[str, ...] = ()  # the hashes of those to start from, or `coco`
     # The rest describes the protocol, and is no part of its key.
     data_name: str
     data_source: str
     classes: tuple[str, ...]
     recipe_name: str
+    weights_name: str = ""
+    parents: tuple[str, ...] = ()  # the runs among those weights
+    plugins: Revisions = field(default_factory=dict)  # as last used; a run's id holds its own
+    white_levels: tuple[int, ...] = ()  # that its images of more than 8 bits were scaled by
 
     @cached_property
     def key(self) -> str:
         # Leaving out defaults lets a later release add a setting without orphaning stored runs.
         settings = self.settings.model_dump(mode="json", exclude_defaults=True, exclude={"amp"})
-        return fingerprint([self.data, self.split, settings, self.precision, self.arithmetic])
+        fields = [self.data, self.split, settings, self.precision, self.arithmetic]
+        return fingerprint([*fields, *self.weights])
 
     def run_id(self, architecture: Architecture, seed: int) -> str:
-        return fingerprint([self.key, str(architecture), seed])
+        plugins = revisions_in(architecture, self.plugins).values()
+        return fingerprint([self.key, str(architecture), seed, *plugins])
+
+    def is_current(self, record: "Run | Timing") -> bool:
+        """Whether none of its plug-ins has been edited since."""
+        return record.plugins.items() <= self.plugins.items()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +156,8 @@ class Run:
     architecture: Named
     seed: int
     cost: Cost
+    plugins: Revisions = field(default_factory=dict)
+    pretrained: float | None = None  # the share of its parameters that it started with
     status: Status = Status.RUNNING
     cause: str | None = None  # why it stopped or failed
     # Where it was heading when a search stopped it for being behind. Empty for any other run.
@@ -157,6 +198,7 @@ class Timing:
     relative_latency: float
     reference_seconds: float
     settled: bool = True  # whether its rounds came to agree
+    plugins: Revisions = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

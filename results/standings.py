@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from ..search_spaces.architecture import STAGES, Architecture, Block
+from ..search_spaces.architecture import SLOTS, Architecture, Block
 from ..search_spaces.recipe import Metric
 from .front import Axis, Entry
 from .ledger import Ledger
@@ -26,6 +26,7 @@ class Measured(Entry):
     graph: str
     end_to_end_fps: float | None
     learned_den: Mapping[str, float]
+    pretrained: float | None
     over: Sequence[Axis] = ()  # the limits that it breaks
 
 
@@ -57,17 +58,16 @@ def standings(
     limits_end_to_end: bool = False,
 ) -> Standings:
     """FPS comes from one bench: that of `speeds`, or else the one timed on last."""
-    runs = list(filter(include, ledger.runs(protocol.key)))
+    runs = list(filter(include, ledger.current_runs(protocol)))
     done = defaultdict(list)
     for run in runs:
         if run.status is Status.DONE:
             done[run.architecture].append(run)
     speeds = speeds or last_speeds(ledger, protocol, {run.cost.graph for run in runs})
-    entries = []
-    for seeds in done.values():
-        entry = _measured(seeds, metric, speeds)
+    entries = [_measured(seeds, metric, speeds) for seeds in done.values()]
+    for index, entry in enumerate(entries if limits.given else ()):
         judged = replace(entry, fps=entry.end_to_end_fps) if limits_end_to_end else entry
-        entries.append(replace(entry, over=over) if (over := limits.broken_by(judged)) else entry)
+        entries[index] = replace(entry, over=limits.broken_by(judged))
     repeats = ([run.scores_on(Side.VAL).of(metric) for run in seeds] for seeds in done.values())
     return Standings(
         protocol=protocol,
@@ -101,7 +101,7 @@ def published_standings(paper: str, table: int, metric: Metric) -> list[Entry]:
 
 def last_speeds(ledger: Ledger, protocol: Protocol, graphs: set[str]) -> Speeds | None:
     """Those of the bench on which any of these graphs was timed last."""
-    shape, timings = (protocol.settings.imgsz, len(protocol.classes)), ledger.timings()
+    shape, timings = (protocol.settings.imgsz, len(protocol.classes)), ledger.timings(protocol)
     benches = (timing.bench for timing in reversed(timings) if timing.subject in graphs)
     bench = next((bench for bench in benches if (bench.imgsz, bench.classes) == shape), None)
     return Speeds.on(bench, timings) if bench else None
@@ -123,7 +123,7 @@ def cost_groups(entries: Sequence[Measured]) -> list[list[Measured]]:
 
 def accuracies_by_choice(group: Sequence[Measured]) -> dict[str, dict[Block, list[float]]]:
     """For each stage where the group differs, the accuracies of the members with each block."""
-    by_stage: dict[str, dict[Block, list[float]]] = {stage: {} for stage in STAGES}
+    by_stage: dict[str, dict[Block, list[float]]] = {stage: {} for stage in SLOTS}
     for stage, choices in by_stage.items():
         for entry in group:
             choices.setdefault(entry.architecture.block_at(stage), []).append(entry.accuracy)
@@ -132,7 +132,8 @@ def accuracies_by_choice(group: Sequence[Measured]) -> dict[str, dict[Block, lis
 
 def _measured(runs: Sequence[Run], metric: Metric, speeds: Speeds | None) -> Measured:
     architecture, cost = runs[0].architecture, runs[0].cost
-    accuracies = {each: fmean(run.scores_on(Side.VAL).of(each) for run in runs) for each in Metric}
+    scores = [run.scores_on(Side.VAL) for run in runs]
+    accuracies = {each: fmean([own.of(each) for own in scores]) for each in Metric}
     return Measured(
         architecture=architecture,
         paper=paper_name(architecture),
@@ -145,4 +146,5 @@ def _measured(runs: Sequence[Run], metric: Metric, speeds: Speeds | None) -> Mea
         fps=speeds.fps(cost.graph) if speeds else None,
         end_to_end_fps=speeds.end_to_end_fps(runs) if speeds else None,
         learned_den=mean_den(runs),
+        pretrained=runs[0].pretrained,
     )

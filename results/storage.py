@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -14,11 +14,13 @@ SEAL_BYTES = 4
 _CHUNK_BYTES = 1 << 24
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, suffixes: Sequence[str] = ()) -> None:
     """Refuse an output file before the work that would fill it, not after."""
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"{path} must end in {' or '.join(suffixes)}.")
     folder = next(each for each in path.absolute().parents if each.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"Cannot write to {path}. Choose another --output.")
+        raise InputError(f"Cannot write to {path}. Choose another place.")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from ..search_spaces.errors import InputError
-from .records import Bench, Timing
+from .records import Bench, Revisions, Timing, revisions_in
 from .speeds import Speeds
 
 # Between them, these span the image sizes that the built-in recipes can pick.
@@ -23,6 +23,7 @@ class Target(BaseModel):
     runtime: str
     batch: PositiveInt
     classes: PositiveInt
+    plugins: dict[str, str] = {}
     # For one batch, by image size and then by graph or part.
     milliseconds: Annotated[dict[int, dict[str, PositiveFloat]], Field(min_length=1)]
 
@@ -32,7 +33,8 @@ class Target(BaseModel):
         for each in timings:
             milliseconds = 1000 * each.relative_latency * each.reference_seconds
             by_size.setdefault(each.bench.imgsz, {})[each.subject] = round(milliseconds, 5)
-        return cls(**vars(timings[0].bench), milliseconds=by_size)
+        plugins = {name: rev for each in timings for name, rev in each.plugins.items()}
+        return cls(**vars(timings[0].bench), plugins=plugins, milliseconds=by_size)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -43,7 +45,7 @@ class Target(BaseModel):
                 f"{path} is not a file that this version of 'fmsd bench' wrote. Write it again."
             ) from None
 
-    def speeds_at(self, imgsz: int) -> Speeds:
+    def speeds_at(self, imgsz: int, plugins: Revisions | None = None) -> Speeds:
         """Between two timed sizes, latency is taken to grow with the number of pixels."""
         sizes = sorted(self.milliseconds)
         if not sizes[0] <= imgsz <= sizes[-1]:
@@ -51,7 +53,7 @@ class Target(BaseModel):
                 f"The target was timed at {', '.join(map(str, sizes))} px, but these runs take "
                 f"{imgsz} px. Run 'fmsd bench' there again with --imgsz {imgsz}."
             )
-        bench = Bench(**self.model_dump(exclude={"format", "milliseconds"}), imgsz=imgsz)
+        bench = Bench(**self.model_dump(exclude={"format", "plugins", "milliseconds"}), imgsz=imgsz)
 
         def timing(subject: str) -> Timing:
             known = [self.milliseconds[size][subject] for size in sizes]
@@ -61,4 +63,6 @@ class Target(BaseModel):
             )
 
         subjects = set.intersection(*map(set, self.milliseconds.values()))
-        return Speeds(bench, {subject: timing(subject) for subject in subjects}, of_target=True)
+        edited = {name: r for name, r in (plugins or {}).items() if self.plugins.get(name) != r}
+        current = (subject for subject in subjects if not revisions_in(subject, edited))
+        return Speeds(bench, {subject: timing(subject) for subject in current}, of_target=True)

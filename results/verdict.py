@@ -23,7 +23,7 @@ class Outcome:
 
 def judge(workspace: Workspace, protocol: Protocol, contest: Contest) -> Outcome | None:
     """Any finalist could have been the pick, so verdicts allow for the comparisons of them all."""
-    every_run = workspace.ledger.runs(protocol.key)
+    every_run = workspace.ledger.current_runs(protocol)
     runs, winner = fresh_runs(contest, every_run), pick(contest, every_run)
     if winner is None:
         return None

@@ -9,7 +9,9 @@ from filelock import FileLock, Timeout
 
 from ..search_spaces.errors import InputError, unknown
 from .ledger import Ledger
-from .records import Protocol, Side
+from .records import Protocol, Run, Side
+
+LEDGER = "ledger.sqlite"
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Workspace:
 
     @property
     def ledger(self) -> Ledger:
-        return Ledger(self.root / "ledger.sqlite")
+        return Ledger(self.root / LEDGER)
 
     def pack(self, protocol: Protocol) -> Path:
         return self.root / "packs" / f"{protocol.data}-{protocol.settings.imgsz}.npy"
@@ -35,6 +37,12 @@ class Workspace:
     def log(self, run_id: str) -> Path:
         return self.root / "runs" / run_id / "error.log"
 
+    def plugin(self, revision: str) -> Path:
+        return self.root / "plugins" / f"{revision}.py"
+
+    def download(self, name: str) -> Path:
+        return self.root / "downloads" / name
+
     def protocol(self, key: str | None = None) -> Protocol | None:
         """The protocol with this key, or else the one used last, if there is any."""
         protocols = {protocol.key: protocol for protocol in self.ledger.protocols()}
@@ -43,6 +51,14 @@ class Workspace:
         if key not in protocols:
             raise unknown("protocol", key, protocols)
         return protocols[key]
+
+    def images_trained_on(self, run: Run) -> set[str]:
+        """Their hashes, with those of the runs that it started from."""
+        protocol = self.protocol(run.protocol)
+        assert protocol is not None
+        parents = filter(None, map(self.ledger.run, protocol.parents))
+        own = self.ledger.split_of(protocol).digests(Side.TRAIN)
+        return own.union(*map(self.images_trained_on, parents))
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -6,12 +6,16 @@ Any word parses as a block: whether that block exists is for the registry in `na
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
-from typing import Self
+from functools import cache, cached_property
+from typing import NamedTuple, Self
 
 from .errors import InputError, unknown
 
 STAGES = ("p2", "p3", "p4", "p5", "td4", "td3", "bu4", "bu5")
+AFTER = "after-"  # a block at after-p5 follows that stage, as a layer of its own
+AFTER_STAGES = tuple(AFTER + stage for stage in STAGES)
+SLOTS = (*STAGES, *AFTER_STAGES)
+ALL, AFTER_ALL = "all", AFTER + "all"
 _YOLO12_STAGES = tuple(stage for stage in STAGES if stage not in ("p4", "p5"))
 
 # The bases that take parts, each with its stages that hold Bottlenecks.
@@ -33,14 +37,14 @@ ALIASES = {
 _BLOCK = re.compile(r"(?P<name>[a-z][\w-]*)(:((?P<number>\d*\.?\d+)|(?P<word>[a-z]+)))?", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """What fills a stage: `NAME[:VALUE]`."""
 
     name: str
     value: str | None = None
 
     @classmethod
+    @cache
     def parse(cls, text: str) -> Self:
         """Spellings of the same block are equal: `sr` is `sr:0.90`, and `sr:1.0` is `plain`."""
         match = _BLOCK.fullmatch(text.strip().lower())
@@ -50,10 +54,13 @@ class Block:
         value = f"{Decimal(number).normalize():f}" if number else match["word"]
         if name == "sr":
             return cls(PLAIN) if value == "1" else cls(name, value or "0.9")
-        return cls(name, value)
+        return cls(PLAIN if name == "none" else name, value)
 
     def __str__(self) -> str:
         return self.name if self.value is None else f"{self.name}:{self.value}"
+
+
+_PLAIN_BLOCK = Block(PLAIN)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +88,7 @@ class Architecture:
             check_stage(stage, self.base)
             if filled.setdefault(stage, block) != block:
                 raise InputError(f"Stage {stage} has both {filled[stage]} and {block}. Keep one.")
-        ordered = ((s, filled[s]) for s in STAGES if filled.get(s, Block(PLAIN)) != Block(PLAIN))
+        ordered = ((s, filled[s]) for s in SLOTS if s in filled and filled[s] != _PLAIN_BLOCK)
         object.__setattr__(self, "blocks", tuple(ordered))
 
     @classmethod
@@ -92,9 +99,7 @@ class Architecture:
         blocks: list[tuple[str, Block]] = []
         for part in parts:
             if "@" in part:
-                block, _, where = part.partition("@")
-                stages = OPEN_STAGES.get(base, STAGES) if where == "all" else where.split(",")
-                blocks += [(stage.strip(), Block.parse(block)) for stage in stages]
+                blocks += _placed(part, base)
             elif part not in (*CALIBRATIONS, *SHARED_HEADS):
                 refusal = unknown("part", part, [*CALIBRATIONS, *SHARED_HEADS])
                 raise InputError(f"{refusal} A block needs its stages, as in star@p2,p3.")
@@ -128,17 +133,16 @@ class Architecture:
         return frozenset([*placed, *(part for part in self.parts if "@" not in part)])
 
     def block_at(self, stage: str) -> Block:
-        return dict(self.blocks).get(stage, Block(PLAIN))
+        return dict(self.blocks).get(stage, _PLAIN_BLOCK)
 
-    @property
+    @cached_property
     def parts(self) -> tuple[str, ...]:
         """In canonical order: blocks by their first stage, then CFC, SFC and the head."""
         stages_of: dict[Block, list[str]] = {}
         for stage, block in self.blocks:
             stages_of.setdefault(block, []).append(stage)
         placed = (
-            f"{block}@{'all' if tuple(stages) == OPEN_STAGES[self.base] else ','.join(stages)}"
-            for block, stages in stages_of.items()
+            f"{block}@{_shortly(','.join(slots), self.base)}" for block, slots in stages_of.items()
         )
         others = {"cfc": self.cfc, "sfc": self.sfc, self.head: self.head != STOCK}
         return (*placed, *(part for part, present in others.items() if present))
@@ -147,12 +151,36 @@ class Architecture:
         return "+".join((self.base, *self.parts))
 
 
+def slots_in(where: str, base: str) -> list[str]:
+    """What `p2,p3`, `all` or `after-all` stands for."""
+    words = [word.strip() for word in where.split(",")]
+    return [slot for word in words for slot in _whole_sets(base).get(word, [word])]
+
+
+@cache
+def _placed(part: str, base: str) -> tuple[tuple[str, Block], ...]:
+    block, _, where = part.partition("@")
+    return tuple((slot, Block.parse(block)) for slot in slots_in(where, base))
+
+
+def _whole_sets(base: str) -> dict[str, tuple[str, ...]]:
+    return {ALL: OPEN_STAGES.get(base, STAGES), AFTER_ALL: AFTER_STAGES}
+
+
+@cache
+def _shortly(where: str, base: str) -> str:
+    for word, whole in _whole_sets(base).items():
+        where = where.replace(",".join(whole), word)
+    return where
+
+
+@cache
 def check_stage(stage: str, base: str) -> None:
     """Refuse a stage that does not exist, or that takes no block on this base."""
-    if stage not in STAGES:
-        raise unknown("stage", stage, STAGES)
-    if stage not in OPEN_STAGES[base]:
+    if stage not in SLOTS:
+        raise unknown("stage", stage, AFTER_STAGES if stage.startswith(AFTER[:2]) else STAGES)
+    if stage not in OPEN_STAGES[base] and stage not in AFTER_STAGES:
         raise InputError(
             f"Stage {stage} of {base} is an attention stage and takes no block. "
-            f"Choose from: {', '.join(OPEN_STAGES[base])}."
+            f"Choose from: {', '.join(OPEN_STAGES[base])}; or follow it, at {AFTER}{stage}."
         )

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from .architecture import ALIASES, BASES, STAGES, Architecture
+from .architecture import ALIASES, BASES, Architecture
 from .errors import InputError, unknown
 from .files import Catalogue, as_list, blaming, validate
+from .options import part_names
 from .recipe import GPU_RECIPE, RECIPES
 
 GRIDS = Catalogue("grid")
@@ -28,16 +29,7 @@ DEFAULT_COLUMNS: tuple[Figure, ...] = ("precision", "recall", "map50_95", "param
 
 def _named(given: Any) -> Any:
     """In a list, each item is its own name."""
-    if isinstance(given, dict):
-        return given
-    items: list[str] = []
-    for item in map(str, as_list(given)):
-        # Between brackets, YAML cuts star@p2,p3 at its comma.
-        if items and item.partition("+")[0] in STAGES:
-            items[-1] += f",{item}"
-        else:
-            items.append(item)
-    return {item: item for item in items}
+    return given if isinstance(given, dict) else {item: item for item in part_names(given)}
 
 
 class _Strict(BaseModel):

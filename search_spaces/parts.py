@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product, zip_longest
 from typing import NamedTuple
 
-from .architecture import OPEN_STAGES, Architecture, Block
+from .architecture import AFTER_STAGES, OPEN_STAGES, Architecture, Block
 from .space import Space
 
 
 class Part(NamedTuple):
-    """What one slot of a base holds. The slot is a stage, `cfc`, `sfc` or `head`."""
+    """What one slot of a base holds: a stage, the place after one, `cfc`, `sfc` or `head`."""
 
     base: str
     slot: str
@@ -23,6 +23,7 @@ def parts_of(graph: Architecture) -> list[Part]:
     # CFC halves the channels that SFC and the head read.
     behind = "+cfc" if graph.cfc else ""
     contents = {stage: str(graph.block_at(stage)) for stage in OPEN_STAGES.get(graph.base, ())}
+    contents |= {slot: str(block) for slot, block in graph.blocks if slot in AFTER_STAGES}
     contents |= {"cfc": "cfc"} if graph.cfc else {}
     contents |= {"sfc": f"sfc{behind}"} if graph.sfc else {}
     contents["head"] = f"{graph.head}{behind}"
@@ -37,10 +38,9 @@ def swapped_parts(graph: Architecture) -> dict[Part, int]:
 
 def slot_options(space: Space, base: str) -> list[list[Architecture]]:
     """The base with each option of each slot. CFC, SFC and the head count as one slot here."""
-    decisions = space.decisions(base)
     stages = [
-        [Architecture(base=base, blocks=((stage, Block.parse(b)),)) for b in decisions[stage]]
-        for stage in OPEN_STAGES[base]
+        [Architecture(base=base, blocks=tuple(product(slots, [Block.parse(b)]))) for b in blocks]
+        for slots, blocks in space.placements(base).values()
     ]
     tails = (
         Architecture(base=base, cfc=cfc, sfc=sfc, head=head)

@@ -2,39 +2,52 @@
 
 import math
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from .architecture import (
+    AFTER,
+    AFTER_ALL,
+    AFTER_STAGES,
+    ALL,
     OPEN_STAGES,
     PLAIN,
-    STAGES,
+    SLOTS,
     STOCK,
     Architecture,
     Block,
     check_stage,
+    slots_in,
 )
-from .errors import unknown
-from .files import Catalogue, as_list, blaming, validate
+from .errors import InputError, unknown
+from .files import Catalogue, blaming, validate
+from .options import block_names, part_names, words
 
 SPACES = Catalogue("space")
-EACH_STAGE = "each"
+# Each stands for the slots of its set that no other key names, each chosen on its own.
+_EACH = {"each": ALL, f"{AFTER}each": AFTER_ALL}
 
 # Picks one of the options of a named decision: Optuna, a random generator or a fixed answer.
 Chooser = Callable[[str, Sequence[str]], str]
 
+Words = Annotated[tuple[str, ...], BeforeValidator(words), Field(min_length=1)]
+Switch = Annotated[tuple[bool, ...], BeforeValidator(words), Field(min_length=1)]
 
-Words = Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]
-Switch = Annotated[tuple[bool, ...], BeforeValidator(as_list), Field(min_length=1)]
+
+class Placement(NamedTuple):
+    """Slots that all take the same one of some blocks."""
+
+    slots: tuple[str, ...]
+    blocks: tuple[str, ...]
 
 
 class Space(BaseModel):
     """Every combination of a base, a block for each stage, CFC, SFC and a head."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     description: str = ""
     base: Words
@@ -43,12 +56,43 @@ class Space(BaseModel):
     sfc: Switch = (False,)
     head: Words = (STOCK,)
     published_rows: bool = True
+    fixed: Annotated[tuple[str, ...], BeforeValidator(part_names)] = ()
 
     @classmethod
     def load(cls, name_or_file: str) -> Self:
         content = SPACES.read(name_or_file)
         with blaming(name_or_file):
             return validate(cls, content)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fix_parts(cls, content: dict[str, Any]) -> dict[str, Any]:
+        """A fixed part is a choice with one option."""
+        stages = content.get("stages") or {}
+        if not isinstance(stages, dict):
+            raise InputError("stages: Write one line for each, as in `p2: [plain, star]`.")
+        content = content | {"stages": (stages := dict(stages))}
+        for part in "+".join(part_names(content.get("fixed", ()))).lower().split("+"):
+            if not (part := part.strip()):
+                continue
+            with blaming("fixed"):
+                whole = Architecture(base=next(iter(OPEN_STAGES))).plus(part)
+                block, _, where = part.partition("@")
+                key, value = ("head", part) if whole.head != STOCK else (part, True)
+                if (where in stages) if where else (key in content):
+                    raise InputError(f"{where or key} is a choice too. Keep one.")
+            (stages if where else content)[where or key] = block if where else value
+        return content
+
+    @field_validator("stages", mode="before")
+    @classmethod
+    def _spell_out(cls, stages: dict[Any, Any]) -> dict[str, list[str]]:
+        spelt = {}
+        for key, given in stages.items():
+            with blaming(f"stages.{key}"):
+                blocks = [str(Block.parse(name)) for name in block_names(given)]
+                spelt[",".join(map(str, words(key)))] = list(dict.fromkeys(blocks))
+        return spelt
 
     @model_validator(mode="after")
     def _check_choices(self) -> Self:
@@ -57,60 +101,82 @@ class Space(BaseModel):
                 raise unknown("base", base, OPEN_STAGES)
         for head in self.head:
             Architecture(base=self.base[0], head=head)
-        for stage, blocks in self.stages.items():
-            if stage not in (*STAGES, EACH_STAGE):
-                raise unknown("stage", stage, (*STAGES, EACH_STAGE))
-            if stage != EACH_STAGE:
-                check_stage(stage, max(self.base, key=lambda base: stage in OPEN_STAGES[base]))
-            for block in blocks:
-                Block.parse(block)
+        for key in self.stages.keys() - _EACH.keys():
+            for word in set(key.split(",")) - {ALL, AFTER_ALL}:
+                with blaming(f"stages.{key}"):
+                    if word not in SLOTS:
+                        raise unknown("stage", word, (*SLOTS, ALL, AFTER_ALL, *_EACH))
+                    check_stage(word, max(self.base, key=lambda base: word in OPEN_STAGES[base]))
+        for base in self.bases:
+            slots = [slot for each in self.placements(base).values() for slot in each.slots]
+            for slot in (slot for slot in slots if slots.count(slot) > 1):
+                raise InputError(f"stages: {slot} stands under two keys. Keep one.")
         return self
 
     @property
     def bases(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.base))
 
-    @property
-    def blocks(self) -> list[Block]:
-        return [Block.parse(block) for blocks in self.stages.values() for block in blocks]
+    def placements(self, base: str) -> dict[str, Placement]:
+        """The decisions on blocks, by name. Every stage that takes one is among them."""
+        return self._placements[base]
+
+    @cached_property
+    def _placements(self) -> dict[str, dict[str, Placement]]:
+        def on(base: str) -> Iterator[tuple[str, Placement]]:
+            named = set()
+            for key in self.stages.keys() - _EACH.keys():
+                slots = [s for s in slots_in(key, base) if s in (*OPEN_STAGES[base], *AFTER_STAGES)]
+                named.update(slots)
+                yield from [(key, Placement(tuple(slots), self.stages[key]))] if slots else []
+            for key, blocks in ({"each": (PLAIN,)} | dict(self.stages)).items():
+                if key in _EACH:
+                    others = (slot for slot in slots_in(_EACH[key], base) if slot not in named)
+                    yield from ((slot, Placement((slot,), blocks)) for slot in others)
+
+        return {
+            base: dict(sorted(on(base), key=lambda item: SLOTS.index(item[1].slots[0])))
+            for base in self.bases
+        }
 
     def decisions(self, base: str) -> dict[str, tuple[str, ...]]:
         """What is left to choose once the base is chosen. No two options are the same network."""
-        return self._decisions[base]
+        return {name: each.blocks for name, each in self.placements(base).items()} | self._others
 
     @cached_property
-    def _decisions(self) -> dict[str, dict[str, tuple[str, ...]]]:
-        default = self.stages.get(EACH_STAGE, (PLAIN,))
-        others = {
-            "cfc": [_on_off(on) for on in self.cfc],
-            "sfc": [_on_off(on) for on in self.sfc],
-            "head": list(self.head),
-        }
-
-        def on(base: str) -> dict[str, tuple[str, ...]]:
-            blocks = {
-                stage: [str(Block.parse(block)) for block in self.stages.get(stage, default)]
-                for stage in OPEN_STAGES[base]
-            }
-            return {name: tuple(dict.fromkeys(each)) for name, each in (blocks | others).items()}
-
-        return {base: on(base) for base in self.bases}
+    def _others(self) -> dict[str, tuple[str, ...]]:
+        options = {"cfc": map(_on_off, self.cfc), "sfc": map(_on_off, self.sfc), "head": self.head}
+        return {name: tuple(dict.fromkeys(each)) for name, each in options.items()}
 
     def draw(self, choose: Chooser) -> Architecture:
         """A decision has the same options on every base that has it."""
         base = choose("base", self.bases)
         chosen = {name: choose(name, options) for name, options in self.decisions(base).items()}
+        placed = self.placements(base).items()
         return Architecture(
             base=base,
-            blocks=tuple((stage, Block.parse(chosen[stage])) for stage in OPEN_STAGES[base]),
+            blocks=tuple(
+                (s, Block.parse(chosen[name])) for name, each in placed for s in each.slots
+            ),
             cfc=chosen["cfc"] == _on_off(True),
             sfc=chosen["sfc"] == _on_off(True),
             head=chosen["head"],
         )
 
+    def choices_of(self, architecture: Architecture) -> dict[str, str]:
+        """The answers that make `draw` return this architecture, if any do."""
+        placed = self.placements(architecture.base).items()
+        return {
+            "base": architecture.base,
+            **{name: str(architecture.block_at(each.slots[0])) for name, each in placed},
+            "cfc": _on_off(architecture.cfc),
+            "sfc": _on_off(architecture.sfc),
+            "head": architecture.head,
+        }
+
     def neighbours(self, centre: Architecture, rng: random.Random, most: int) -> list[Architecture]:
         """Some of the networks that differ from this one in a single choice."""
-        own = choices_of(centre)
+        own = self.choices_of(centre)
         decisions = {"base": self.bases, **self.decisions(centre.base)}
         moves = [
             {name: o} for name, options in decisions.items() for o in options if o != own[name]
@@ -128,7 +194,10 @@ class Space(BaseModel):
         ]
 
     def _with(self, answers: Mapping[str, str]) -> Architecture:
-        return self.draw(lambda name, options: answers.get(name, options[0]))
+        def choose(name: str, options: Sequence[str]) -> str:
+            return answers[name] if answers.get(name) in options else options[0]
+
+        return self.draw(choose)
 
     @property
     def size(self) -> int:
@@ -137,21 +206,7 @@ class Space(BaseModel):
     def __contains__(self, architecture: Architecture) -> bool:
         if architecture.base not in self.base:
             return False
-        chosen = choices_of(architecture)
-        decisions = self.decisions(architecture.base)
-        return all(chosen[name] in options for name, options in decisions.items())
-
-
-def choices_of(architecture: Architecture) -> dict[str, str]:
-    """The answers that make `Space.draw` return this architecture."""
-    stages = OPEN_STAGES.get(architecture.base, ())
-    return {
-        "base": architecture.base,
-        **{stage: str(architecture.block_at(stage)) for stage in stages},
-        "cfc": _on_off(architecture.cfc),
-        "sfc": _on_off(architecture.sfc),
-        "head": architecture.head,
-    }
+        return self._with(self.choices_of(architecture)) == architecture
 
 
 def _on_off(on: bool) -> str:

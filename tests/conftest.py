@@ -7,9 +7,9 @@ from hypothesis import settings
 
 from fmsd.nas.data.synthetic import generate  # first, as it quietens Ultralytics
 
-pytest.register_assert_rewrite("helpers")
+pytest.register_assert_rewrite("helpers", "folders")
 
-from helpers import write_voc  # noqa: E402
+from folders import SIDES, write_coco, write_voc, write_yolo  # noqa: E402
 
 REAL_DATA = os.getenv("FMSD_TEST_DATA") and Path(os.environ["FMSD_TEST_DATA"]).resolve()
 
@@ -35,10 +35,30 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def neu_det():
+def real_data():
     if not REAL_DATA:
-        pytest.skip("FMSD_TEST_DATA does not name a folder with neu-det/ in it")
-    return REAL_DATA / "neu-det"
+        pytest.skip("FMSD_TEST_DATA does not name a folder with neu-det/ and magnetic-tile/ in it")
+    return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def neu_det(real_data):
+    return real_data / "neu-det"
+
+
+@pytest.fixture
+def voc(tmp_path):
+    return write_voc(generate(20), tmp_path / "voc")
+
+
+@pytest.fixture
+def yolo(tmp_path):
+    return write_yolo(generate(20), tmp_path / "yolo", SIDES)
+
+
+@pytest.fixture
+def coco(tmp_path):
+    return write_coco(generate(20), tmp_path / "coco", SIDES)
 
 
 @pytest.fixture

@@ -8,13 +8,11 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
-from xml.sax.saxutils import escape
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import strategies as st
-from PIL import Image
 from typer.testing import CliRunner
 from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils.ops import xyxy2xywh
@@ -80,41 +78,6 @@ def on(data):
 @st.composite
 def architectures(draw, space="full"):
     return Space.load(space).draw(lambda _, options: draw(st.sampled_from(options)))
-
-
-def write_voc(dataset, folder):
-    (folder / "IMAGES").mkdir(parents=True)
-    (folder / "ANNOTATIONS").mkdir()
-    for index, sample in enumerate(dataset.samples):
-        Image.fromarray(sample.picture.decode()).save(folder / f"IMAGES/{index}.png")
-        objects = "".join(
-            f"<object><name>{escape(dataset.classes[box.label])}</name><difficult>1</difficult>"
-            f"<bndbox><xmin>{box.left + 1:g}</xmin><ymin>{box.top + 1:g}</ymin>"
-            f"<xmax>{box.right:g}</xmax><ymax>{box.bottom:g}</ymax></bndbox></object>"
-            for box in sample.boxes
-        )
-        xml = f"<annotation><filename>wrong</filename>{objects}</annotation>"
-        (folder / f"ANNOTATIONS/{index}.xml").write_text(xml)
-    return folder
-
-
-def write_yolo(dataset, folder, sides):
-    """`sides` names the folder of each sample in turn."""
-    for index, (sample, side) in enumerate(zip(dataset.samples, sides, strict=True)):
-        for kind in ("images", "labels"):
-            (folder / kind / side).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(sample.picture.decode()).save(folder / f"images/{side}/{index}.png")
-        width, height = sample.picture.width, sample.picture.height
-        lines = [
-            f"{box.label} {(box.left + box.right) / 2 / width:.6f} "
-            f"{(box.top + box.bottom) / 2 / height:.6f} "
-            f"{box.width / width:.6f} {box.height / height:.6f}\n"
-            for box in sample.boxes
-        ]
-        (folder / f"labels/{side}/{index}.txt").write_text("".join(lines))
-    lists = "".join(f"{side}: images/{side}\n" for side in sorted(set(sides)))
-    (folder / "data.yaml").write_text(f"{lists}names: {json.dumps(dataset.classes)}\n")
-    return folder
 
 
 def a_protocol(data_name="steel", precision="fp32", **settings):

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import fmsd, fmsd_json, on, pretend_run, pretend_timed, write_voc
+from folders import write_voc
+from helpers import fmsd, fmsd_json, on, pretend_run, pretend_timed
 
 from fmsd.cli.views.console import stdout
 from fmsd.nas.data.synthetic import generate

@@ -10,7 +10,7 @@ from fmsd.nas.data.dataset import Box, Dataset, Sample
 from fmsd.nas.data.images import Picture
 from fmsd.nas.data.pack import FILL, open_pack
 from fmsd.nas.training.augment import shift_hsv, training_batch, unaugmented
-from fmsd.results.records import Side
+from fmsd.results.records import Side, Split
 from fmsd.search_spaces.recipe import Settings
 
 SIZE = 96
@@ -34,7 +34,9 @@ def pack(tmp_path_factory):
         samples.append(Sample(picture, (Box(label, left, top, left + across, top + down),)))
         split[str(index)] = Side.TRAIN if index < 8 else Side.VAL
     dataset = Dataset(name="", source="", classes=("red", "green"), samples=tuple(samples))
-    return open_pack(dataset, split, SIZE, tmp_path_factory.mktemp("pack") / "pack.npy")
+    return open_pack(
+        dataset, Split(sides=split), SIZE, tmp_path_factory.mktemp("pack") / "pack.npy"
+    )
 
 
 def augmented(pack, seed=0, **changes):

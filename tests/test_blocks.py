@@ -48,7 +48,7 @@ def assert_close(actual, expected):
 
 
 def test_sr_scales_edge_taps_by_den_and_corners_by_its_square():
-    (block,) = reweight([Bottleneck(8, 8)], "0.5")
+    reweight([block := Bottleneck(8, 8)], "0.5")
     block, x = scrambled(block), torch.randn(2, 8, 6, 5)
     mask = torch.tensor([[0.25, 0.5, 0.25], [0.5, 1, 0.5], [0.25, 0.5, 0.25]])
     y = x
@@ -59,7 +59,7 @@ def test_sr_scales_edge_taps_by_den_and_corners_by_its_square():
 
 
 def test_a_learned_den_is_one_scalar_for_the_stage():
-    stage = nn.Sequential(*reweight([Bottleneck(8, 8), Bottleneck(8, 8)], "learn"))
+    reweight(stage := nn.Sequential(Bottleneck(8, 8), Bottleneck(8, 8)), "learn")
     (den,) = [parameter for parameter in stage.parameters() if parameter.ndim == 0]
     stage(torch.randn(2, 8, 6, 6)).square().sum().backward()
     assert den.item() == pytest.approx(0.9)

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import a_protocol, a_run, fmsd, fmsd_json, write_voc
+from folders import write_voc
+from helpers import a_protocol, a_run, fmsd, fmsd_json
 from rich.console import Console
 
 from fmsd.cli.views.progress import Progress

@@ -13,7 +13,7 @@ from rich.console import Console
 from fmsd.cli.views.console import stdout
 from fmsd.cli.views.front import FrontView
 from fmsd.results.front import Axis, Entry, on_front
-from fmsd.results.records import Status
+from fmsd.results.records import Split, Status
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.recipe import Metric
 
@@ -26,7 +26,7 @@ LONG = "yolo11n+sr:0.9@p2,td4+star@p3,p5+star-caa@p4,bu4+sr:1.1@td3,bu5+cfc+sfc+
 def ledger():
     Path("fmsd-runs").mkdir()
     ledger = Workspace(Path("fmsd-runs")).ledger
-    ledger.use(PROTOCOL, {})
+    ledger.use(PROTOCOL, Split(sides={}))
     for run in [
         a_run(PROTOCOL, "scd-yolo", 70, params=2_700_000),
         a_run(PROTOCOL, "yolo11n", 50, params=2_600_000),
@@ -121,7 +121,7 @@ def test_protocols_and_hardware_are_never_mixed(ledger):
     assert (printed["bench"]["hardware"], printed["against"]) == ("a GPU", ["params"])
 
     longer = a_protocol(epochs=9)
-    ledger.use(longer, {})
+    ledger.use(longer, Split(sides={}))
     ledger.save(a_run(longer, "yolov5n", 99))
     assert front() == ["YOLOv5n"]
     assert PROTOCOL.key in fmsd("pareto").stderr

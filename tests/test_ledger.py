@@ -6,10 +6,8 @@ from pathlib import Path
 import pytest
 from helpers import a_protocol, a_run, fmsd
 
-from fmsd.nas.data.split import split_key, stored_or_new_split
-from fmsd.nas.data.synthetic import generate
 from fmsd.results.ledger import FORMAT, Ledger
-from fmsd.results.records import Side, Status
+from fmsd.results.records import Side, Split, Status
 from fmsd.results.storage import replacing
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
@@ -34,6 +32,7 @@ def test_a_protocol_is_keyed_by_values_and_not_by_names():
         a_protocol(best_by="map50"),
         *(replace(protocol, **{field: "x"}) for field in ("data", "split", "precision")),
         replace(protocol, arithmetic=2),
+        replace(protocol, weights=("coco",)),
     ]
     assert {each.key for each in same} == {protocol.key}
     assert len({each.key for each in [protocol, *different]}) == len(different) + 1
@@ -43,18 +42,11 @@ def test_records_come_back_as_they_were_saved():
     first, second = a_protocol('it\'s "steel"; --'), a_protocol(epochs=3)
     runs = [a_run(first, "scd-yolo", 60), a_run(first, "yolo11n", 0, status=Status.FAILED)]
     for protocol in (first, second, first):
-        LEDGER.use(protocol, {"digest": Side.VAL})
+        LEDGER.use(protocol, Split(sides={"digest": Side.VAL}))
     for run in (replace(runs[0], epochs=0), runs[1], runs[0], a_run(second, "yolo11n", 1)):
         LEDGER.save(run)
     assert LEDGER.protocols() == [first, second]
     assert LEDGER.runs(first.key) == runs
-
-
-def test_a_stored_split_stands():
-    dataset = generate(20)
-    stored = {sample.picture.digest: Side.VAL for sample in dataset.samples}
-    LEDGER.use(replace(a_protocol(), split=split_key(dataset)), stored)
-    assert stored_or_new_split(dataset, LEDGER) == stored
 
 
 def test_a_newer_ledger_is_refused_untouched():

@@ -5,11 +5,12 @@ import pytest
 from helpers import architectures
 from hypothesis import given
 
+from fmsd.nas.blocks.registry import check_space
 from fmsd.results.published import paper_name, papers_configurations
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.errors import InputError
 from fmsd.search_spaces.recipe import Recipe
-from fmsd.search_spaces.space import Space, choices_of
+from fmsd.search_spaces.space import Space
 
 
 def saved(text, encoding="utf-8"):
@@ -38,7 +39,8 @@ def test_built_in_spaces(name, size, papers):
 
 @given(architectures())
 def test_an_architectures_choices_draw_it_again(architecture):
-    full, answers = Space.load("full"), choices_of(architecture)
+    full = Space.load("full")
+    answers = full.choices_of(architecture)
     assert architecture in full
     assert full.draw(lambda decision, _: answers[decision]) == architecture
 
@@ -127,3 +129,40 @@ def test_settings_read_as_people_type_them():
 def test_a_bad_setting_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         Recipe.load("quick", [change])
+
+
+def a_space(text):
+    Path("space.yaml").write_text(text, encoding="utf-8-sig")
+    return Space.load("space.yaml")
+
+
+def test_ranges_ties_and_fixed_parts():
+    space = a_space(
+        "base: YOLO11n, yolo12n\r\nfixed: [cfc, star@td3,bu4, lscd]\r\n"
+        "sfc: [off, on]\r\nstages:\r\n"
+        "  P2, p3, p4:\r\n    sr: {from: 0.7, to: 1.3, step: 0.1}\r\n  after-p5: [none, star]\r\n"
+        "  bu5: [sr: 0.9, sr:0.90]"
+    )
+    assert space.size == 2 * 2 * 7 * 2
+    rest = "+star@td3,bu4+sr@bu5+cfc+lscd"
+    assert Architecture.parse(f"yolo11n+sr:1.3@p2,p3,p4+star@after-p5{rest}") in space
+    assert Architecture.parse(f"yolo12n+sr:0.7@p2,p3{rest}") in space
+    for outside in ("sr:0.7@p2", "sr:1.4@p2,p3", "star@after-p4"):
+        assert Architecture.parse(f"yolo12n+{outside}{rest}") not in space
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("stages: {p2: {sr: {from: 1, to: 2, stp: 1}}}", "stages.p2: .*Did you mean 'step'"),
+        ("stages: {p2: {sr: {from: 1, to: 2, step: 1e-9}}}", "stages.p2: .*at most 200 steps"),
+        ("stages: {after_p5: star}", "stages.after_p5: .*Did you mean 'after-p5'"),
+        ("stages: {p2: star, 'p2,p3': sr}", "p2 stands under two keys"),
+        ("stages: [p2]", "one line for each"),
+        ("fixed: lscd\nhead: stock", "fixed: head is a choice too"),
+        ("stages: {p2: [plain, stra]}", "stages.p2: Unknown block 'stra'. Did you mean 'star'"),
+    ],
+)
+def test_a_mistake_in_a_space_is_refused_by_its_key(text, cause):
+    with pytest.raises(InputError, match=cause):
+        check_space(a_space(f"base: yolo11n\n{text}"))

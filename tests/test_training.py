@@ -10,7 +10,7 @@ import torch
 from helpers import a_protocol, a_run, assert_agrees_with_ultralytics, fmsd, fmsd_json
 
 from fmsd.nas.data.pack import open_pack
-from fmsd.nas.data.split import make_split
+from fmsd.nas.data.split import choose_split
 from fmsd.nas.data.synthetic import generate
 from fmsd.nas.devices import HALF
 from fmsd.nas.experiment import Experiment
@@ -33,7 +33,9 @@ WORKSPACE = Workspace(Path("fmsd-runs"))
 @pytest.fixture(scope="module")
 def pack(tmp_path_factory):
     dataset = generate(20)
-    return open_pack(dataset, make_split(dataset), 64, tmp_path_factory.mktemp("pack") / "pack.npy")
+    return open_pack(
+        dataset, choose_split(dataset), 64, tmp_path_factory.mktemp("pack") / "pack.npy"
+    )
 
 
 def a_job(name="yolo11n", seed=0, **settings):
@@ -52,7 +54,7 @@ def check_finds_defects(data, at_least):
     assert min(row["map50"], row["test_map50"]) >= at_least
 
     experiment = Experiment.prepare(WORKSPACE, data=str(data), device="cpu")
-    run, pack = experiment.run(YOLO11N, 0), Recorder(experiment, None).pack
+    run, pack = experiment.run(YOLO11N, 0), Recorder(experiment, Watcher()).pack
     model = Detector(YOLO11N, pack.classes)
     model.load_state_dict(torch.load(WORKSPACE.weights(run.id), weights_only=True))
     for side, scores in ((Side.VAL, run.val), (Side.TEST, run.test)):

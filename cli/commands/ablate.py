@@ -36,6 +36,10 @@ def ablate(
     fps: options.Fps = FpsMethod.NETWORK,
     metric: options.AccuracyMetric = Metric.MAP50,
     data: options.DataSource = None,
+    split_file: options.SplitFile = None,
+    group_by: options.GroupBy = None,
+    plugin_files: options.PluginFiles = None,
+    weights: options.Weights = None,
     recipe: options.RecipeName = None,
     changes: options.Changes = None,
     device: options.DeviceName = "auto",
@@ -58,16 +62,24 @@ def ablate(
     from ...nas.experiment import Experiment
     from ...nas.tuning.grids import plan_grids
     from ...results.ablation import Ablation
+    from ..plugins import load_plugins
     from ..training import exit_if_failed, training
     from ..views.ablation import print_ablations
     from ..views.plan import dry_run_table, print_grid_plan
+    from ..views.tracking import track
 
+    plugins = load_plugins(plugin_files)
     plans = plan_grids(
         grids,
         seeds,
         lambda grid: Experiment.prepare(
             folder,
             data=data,
+            split_file=split_file,
+            group_by=group_by,
+            weights=weights or (),
+            plugins=plugins,
+            track=track,
             recipe=recipe or grid.recipe,
             gpu_recipe=grid.gpu_recipe,
             changes=changes or (),

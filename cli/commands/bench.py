@@ -47,6 +47,7 @@ def bench(
         list[str] | None,
         Option(metavar="ARCHITECTURE", help="Time this one whole, as to check a pick. Repeatable."),
     ] = None,
+    plugin_files: options.PluginFiles = None,
     classes: options.Classes = options.DEFAULT_CLASSES,
     device: Annotated[
         str,
@@ -65,13 +66,17 @@ def bench(
             Recipe.of({"imgsz": size})
     check_writable(file)
 
-    from ...nas.blocks.registry import check_blocks
+    from ...nas.blocks.registry import check_architectures, check_space
     from ...nas.devices import Devices, hardware_name, physical_cores
     from ...nas.model.cost import graph_of
     from ...nas.model.timing import ONNX, TORCH, Stopwatch
     from ...nas.speed import time_parts
+    from ..plugins import load_plugins
 
-    check_blocks([*space.blocks, *(block for each in whole for _, block in each.blocks)])
+    load_plugins(plugin_files)
+    with blaming(space_name):
+        check_space(space)
+    check_architectures(whole)
     where, cores = Devices.parse(device).first, threads or physical_cores()
     timings: list[Timing] = []
     for size in sorted(set(sizes or IMAGE_SIZES)):

@@ -15,10 +15,14 @@ _PARTS = {
 }
 
 
-def catalogue(output: options.OutputFormat = Format.TABLE) -> None:
+def catalogue(
+    plugin_files: options.PluginFiles = None, output: options.OutputFormat = Format.TABLE
+) -> None:
     """List the spaces, grids, recipes, bases, blocks and other parts."""
     from ...nas.blocks.registry import BLOCKS
+    from ..plugins import load_plugins
 
+    load_plugins(plugin_files)
     spaces = {name: Space.load(name) for name in SPACES.built_in()}
     kinds = {
         "space": {name: f"{s.description} ({s.size:,} networks)" for name, s in spaces.items()},

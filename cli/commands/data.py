@@ -1,47 +1,52 @@
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from ...results.records import Side
+from ...results.storage import check_writable, write
 from ...results.workspace import Workspace
 from .. import options
+from ..views.console import stderr
 from ..views.formats import Format, emit
-from ..views.table import Column, Table, decimals
-from ..views.words import count
+from ..views.tracking import track
 
 
 def data(
     source: Annotated[str, Argument(metavar="PATH", help=options.DATA_HELP)],
+    split_file: options.SplitFile = None,
+    group_by: options.GroupBy = None,
+    saved_split: Annotated[
+        Path | None,
+        Option("--save-split", dir_okay=False, metavar="FILE", help="Write the split as CSV."),
+    ] = None,
+    sheet: Annotated[
+        Path | None,
+        Option(
+            dir_okay=False, metavar="FILE", help="Draw 36 images with their boxes: .jpg or .png."
+        ),
+    ] = None,
     workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
-    """Show what fmsd reads in a dataset, and how it is split."""
-    from ...nas.data.readers import read_dataset
-    from ...nas.data.split import on_side, split_notes, stored_or_new_split
+    """Show what fmsd reads in a dataset, what it repairs, and how it is split."""
+    if saved_split:
+        check_writable(saved_split)
+    if sheet:
+        check_writable(sheet, (".jpg", ".jpeg", ".png"))
 
-    dataset = read_dataset(source)
-    split = stored_or_new_split(dataset, Workspace(workspace).ledger)
-    samples = {side: on_side(dataset, split, side) for side in Side}
-    boxes = {side: dataset.boxes_per_class(samples[side]) for side in Side}
-    totals = dataset.boxes_per_class(dataset.samples)
-    sizes = " / ".join(f"{len(samples[side]):,} {side}" for side in Side)
-    table = Table(
-        title=f"{dataset.name}: {count(len(dataset.samples), 'image')} ({sizes})",
-        columns=[
-            Column("class", "class"),
-            Column("boxes", "boxes", decimals(0)),
-            *(Column(side, f"in {side}", decimals(0)) for side in Side),
-        ],
-        rows=[
-            {"class": name, "boxes": total, **{side: boxes[side][name] for side in Side}}
-            for name, total in totals.items()
-        ],
-        notes=[*dataset.notes, *split_notes(dataset, split)],
-        facts={
-            "images": len(dataset.samples),
-            "boxes": sum(totals.values()),
-            "classes": totals,
-            "splits": {side: sorted(s.picture.name for s in samples[side]) for side in Side},
-        },
-    )
-    emit(table, output)
+    from ...nas.data.readers import read_dataset
+    from ...nas.data.split import choose_split
+    from ...nas.data.split_file import as_split_file
+    from ..views.data import data_table
+
+    dataset, stored = read_dataset(source, track), Workspace(workspace).ledger.splits()
+    if sheet:  # before the split, as it may show why there can be none
+        from ...nas.data.drawing import contact_sheet, encoded
+
+        write(sheet, encoded(contact_sheet(dataset), sheet.suffix))
+        stderr.print(f"Wrote {sheet}", soft_wrap=True)
+    split = choose_split(dataset, stored, file=split_file, group_by=group_by, track=track)
+    if saved_split:
+        write(saved_split, as_split_file(dataset.samples, split))
+        stderr.print(f"Wrote {saved_split}", soft_wrap=True)
+    emit(data_table(dataset, split), output)

@@ -39,7 +39,9 @@ def pareto(
         print_published(metric, against, output)
     elif protocol := choose_protocol(folder, protocol_key):
         imgsz = protocol.settings.imgsz
-        speeds = Target.load(target_file).speeds_at(imgsz) if target_file else None
+        speeds = (
+            Target.load(target_file).speeds_at(imgsz, protocol.plugins) if target_file else None
+        )
         found = standings(folder.ledger, protocol, metric, speeds=speeds)
         print_standings(found, against, output, _last_pick(folder.ledger, protocol))
     else:

@@ -10,6 +10,7 @@ from ...results.speeds import FpsMethod
 from ...results.target import Target
 from ...results.workspace import Workspace
 from ...search_spaces.errors import InputError
+from ...search_spaces.files import blaming
 from ...search_spaces.recipe import Metric
 from ...search_spaces.space import Space
 from .. import amounts, options
@@ -64,6 +65,10 @@ def search(
     target_file: options.TargetFile = None,
     metric: options.AccuracyMetric = Metric.MAP50,
     data: options.DataSource = None,
+    split_file: options.SplitFile = None,
+    group_by: options.GroupBy = None,
+    plugin_files: options.PluginFiles = None,
+    weights: options.Weights = None,
     recipe: options.RecipeName = None,
     changes: options.Changes = None,
     device: options.DeviceName = "auto",
@@ -86,17 +91,28 @@ def search(
         _read(target_file, fps),
     )
 
+    from ...nas.blocks.registry import check_space
     from ...nas.experiment import Experiment
     from ...nas.tuning.campaign import Campaign
     from ...nas.tuning.search import Search
     from ...results.verdict import judge
+    from ..plugins import load_plugins
     from ..training import exit_if_failed, training
     from ..views.outcome import conclusion
     from ..views.plan import dry_run_table, print_search_plan
+    from ..views.tracking import track
 
+    plugins = load_plugins(plugin_files)
+    with blaming(space_name):
+        check_space(space)
     experiment = Experiment.prepare(
         Workspace(workspace),
         data=data,
+        split_file=split_file,
+        group_by=group_by,
+        weights=weights or (),
+        plugins=plugins,
+        track=track,
         recipe=recipe,
         changes=changes or (),
         device=device,
@@ -108,7 +124,7 @@ def search(
         experiment=experiment,
         space=space,
         trials=trials,
-        speeds=target.speeds_at(experiment.protocol.settings.imgsz)
+        speeds=target.speeds_at(experiment.protocol.settings.imgsz, experiment.protocol.plugins)
         if target
         else experiment.speeds(),
         limits=Limits(params=max_params, gflops=max_gflops, fps=min_fps),

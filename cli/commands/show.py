@@ -11,13 +11,16 @@ from ..views.words import count
 def show(
     name: options.ArchitectureName,
     classes: options.Classes = options.DEFAULT_CLASSES,
+    plugin_files: options.PluginFiles = None,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Print an architecture's stages, parameters and GFLOPs, as deployed."""
     architecture = Architecture.parse(name)
 
     from ...nas.model.cost import cost_of, sections
+    from ..plugins import load_plugins
 
+    load_plugins(plugin_files)
     cost, paper = cost_of(architecture, classes), paper_name(architecture)
     total = {"name": "total", "content": None, "params": cost.params, "gflops": cost.gflops}
     table = Table(

@@ -18,6 +18,10 @@ def train(
     ] = 0,
     metric: options.AccuracyMetric = Metric.MAP50,
     data: options.DataSource = None,
+    split_file: options.SplitFile = None,
+    group_by: options.GroupBy = None,
+    plugin_files: options.PluginFiles = None,
+    weights: options.Weights = None,
     recipe: options.RecipeName = None,
     changes: options.Changes = None,
     device: options.DeviceName = "auto",
@@ -28,20 +32,32 @@ def train(
     """Train one architecture in this process, and print its scores."""
     architecture = Architecture.parse(name)
 
-    from ...nas.blocks.registry import check_blocks
+    from ...nas.blocks.registry import check_architectures
     from ...nas.experiment import Experiment
     from ...nas.pace import estimate_pace
+    from ..plugins import load_plugins
     from ..training import exit_if_failed, training
     from ..views.plan import dry_run_table, print_plan, time_and_disk
+    from ..views.tracking import track
 
-    check_blocks(block for _, block in architecture.blocks)
+    plugins = load_plugins(plugin_files)
+    check_architectures([architecture])
     experiment = Experiment.prepare(
-        Workspace(workspace), data=data, recipe=recipe, changes=changes or (), device=device
+        Workspace(workspace),
+        data=data,
+        split_file=split_file,
+        group_by=group_by,
+        weights=weights or (),
+        plugins=plugins,
+        track=track,
+        recipe=recipe,
+        changes=changes or (),
+        device=device,
     )
     to_train = len(experiment.to_train([(architecture, seed)]))
     pace = estimate_pace(experiment, [architecture]) if to_train else None
     runs = ("Runs", f"{to_train} to train, {1 - to_train} to reuse")
-    print_plan(experiment, [runs, *time_and_disk(pace, [to_train])])
+    print_plan(experiment, [architecture], [runs, *time_and_disk(pace, [to_train])])
     if dry_run:
         emit(dry_run_table([(experiment, [(architecture, seed)])]), output)
         return
@@ -53,8 +69,8 @@ def train(
     run, protocol = experiment.run(architecture, seed), experiment.protocol
     assert run is not None
     if run.val and run.test:
-        weights = experiment.workspace.weights(run.id)
-        stderr.print(f"Weights: {weights if weights.exists() else 'removed'}\n", soft_wrap=True)
+        saved = experiment.workspace.weights(run.id)
+        stderr.print(f"Weights: {saved if saved.exists() else 'removed'}\n", soft_wrap=True)
         emit(scores_table(run, protocol), output, scores_view(run, run.val, run.test, protocol))
     elif output is not Format.TABLE:
         emit(scores_table(run, protocol), output)

@@ -13,6 +13,7 @@ from rich.console import RenderableType
 from .console import stderr, stdout
 from .table import MISSING, TICK, Cell, Column, Row, Table, note
 
+_MOST_INDENTED_ROWS = 1000  # indenting is several times slower
 _LATEX_WIDTH = 80  # characters of small type that fit across a page
 
 
@@ -31,7 +32,8 @@ def emit(table: Table, output: Format, terminal_view: RenderableType | None = No
         case Format.TABLE:
             stdout.print(terminal_view or table)
         case Format.JSON:
-            print(json.dumps({"notes": notes, **table.facts, "rows": table.records}, indent=2))
+            indent = 2 if len(table.rows) <= _MOST_INDENTED_ROWS else None
+            print(json.dumps({"notes": notes, **table.facts, "rows": table.records}, indent=indent))
         case Format.CSV:
             _write_csv(table)
             for line in filter(None, [table.title, *notes]):

@@ -14,13 +14,14 @@ from ...results.standings import Measured
 from ...results.ties import SeedNoise
 from ...search_spaces.recipe import Metric
 from .scatter import Point, Scatter
-from .table import Column, Row, decimals, filled, note, plain_table
+from .table import LOADED, Column, Row, decimals, filled, note, plain_table
 from .words import PAPER_STYLE, Name, listed, millions, millions_as_printed
 
 WIDE = 110  # columns from which the plots stand side by side
 MOST_ROWS = 60  # in a terminal, unless the front alone has more
 OVER_STYLE = "red"
 FRONT_STYLE = "bold green"
+_HEADLINERS = (*FINAL_MODELS, *BASELINES)
 _SHOW: dict[Axis, Callable[[float], str]] = {
     Axis.PARAMS: millions,
     Axis.GFLOPS: decimals(1),
@@ -67,14 +68,18 @@ class FrontView:
     def front_words(self) -> str:
         return f"the front of {listed([self.metric.label, *(axis.label for axis in self.axes)])}"
 
+    @cached_property
     def rows(self) -> list[Row]:
+        metrics = list(Metric)
         return [
             {
                 "architecture": entry.architecture and str(entry.architecture),
                 "paper": entry.paper,
                 "seeds": entry.seeds,
-                **{metric: entry.accuracies.get(metric) for metric in Metric},
-                **{axis: entry.on(axis) for axis in Axis},
+                **{metric: entry.accuracies.get(metric) for metric in metrics},
+                "params": entry.params,
+                "gflops": entry.gflops,
+                "fps": entry.fps,
                 "on_front": member,
                 **(self._measured_fields(index, entry) if isinstance(entry, Measured) else {}),
             }
@@ -89,6 +94,7 @@ class FrontView:
             "over_limit": listed(axis.label for axis in entry.over) if entry.over else None,
             "ties": ties and [str(self.entries[other].architecture) for other in others],
             "_ties": f"{ties[0] + 1}–{ties[-1] + 1}" if ties and others else None,
+            "pretrained": entry.pretrained,
             "learned_den": dict(entry.learned_den),
         }
 
@@ -133,7 +139,7 @@ class FrontView:
     def _table(self, wide: bool) -> RichTable:
         figures = [Column(self.metric, self.metric.label, decimals(1))]
         figures += [Column("_ties", "ties"), *cost_columns(self.published)]
-        figures.append(Column("end_to_end_fps", "end to\nend", decimals(1)))
+        figures += [Column("end_to_end_fps", "end to\nend", decimals(1)), LOADED]
         if len({entry.seeds for entry in self.entries}) > 1:
             figures.insert(0, Column("seeds", "seeds", str))
         grid = plain_table()
@@ -142,7 +148,7 @@ class FrontView:
         paper_column = wide and not self.published and any(entry.paper for entry in self.entries)
         if paper_column:
             grid.add_column("in the papers", style=PAPER_STYLE, no_wrap=True)
-        rows = self.rows()
+        rows = self.rows
         figures = filled(figures, rows)
         for column in figures:
             grid.add_column(column.header, justify="right", no_wrap=True)
@@ -175,7 +181,7 @@ class FrontView:
         for rank, (entry, member) in enumerate(zip(self.entries, members, strict=True), 1):
             if (cost := entry.on(axis)) is None:
                 continue
-            named = member or self.published or entry.architecture in (*FINAL_MODELS, *BASELINES)
+            named = member or self.published or (entry.paper and entry.architecture in _HEADLINERS)
             labels = [label for label in (entry.paper, f"#{rank}") if label and named]
             mark, style = self._mark(entry, member)
             points.append(

@@ -16,9 +16,10 @@ from ...results.published import (
 from ...results.records import Status
 from ...search_spaces.grid import Grid
 from .front import cost_columns
-from .table import Column, Row, Table, decimals, filled, signed
+from .table import LOADED, Column, Row, Table, decimals, filled, signed
 from .words import (
     END_TO_END,
+    PRETRAINED,
     SCORE_LABELS,
     SIDE_WORDS,
     describe,
@@ -111,6 +112,7 @@ def _columns(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Column]:
     for index, column in enumerate(others):
         yield replace(column, starts_panel=index == 0)
     yield Column("end_to_end_fps", "end to\nend", decimals(1))
+    yield LOADED
     yield Column("published_params", "published\nparams", millions_as_printed)
     if "gflops" in grid.columns:
         yield Column("published_gflops", "published\nGFLOPs", decimals(1))
@@ -134,6 +136,8 @@ def _notes(ablation: Ablation, rows: Sequence[Row]) -> Iterator[str]:
         yield describe_speeds(ablation.speeds)
     if any(row["end_to_end_fps"] for row in rows):
         yield END_TO_END
+    if ablation.protocol.weights:
+        yield PRETRAINED
     for row in rows:
         if row["learned_den"]:
             yield f"Learned den of {row['row']}, from 0.9: {describe_den(row['learned_den'])}."

@@ -1,20 +1,20 @@
 """What a training command is about to do."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich import filesize
 from rich.table import Table as RichTable
 
-from ...nas.data.split import on_side, split_notes
 from ...nas.devices import Devices, hardware_name
 from ...nas.experiment import Experiment
 from ...nas.pace import Pace
-from ...results.departures import departures
+from ...results.departures import departures, start_unlike_the_paper
 from ...results.published import paper_name
 from ...results.records import SYNTHETIC, Side
 from ...search_spaces.architecture import Architecture
 from .console import stderr
+from .data import data_notes
 from .table import Column, Table
 from .words import count, describe, describe_limits, duration, listed
 
@@ -26,20 +26,28 @@ if TYPE_CHECKING:  # `fmsd train` must work without Optuna
 Line = tuple[str, str]  # a heading, which may be empty, and its text
 
 
-def print_plan(experiment: Experiment, work: Iterable[Line], *, at_once: int = 1) -> None:
+def print_plan(
+    experiment: Experiment,
+    architectures: Iterable[Architecture],
+    work: Iterable[Line],
+    *,
+    at_once: int = 1,
+) -> None:
     dataset, protocol = experiment.dataset, experiment.protocol
     settings = protocol.settings
-    sides = " / ".join(f"{len(on_side(dataset, experiment.split, s)):,} {s}" for s in Side)
+    sides = " / ".join(f"{len(experiment.on(s)):,} {s}" for s in Side)
     generated = " (generated; use --data for your own)" if dataset.source == SYNTHETIC else ""
     lines = [
         ("Data", f"{dataset.name}{generated}: {count(len(dataset.classes), 'class', 'classes')}"),
         ("", f"{sides} images"),
-        *(("", line) for line in (*dataset.notes, *split_notes(dataset, experiment.split))),
+        *(("", line) for line in data_notes(dataset, experiment.split)),
         (
             "Recipe",
             f"{protocol.recipe_name}: {settings.imgsz} px, {count(settings.epochs, 'epoch')}, "
-            f"batch {settings.batch}, {settings.optimizer}, from scratch",
+            f"batch {settings.batch}, {settings.optimizer}, "
+            f"from {protocol.weights_name or 'scratch'}",
         ),
+        *(("", line) for line in _starts(experiment, architectures)),
         ("Device", f"{_where(experiment.devices, at_once)}, {protocol.precision}"),
         ("Workspace", f"{experiment.workspace.root}, protocol {protocol.key}"),
         *work,
@@ -64,7 +72,7 @@ def print_grid_plan(plan: "GridRuns", allowed: float | None) -> None:
         ("Runs", f"{missing} to train, {wanted - missing} to reuse"),
         *time_and_disk(plan.pace, [missing], at_once=at_once, allowed=allowed),
     ]
-    print_plan(experiment, work, at_once=at_once)
+    print_plan(experiment, (cell for cell, _ in plan.wanted()), work, at_once=at_once)
 
 
 def print_search_plan(campaign: "Campaign", plan: "SearchPlan", allowed: float | None) -> None:
@@ -89,7 +97,8 @@ def print_search_plan(campaign: "Campaign", plan: "SearchPlan", allowed: float |
         allowed=allowed,
         may_stop=plan.to_propose // 2 if search.stops_early else 0,
     )
-    print_plan(search.experiment, work, at_once=at_once)
+    bases = (Architecture(base=base) for base in search.space.bases)
+    print_plan(search.experiment, [*bases, *plan.queued], work, at_once=at_once)
 
 
 def time_and_disk(
@@ -142,6 +151,17 @@ def dry_run_table(
         facts={"to_propose": to_propose}
         | ({"settings": first.settings.model_dump()} if len(plans) == 1 else {}),
     )
+
+
+def _starts(experiment: Experiment, architectures: Iterable[Architecture]) -> Iterator[str]:
+    if unlike := start_unlike_the_paper(experiment.protocol):
+        yield unlike
+    pretrained = experiment.pretrained
+    for architecture in dict.fromkeys(architectures) if pretrained.key else ():
+        if pretrained.is_at_hand(architecture.base):
+            yield f"{pretrained.start_of(architecture)[1]:4.0%} of {architecture} is loaded"
+        else:
+            yield f"The weights for {architecture} are downloaded when it starts"
 
 
 def _where(devices: Devices, at_once: int) -> str:

@@ -1,9 +1,10 @@
 """Running and finished runs, and the time left: live in a terminal, or else as plain lines."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -15,6 +16,7 @@ from ...results.records import Epoch, Run, Status
 from ...search_spaces.recipe import Metric
 from .console import stderr
 from .table import MISSING, note, plain_table
+from .tracking import track
 from .words import Name, count, duration
 
 QUIET_SECONDS = 30  # the least time between two plain lines about one run's epochs
@@ -47,6 +49,9 @@ class Progress(Watcher):
     def begin(self, activity: str, runs: int = 0) -> None:
         self._total, self._runs = runs, {}
         stderr.print(f"{activity}: {count(runs, 'run')}…" if runs else f"{activity}…")
+
+    def track(self, results: Iterable[Any], activity: str, total: int) -> Iterable[Any]:
+        return track(results, activity, total)
 
     def tell(self, news: str) -> None:
         stderr.print(Text(news, "yellow"), soft_wrap=True)

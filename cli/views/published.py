@@ -30,7 +30,7 @@ def print_published(metric: Metric, against: Axis | None, output: Format) -> Non
             continue
         front = FrontView(entries=entries, metric=metric, against=against, published=True)
         rows += [
-            {"source": source, "dataset": dataset, **row, "published": True} for row in front.rows()
+            {"source": source, "dataset": dataset, **row, "published": True} for row in front.rows
         ]
         view += [heading(f"Published: {source}, on {DATASETS[dataset]}"), front]
         view += [note(f"FPS: {FPS_METHODS[paper]}."), ""] if entries[0].fps else [""]

@@ -13,11 +13,19 @@ from .words import SCORE_LABELS, describe, describe_den
 
 def runs_table(runs: list[Run], protocol: Protocol, metric: Metric) -> Table:
     """The columns leave the test split out, so that it tempts nobody to choose by it."""
+    outdated = ", ".join(run.id for run in runs if not protocol.is_current(run))
     return Table(
         title=f"Runs on {describe(protocol)}",
         columns=run_columns(metric),
         rows=[_row(run, protocol) for run in runs],
-        notes=[f"{run.id} {run.status}: {run.cause}" for run in runs if run.cause],
+        notes=[
+            *(f"{run.id} {run.status}: {run.cause}" for run in runs if run.cause),
+            *(
+                [f"From another revision of a plug-in, so in no other table: {outdated}."]
+                if outdated
+                else []
+            ),
+        ],
         facts={"protocol": protocol.key, "data": protocol.data_name},
     )
 
@@ -91,6 +99,9 @@ def _row(run: Run, protocol: Protocol) -> Row:
         "seconds": run.seconds,
         "params": run.cost.params,
         "gflops": run.cost.gflops,
+        "pretrained": run.pretrained,
+        "plugins": dict(run.plugins),
+        "outdated": not protocol.is_current(run),
         "learned_den": dict(run.learned_den),
     }
     for prefix, scores in ((Side.VAL.prefix, run.val), (Side.TEST.prefix, run.test)):

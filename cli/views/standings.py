@@ -15,10 +15,23 @@ from ...search_spaces.architecture import PLAIN, Block
 from ...search_spaces.recipe import Metric
 from .formats import Format, emit
 from .front import MOST_ROWS, FrontView, front_columns
-from .table import MISSING, Column, Row, Table, decimals, filled, heading, note, plain_table, signed
+from .table import (
+    LOADED,
+    MISSING,
+    Column,
+    Row,
+    Table,
+    decimals,
+    filled,
+    heading,
+    note,
+    plain_table,
+    signed,
+)
 from .words import (
     END_TO_END,
     PAPER_STYLE,
+    PRETRAINED,
     count,
     describe,
     describe_den,
@@ -34,6 +47,7 @@ MOST_GROUPS = 3
 _OCCASIONAL_COLUMNS = (
     Column("_ties", "ties"),
     Column("end_to_end_fps", "end to end", decimals(1)),
+    LOADED,
     Column("over_limit", "over limit"),
 )
 
@@ -53,7 +67,7 @@ def print_standings(
     metric, entries, speeds = standings.metric, standings.entries, standings.speeds
     front = FrontView(entries=entries, metric=metric, against=against, noise=standings.noise)
     groups = sorted(cost_groups(entries), key=len, reverse=True)[:MOST_GROUPS]
-    rows = front.rows()
+    rows = front.rows
     notes, choices = list(_notes(standings, front)), _choices_table(standings)
     table = Table(
         title=f"Validation {metric.label} on {describe(standings.protocol)}",
@@ -119,6 +133,8 @@ def _notes(standings: Standings, front: FrontView) -> Iterator[str]:
         yield from unsettled(filter(None, map(speeds.timings.get, {e.graph for e in entries})))
     if any(entry.end_to_end_fps for entry in entries):
         yield END_TO_END
+    if standings.protocol.weights:
+        yield PRETRAINED
     if untimed := sum(entry.fps is None for entry in entries):
         cause = "the target lacks a part" if speeds and speeds.of_target else "not timed yet"
         yield f"No FPS for {count(untimed, 'architecture')}: {cause}."

@@ -56,6 +56,9 @@ def decimals(places: int) -> Callable[[float], str]:
     return lambda value: f"{value:,.{places}f}"
 
 
+LOADED = Column("pretrained", "loaded", "{:.0%}".format)
+
+
 def signed(value: float) -> str:
     return f"{value:+z.1f}".replace("+0.0", "0.0")
 

@@ -19,6 +19,10 @@ END_TO_END = (
     "End to end is FPS from a decoded validation image to its boxes, with NMS at confidence 0.25. "
     "It depends on the weights, so it ranks nothing."
 )
+PRETRAINED = (
+    "Loaded is the share of the parameters that started from the given weights. New blocks start "
+    "from scratch, which puts them at a disadvantage."
+)
 SIDE_WORDS = {Side.VAL: "validation", Side.TEST: "test"}
 
 
@@ -49,9 +53,10 @@ def duration(seconds: float) -> str:
 
 def describe(protocol: Protocol) -> str:
     settings = protocol.settings
+    start = f", from {protocol.weights_name}" if protocol.weights else ""
     return (
         f"{protocol.data_name}, recipe {protocol.recipe_name} "
-        f"({settings.imgsz} px, {count(settings.epochs, 'epoch')})"
+        f"({settings.imgsz} px, {count(settings.epochs, 'epoch')}){start}"
     )
 
 

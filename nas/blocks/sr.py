@@ -46,11 +46,10 @@ class SRConv(nn.Conv2d):
         return plain
 
 
-def reweight(bottlenecks: Sequence[Bottleneck], value: str | None) -> Sequence[nn.Module]:
-    """The same Bottlenecks, with SR in both convolutions of each."""
+def reweight(bottlenecks: Sequence[Bottleneck], value: str | None) -> None:
+    """Put SR into both convolutions of each."""
     learn = value == LEARN
     mask = Mask(LEARNED_DEN_START if learn else float(str(value)), learn=learn)
     for bottleneck in bottlenecks:
         for unit in (bottleneck.cv1, bottleneck.cv2):
             unit.conv = SRConv(unit.conv.in_channels, unit.conv.out_channels, mask)
-    return bottlenecks

@@ -1,14 +1,14 @@
 """Labelled images, whatever format they came in."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ...results.records import Side, fingerprint
+from ...results.records import Side, Split, fingerprint
 from .images import Picture
 
 SMALL_DEFECT_PERCENTILE = 10
@@ -37,22 +37,12 @@ class Sample:
     picture: Picture
     boxes: tuple[Box, ...]
     given_side: Side | None = None
+    copy: int = 0  # how many files with the same bytes come before it
 
-
-class Notes:
-    """Everything that was dropped or repaired, counted by kind."""
-
-    def __init__(self) -> None:
-        self._places: defaultdict[str, list[str]] = defaultdict(list)
-
-    def add(self, kind: str, place: object) -> None:
-        self._places[kind].append(str(place))
-
-    def lines(self) -> tuple[str, ...]:
-        return tuple(
-            f"{kind}: {len(places):,} ({places[0]}{', …' if len(places) > 1 else ''})"
-            for kind, places in self._places.items()
-        )
+    @property
+    def key(self) -> str:
+        """Its name in a split, which outlasts renaming the file and changing its labels."""
+        return f"{self.picture.digest}-{self.copy}" if self.copy else self.picture.digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,17 +51,29 @@ class Dataset:
     source: str  # what `--data` would take to read it again
     classes: tuple[str, ...]
     samples: tuple[Sample, ...]
-    notes: tuple[str, ...] = ()
+    format: str = ""
+    repairs: Mapping[str, Sequence[str]] = field(default_factory=dict)  # places, by kind
+    white_levels: tuple[int, ...] = ()  # of its images with more than 8 bits
 
     def __post_init__(self) -> None:
         # Ordered by content, so that renaming or moving files changes no result.
-        ordered = sorted(self.samples, key=lambda sample: (sample.picture.digest, sample.boxes))
-        object.__setattr__(self, "samples", tuple(ordered))
+        def by_content(sample: Sample) -> tuple[str, tuple[Box, ...], int]:
+            return sample.picture.digest, sample.boxes, [*Side, None].index(sample.given_side)
+
+        seen: Counter[str] = Counter()
+        numbered = []
+        for sample in sorted(self.samples, key=by_content):
+            numbered.append(replace(sample, copy=seen[sample.picture.digest]))
+            seen[sample.picture.digest] += 1
+        object.__setattr__(self, "samples", tuple(numbered))
 
     @cached_property
     def fingerprint(self) -> str:
         content = [(sample.picture.digest, sample.boxes) for sample in self.samples]
         return fingerprint([self.classes, content])
+
+    def on(self, split: Split, side: Side) -> list[Sample]:
+        return [sample for sample in self.samples if split.sides.get(sample.key) == side]
 
     def boxes_per_class(self, samples: Iterable[Sample]) -> dict[str, int]:
         counts = Counter(box.label for sample in samples for box in sample.boxes)
@@ -86,23 +88,3 @@ def small_defect(samples: Iterable[Sample]) -> float:
         for box in sample.boxes
     ]
     return float(np.percentile(shares, SMALL_DEFECT_PERCENTILE))
-
-
-def tidy(boxes: Iterable[Box], picture: Picture, notes: Notes, place: object) -> tuple[Box, ...]:
-    """Clip boxes to the image and drop empty and repeated ones, noting each."""
-    limits = (picture.width, picture.height) * 2
-    kept: set[Box] = set()
-    for box in boxes:
-        # Rounded, so that the last digits of a label file decide nothing.
-        corners = [round(float(corner), 2) for corner in box[1:]]
-        inside = [float(max(0, min(c, limit))) for c, limit in zip(corners, limits, strict=True)]
-        clipped = Box(box.label, *inside)
-        if clipped.width <= 0 or clipped.height <= 0:
-            notes.add("Boxes with no area inside the image, dropped", place)
-        elif clipped in kept:
-            notes.add("Boxes that repeat another, dropped", place)
-        else:
-            kept.add(clipped)
-            if inside != corners:
-                notes.add("Boxes over the edge, clipped", place)
-    return tuple(sorted(kept))

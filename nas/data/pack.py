@@ -13,6 +13,7 @@ from ...results.records import Side, Split
 from ...results.storage import is_intact, write_sealed
 from .dataset import Dataset
 from .images import Picture, Pixels
+from .progress import Track, each_in_parallel, unseen
 
 FILL = 114  # the grey that Ultralytics pads with
 
@@ -48,13 +49,17 @@ def open_pack(
     size: int,
     path: Path,
     tell: Callable[[str], None] = lambda _: None,
+    track: Track = unseen,
 ) -> Pack:
     """Map the packed pixels at `path` into memory, writing them first if need be."""
     if not is_intact(path):
         if path.exists():
             tell(f"{path} is damaged, so the images are packed again.")
-        write_sealed(path, _as_npy([sample.picture for sample in dataset.samples], size))
-    return _around(mapped(path), dataset, split)
+        write_sealed(path, _as_npy([sample.picture for sample in dataset.samples], size, track))
+    sides = [split.sides.get(sample.key) for sample in dataset.samples]
+    return _around(
+        mapped(path), dataset, {s: np.flatnonzero([e is s for e in sides]) for s in Side}
+    )
 
 
 def mapped(path: Path) -> Pixels:
@@ -62,12 +67,13 @@ def mapped(path: Path) -> Pixels:
     return np.asarray(np.load(path, mmap_mode="r"))
 
 
-def pack_in_memory(dataset: Dataset, split: Split, size: int) -> Pack:
+def pack_in_memory(dataset: Dataset, size: int) -> Pack:
+    """With all the images on every side."""
     pixels = np.stack([letterbox(sample.picture.decode(), size) for sample in dataset.samples])
-    return _around(pixels, dataset, split)
+    return _around(pixels, dataset, dict.fromkeys(Side, np.arange(len(pixels))))
 
 
-def _around(pixels: Pixels, dataset: Dataset, split: Split) -> Pack:
+def _around(pixels: Pixels, dataset: Dataset, sides: dict[Side, Ints]) -> Pack:
     pictures = [sample.picture for sample in dataset.samples]
     frames = np.array([_frame(each.width, each.height, pixels.shape[1]) for each in pictures])
     zooms = (frames[:, 2:] - frames[:, :2]) / [(each.width, each.height) for each in pictures]
@@ -75,12 +81,11 @@ def _around(pixels: Pixels, dataset: Dataset, split: Split) -> Pack:
     boxes = np.array([box for sample in dataset.samples for box in sample.boxes], dtype=float)
     owner = np.arange(len(pictures)).repeat(counts)
     boxes[:, 1:] = boxes[:, 1:] * np.tile(zooms[owner], 2) + np.tile(frames[owner, :2], 2)
-    side_of = np.array([split[picture.digest] for picture in pictures])
     return Pack(
         classes=len(dataset.classes),
         pixels=pixels,
         digests=tuple(picture.digest for picture in pictures),
-        sides={side: np.flatnonzero(side_of == side) for side in Side},
+        sides=sides,
         frames=frames.astype(float),
         zooms=zooms,
         boxes=boxes,
@@ -104,11 +109,15 @@ def _frame(width: int, height: int, size: int) -> tuple[int, int, int, int]:
     return left, top, left + width, top + height
 
 
-def _as_npy(pictures: list[Picture], size: int) -> Iterator[bytes]:
+def _as_npy(pictures: list[Picture], size: int, track: Track) -> Iterator[bytes]:
     header, shape = io.BytesIO(), (len(pictures), size, size, 3)
     np.lib.format.write_array_header_1_0(
         header, {"descr": "|u1", "fortran_order": False, "shape": shape}
     )
     yield header.getvalue()
-    for picture in pictures:
-        yield letterbox(picture.decode(), size).tobytes()
+    yield from each_in_parallel(
+        lambda picture: letterbox(picture.decode(), size).tobytes(),
+        pictures,
+        "Packing images",
+        track,
+    )

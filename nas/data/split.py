@@ -1,109 +1,171 @@
-"""Which images train, which choose and which test.
+"""Which images train, which choose and which test."""
 
-Sides go by an image's content, so copies of one image never land on two of them.
-"""
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-
-import numpy as np
-
-from ...results.ledger import Ledger
 from ...results.records import Side, Split, fingerprint
 from ...search_spaces.errors import InputError
 from .dataset import Dataset, Sample
+from .dealing import SEED, Group, deal, grouped
+from .kinship import Kin, copies, look_alikes, named_groups
+from .notes import Notes
+from .progress import Track, unseen
+from .split_file import read_split_file
 
 SHARES = {Side.TRAIN: 8, Side.VAL: 1, Side.TEST: 1}
-SEED = 0
+AFRESH = "new"
+_HELD_OUT = (Side.VAL, Side.TEST)
 
 
-def split_key(dataset: Dataset) -> str:
-    """Names the split in the ledger, by all that it was made from."""
-    return fingerprint([dataset.fingerprint, _given_sides(dataset)])
+def choose_split(
+    dataset: Dataset,
+    stored: Sequence[Split] = (),
+    *,
+    file: str | None = None,
+    group_by: str | None = None,
+    track: Track = unseen,
+) -> Split:
+    """The file's, or else the stored one of these images, extended to any new ones, or a new one.
 
-
-def stored_or_new_split(dataset: Dataset, ledger: Ledger) -> Split:
-    """A stored split stands for good, even if a later release would have made another."""
-    return ledger.split(split_key(dataset)) or make_split(dataset)
-
-
-def make_split(dataset: Dataset) -> Split:
-    """Keep the sides that the data gives, and carve any missing one out of training."""
-    split = _given_sides(dataset)
-    shares = {side: SHARES[side] for side in (Side.TRAIN, *_missing_sides(split))}
-    pool = [s for s in dataset.samples if split.get(s.picture.digest, Side.TRAIN) == Side.TRAIN]
-    split |= _deal(pool, shares)
-    for side in Side:
-        if not any(sample.boxes for sample in on_side(dataset, split, side)):
-            raise InputError(
-                f"The {side} split of {dataset.name} has no labelled defect. Label its images, or "
-                "leave it out of the data: fmsd makes its own from ten labelled images or more."
-            )
+    A stored split stands for good, even if a later release would have made another.
+    """
+    samples, basis = dataset.samples, _basis(dataset)
+    given = {i: sample.given_side for i, sample in enumerate(samples) if sample.given_side}
+    earlier = None if file else _earlier(dataset, stored, group_by)
+    if earlier and earlier.basis == basis:
+        return earlier
+    from_file = file not in (None, AFRESH) or bool(earlier and earlier.from_file)
+    old = {
+        i: earlier.sides[s.key] for i, s in enumerate(samples) if earlier and s.key in earlier.sides
+    }
+    if from_file:
+        given = read_split_file(Path(file), samples) if file else old
+    pattern = (earlier.group_by if earlier else "") if group_by is None else group_by
+    sure = [*copies(samples), *(named_groups(samples, pattern) if pattern else ())]
+    alike, notes = look_alikes(samples, track), Notes(_folder_of(dataset))
+    groups = grouped(samples, sure, alike)
+    sides = _sides(samples, groups, given, old, deals_rest=from_file and not file)
+    for index in _repeats(samples, sides, [*sure, *alike]):
+        side = sides.pop(index)
+        notes.add(f"Repeats of a seen image, left out of {side}", samples[index].picture.name)
+    for index in _with_kin_in_training(groups, sides):
+        notes.add("Held-out images with a look-alike in train", samples[index].picture.name)
+    split = Split(
+        sides={samples[index].key: side for index, side in sorted(sides.items())},
+        basis=basis,
+        group_by=pattern,
+        from_file=from_file,
+        story=tuple(_story(len(samples), groups, given, old, pattern, from_file=from_file)),
+        leaks=dict(notes.places),
+    )
+    _check(dataset, split)
     return split
 
 
-def on_side(dataset: Dataset, split: Split, side: Side) -> list[Sample]:
-    return [sample for sample in dataset.samples if split[sample.picture.digest] == side]
-
-
-def split_notes(dataset: Dataset, split: Split) -> list[str]:
-    """Where the split differs from the one that the data gives, and what it cannot score."""
-    given = _given_sides(dataset)
-    notes = []
-    if not given:
-        notes.append(f"The data has no split, so fmsd made one: 8:1:1 by class, with seed {SEED}")
-    elif missing := _missing_sides(given):
-        notes.append(f"The data has no {' or '.join(missing)} split of its own: taken from train")
-    if given and (unlisted := sum(s.picture.digest not in given for s in dataset.samples)):
-        notes.append(f"Images in none of the given splits, added to train: {unlisted:,}")
-    moved = [s for s in dataset.samples if s.given_side not in (None, given.get(s.picture.digest))]
-    if moved:
-        notes.append(f"Held-out copies of an image on an earlier side, moved to it: {len(moved):,}")
-    for side in (Side.VAL, Side.TEST):
-        boxes = dataset.boxes_per_class(on_side(dataset, split, side))
+def unscored_classes(dataset: Dataset, split: Split) -> Iterator[str]:
+    for side in Side:
+        boxes = dataset.boxes_per_class(dataset.on(split, side))
         if absent := [name for name in dataset.classes if not boxes[name]]:
-            notes.append(f"Classes with no box in {side}, left out of its mAP: {', '.join(absent)}")
-    return notes
+            fate = "so never learnt" if side is Side.TRAIN else "left out of its mAP"
+            yield f"Classes with no box in {side}, {fate}: {', '.join(absent)}"
 
 
-def _given_sides(dataset: Dataset) -> dict[str, Side]:
-    """Copies of one image go to the first of their sides."""
-    return {
-        sample.picture.digest: side
-        for side in reversed(Side)
-        for sample in dataset.samples
-        if sample.given_side == side
-    }
+def _basis(dataset: Dataset) -> str:
+    return fingerprint([dataset.fingerprint, [sample.given_side for sample in dataset.samples]])
 
 
-def _missing_sides(given: Split) -> list[Side]:
-    return [side for side in (Side.VAL, Side.TEST) if side not in given.values()]
+def _folder_of(dataset: Dataset) -> Path:
+    source = Path(dataset.source)
+    return source.parent if source.is_file() else source
 
 
-def _deal(samples: Sequence[Sample], shares: Mapping[Side, int]) -> dict[str, Side]:
-    """Line the images up by stratum, and give each in turn to the side furthest behind its share.
-
-    Every stretch of the line is then shared out in proportion, and so is the whole.
-    """
-    copies = defaultdict(list)
-    for sample in samples:
-        copies[sample.picture.digest].append(sample)
-    digests = list(copies)
-    shuffled = [digests[index] for index in np.random.default_rng(SEED).permutation(len(digests))]
-    whole = sum(shares.values())
-    owed = dict.fromkeys(shares, 0)
-    sides = {}
-    for digest in sorted(shuffled, key=lambda digest: _stratum(copies[digest][0])):
-        size = len(copies[digest])
-        owed = {side: owed[side] + share * size for side, share in shares.items()}
-        sides[digest] = max(owed, key=owed.__getitem__)
-        owed[sides[digest]] -= whole * size
-    return sides
+def _earlier(dataset: Dataset, stored: Sequence[Split], group_by: str | None) -> Split | None:
+    """The latest that was made for this very data, or else that which holds most of it."""
+    keys, basis = {sample.key for sample in dataset.samples}, _basis(dataset)
+    possible = [
+        s for s in stored if group_by in (None, s.group_by) and not keys.isdisjoint(s.sides)
+    ]
+    return max(possible, key=lambda s: (s.basis == basis, len(keys & s.sides.keys())), default=None)
 
 
-def _stratum(sample: Sample) -> tuple[int, ...]:
-    """The image's classes, by the area that they cover. Defect-free images are a stratum too."""
-    areas: Counter[int] = Counter()
-    for box in sample.boxes:
-        areas[box.label] += round(box.width * box.height)
-    return tuple(label for label, _ in areas.most_common())
+def _sides(
+    samples: Sequence[Sample],
+    groups: Sequence[Group],
+    given: Mapping[int, Side],
+    old: Mapping[int, Side],
+    *,
+    deals_rest: bool,
+) -> dict[int, Side]:
+    """Given sides stand, and those that they lack are carved out of training."""
+    carved = [side for side in _HELD_OUT if deals_rest or side not in given.values()]
+    shares = {side: SHARES[side] for side in (Side.TRAIN, *carved)}
+    sides = {index: side for index, side in old.items() if side in shares}
+    sides |= {index: side for index, side in given.items() if side is not Side.TRAIN}
+    free = []
+    for group in groups:
+        settled = {sides[index] for index in group if index in sides}
+        if not settled:
+            free.append(group)
+        for index in (index for index in group if settled and index not in sides):
+            # It follows its kin, but joins no side that the data itself has filled.
+            sides[index] = next((side for side in shares if side in settled), Side.TRAIN)
+    held = Counter(side for index, side in sides.items() if index in old)
+    return sides | deal(samples, free, shares, held)
+
+
+def _repeats(samples: Sequence[Sample], sides: Mapping[int, Side], kin: Sequence[Kin]) -> list[int]:
+    """Held-out copies of an image that trains, and in test also of one that chooses."""
+    order, found = list(Side), []
+    for family in grouped(samples, (each for each in kin if each.is_copy), ()):
+        first = min((sides[index] for index in family), key=order.index)
+        found += [index for index in family if sides[index] is not first]
+    return found
+
+
+def _with_kin_in_training(groups: Sequence[Group], sides: Mapping[int, Side]) -> Iterator[int]:
+    for group in groups:
+        if any(sides.get(index) is Side.TRAIN for index in group):
+            yield from (index for index in group if sides.get(index) in _HELD_OUT)
+
+
+def _story(
+    images: int,
+    groups: Sequence[Group],
+    given: Mapping[int, Side],
+    old: Collection[int],
+    pattern: str,
+    *,
+    from_file: bool,
+) -> Iterator[str]:
+    source = "--split file" if from_file else "data"
+    missing = [side for side in _HELD_OUT if side not in given.values()]
+    if not given:
+        yield f"The data has no split, so fmsd made one: 8:1:1 by class, with seed {SEED}"
+    elif missing:
+        yield f"The {source} has no {' or '.join(missing)} split of its own: taken from train"
+    elif from_file:
+        yield "The split is that of a --split file"
+    if old and len(old) < images:
+        yield f"New images: {images - len(old):,}. The others keep their sides where they can"
+    elif given and len(given) < images:
+        yield f"Images in none of the given splits, added to train: {images - len(given):,}"
+    if missing and (kept := [group for group in groups if len(group) > 1]):
+        rule = f"by '{pattern}', or as" if pattern else "as"
+        yield (
+            f"Images kept together {rule} copies or near-identical shots: "
+            f"{len(list(chain(*kept))):,}, in groups of up to {max(map(len, kept)):,}"
+        )
+
+
+def _check(dataset: Dataset, split: Split) -> None:
+    for side in Side:
+        if not any(sample.boxes for sample in dataset.on(split, side)):
+            cause = "".join(f" {kind}: {len(places):,}." for kind, places in split.leaks.items())
+            groups = f" '{split.group_by}' may leave too few groups." if split.group_by else ""
+            raise InputError(
+                f"The {side} split of {dataset.name} has no labelled defect.{cause}{groups} Label "
+                "its images, or leave it out of the data: fmsd makes its own from ten different "
+                "labelled images or more."
+            )

@@ -16,7 +16,9 @@ _CELL = SIZE // 2
 
 def generate(images: int = IMAGES) -> Dataset:
     samples = tuple(_sample(index) for index in range(images))
-    return Dataset(name=SYNTHETIC, source=SYNTHETIC, classes=CLASSES, samples=samples)
+    return Dataset(
+        name=SYNTHETIC, source=SYNTHETIC, format="generated", classes=CLASSES, samples=samples
+    )
 
 
 def _sample(index: int) -> Sample:

@@ -8,8 +8,8 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from ...results.records import Cost
-from ...search_spaces.architecture import STOCK, Architecture
-from ..blocks.registry import block_type
+from ...search_spaces.architecture import AFTER, STOCK, Architecture
+from ..blocks.registry import block_type, revisions
 from .detector import STAGE_LAYERS, Detector
 
 COUNTING_SIZE = 640
@@ -17,7 +17,7 @@ COUNTING_SIZE = 640
 
 @dataclass(frozen=True, kw_only=True)
 class Section:
-    """A stage, CFC, SFC, the head, or all the layers between them."""
+    """A stage, what follows one, CFC, SFC, the head, or all the layers between them."""
 
     name: str
     content: str
@@ -41,9 +41,13 @@ def cost_of(architecture: Architecture, classes: int) -> Cost:
     )
 
 
-@cache
 def sections(architecture: Architecture, classes: int) -> tuple[Section, ...]:
     """The folded network's cost, piece by piece. The pieces add up to the whole."""
+    return _sections(architecture, classes, *revisions().values())
+
+
+@cache
+def _sections(architecture: Architecture, classes: int, *_revisions: str) -> tuple[Section, ...]:
     model = Detector(architecture, classes).folded()
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         model(torch.zeros(1, 3, COUNTING_SIZE, COUNTING_SIZE))
@@ -62,6 +66,7 @@ def sections(architecture: Architecture, classes: int) -> tuple[Section, ...]:
         section(stage, f"{_kind(layers[str(i)])}, {architecture.block_at(stage)}", str(i))
         for stage, i in STAGE_LAYERS.get(architecture.base, {}).items()
     ]
+    named += [section(s, str(block), s) for s, block in architecture.blocks if s.startswith(AFTER)]
     named += [section(name, _kind(layers[name]), name) for name in ("cfc", "sfc") if name in layers]
     head = STOCK if architecture.head == STOCK else _kind(model.head)
     named.append(section("head", head, list(layers)[-1]))

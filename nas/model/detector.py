@@ -16,10 +16,10 @@ from ultralytics.utils.torch_utils import initialize_weights
 
 from ...results.records import Run
 from ...results.workspace import Workspace
-from ...search_spaces.architecture import STAGES, STOCK, Architecture, Block
+from ...search_spaces.architecture import AFTER, STAGES, STOCK, Architecture, Block
 from ...search_spaces.errors import InputError
 from ..blocks.csfcn import CFC, SFC
-from ..blocks.registry import block_type
+from ..blocks.registry import block_type, check_architectures, revisions
 from ..blocks.shared_head import LSCD, LSDECD
 from ..blocks.sr import LEARN, Mask
 
@@ -57,19 +57,20 @@ class Detector(DetectionModel):
     save: list[int]
 
     def __init__(self, architecture: Architecture, classes: int, seed: int = 0) -> None:
+        self.architecture = architecture
         with torch.random.fork_rng(devices=[]):
+            check_architectures([architecture])
             torch.default_generator.manual_seed(seed)
             config = YAML.load(ROOT / "cfg/models" / _CONFIGS[architecture.base])
             config |= {"scale": "n", "nc": classes}
             super().__init__(config, verbose=False)  # type: ignore[no-untyped-call]
             if architecture.base == "yolo12n-turbo":
                 self._make_turbo()
-            for stage, block in architecture.blocks:
-                _fill(self.model[STAGE_LAYERS[architecture.base][stage]], block)
             if architecture.cfc or architecture.sfc or architecture.head != STOCK:
                 self._rebuild_head(architecture)
+            self._place(seed, of_plugins=False)
             self._initialise(seed)
-        self.architecture = architecture
+            self._place(seed, of_plugins=True)  # last, so that their own initialisation stands
         # YOLOv10 and YOLO26 train two heads, and deploy the one that needs no NMS.
         self.end2end = hasattr(self.head, "one2one_cv2")
 
@@ -78,7 +79,7 @@ class Detector(DetectionModel):
         return self.model[-1]
 
     def slot(self, name: str) -> Any:
-        """The layer that is a stage, `cfc`, `sfc` or `head`."""
+        """The layer that is a stage, one that follows a stage, `cfc`, `sfc` or `head`."""
         stage = STAGE_LAYERS.get(self.architecture.base, {}).get(name)
         return self.head if name == "head" else self.model.get_submodule(str(stage or name))
 
@@ -95,8 +96,8 @@ class Detector(DetectionModel):
         deployed = copy.deepcopy(self).eval()
         with torch.no_grad():
             for name, module in list(deployed.named_modules()):
-                if fold := getattr(module, "fold", None):
-                    deployed.set_submodule(name, fold())
+                if fold := getattr(type(module), "fold", None):
+                    deployed.set_submodule(name, fold(module))
             deployed.fuse(verbose=False)  # type: ignore[no-untyped-call]
         return deployed.requires_grad_(False)
 
@@ -109,6 +110,30 @@ class Detector(DetectionModel):
         for attention in [module for module in self.modules() if isinstance(module, AAttn)]:
             width = attention.all_head_dim
             attention.pe = Conv(width, width, 5, g=width, act=False)
+
+    def _place(self, seed: int, *, of_plugins: bool) -> None:
+        for slot, block in self.architecture.blocks:
+            if bool(block_type(block).revision) == of_plugins:
+                _seed_for(seed, slot)
+                if slot.startswith(AFTER):
+                    self._follow(self.slot(slot.removeprefix(AFTER)), slot, block)
+                else:
+                    _fill(self.slot(slot), block)
+
+    def _follow(self, stage: Any, name: str, block: Block) -> None:
+        """Insert a layer, and let whatever read the stage read that instead."""
+        make, place = block_type(block).make, stage.i
+        assert make is not None
+        # Wrapped, so that Ultralytics' routing attributes overwrite none of the block's own.
+        added: Any = nn.Sequential(make(stage.cv2.conv.out_channels, block.value))
+        added.f, added.type = -1, name
+        layers = list(self.model.named_children())
+        layers.insert(place + 1, (name, added))
+        for index, (_, layer) in enumerate(layers):
+            reads = [n + (n >= place) for n in ([layer.f] if isinstance(layer.f, int) else layer.f)]
+            layer.i, layer.f = index, reads[0] if isinstance(layer.f, int) else reads
+        self.save = [n + (n >= place) for n in self.save]
+        self.model = nn.Sequential(OrderedDict(layers))
 
     def _rebuild_head(self, architecture: Architecture) -> None:
         """Put CFC and SFC behind the neck, and a head that fits behind them."""
@@ -136,7 +161,7 @@ class Detector(DetectionModel):
     def _initialise(self, seed: int) -> None:
         for name, module in self.named_modules():
             if isinstance(module, _RANDOM_LAYERS) and module.weight.requires_grad:
-                torch.default_generator.manual_seed(zlib.crc32(f"{seed} {name}".encode()))
+                _seed_for(seed, name)
                 module.reset_parameters()
         self.head.bias_init()
         initialize_weights(self)
@@ -144,6 +169,12 @@ class Detector(DetectionModel):
 
 def load_detector(workspace: Workspace, run: Run, classes: int) -> Detector:
     """A finished run's network at its best epoch, unfolded."""
+    for name, revision in run.plugins.items():
+        if revisions().get(name) != revision:
+            raise InputError(
+                f"Run {run.id} needs its block '{name}' as it was then. fmsd runs no code from a "
+                f"workspace unasked: read {workspace.plugin(revision)}, then pass it as --plugin."
+            )
     model = Detector(run.architecture, classes).eval()
     path = workspace.weights(run.id)
     try:
@@ -156,6 +187,12 @@ def load_detector(workspace: Workspace, run: Run, classes: int) -> Detector:
 def _fill(stage: nn.Module, block: Block) -> None:
     """Put the block in the place of every Bottleneck of the stage, at any depth."""
     found = {name: each for name, each in stage.named_modules() if isinstance(each, Bottleneck)}
-    replacements = block_type(block).replace(list(found.values()), block.value)
-    for name, replacement in zip(found, replacements, strict=True):
-        stage.set_submodule(name, replacement)
+    kind = block_type(block)
+    kind.adapt(list(found.values()), block.value)
+    for name, bottleneck in found.items():
+        if kind.make:
+            stage.set_submodule(name, kind.make(bottleneck.cv1.conv.in_channels, block.value))
+
+
+def _seed_for(seed: int, name: str) -> None:
+    torch.default_generator.manual_seed(zlib.crc32(f"{seed} {name}".encode()))

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from ...results.evaluation import Floats
-from ...results.records import Bench, Timing
+from ...results.records import Bench, Timing, revisions_in
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.parts import parts_of
+from ..blocks.registry import revisions
 from ..deadline import NEVER, Deadline
 from ..devices import threads
 from .detector import Detector
@@ -75,6 +76,7 @@ class Stopwatch:
                 relative_latency=1.0 if subject == REFERENCE else float(ratio),
                 reference_seconds=float(median(references)),
                 settled=bool(settled) or subject == REFERENCE,
+                plugins=revisions_in(subject, revisions()),
             )
             for subject, (ratio, settled) in found.items()
         ]

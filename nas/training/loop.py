@@ -19,6 +19,7 @@ from ...results.evaluation import Evaluation
 from ...results.metrics import score
 from ...results.records import Epoch, Protocol, Scores, Side
 from ...search_spaces.architecture import Architecture
+from ..blocks.plugins import Plugin, use_plugins
 from ..data.pack import Pack
 from ..devices import HALF, describe_environment, threads
 from ..model.detector import Detector
@@ -40,6 +41,8 @@ class Job:
     architecture: Architecture
     seed: int
     protocol: Protocol
+    plugins: tuple[Plugin, ...] = ()
+    initial_weights: bytes | None = None
     checkpoint: bytes | None = None
 
     @property
@@ -104,7 +107,10 @@ class Trainer:
         self.seed, self.pack, self.device = job.seed, pack, device
         self.settings = settings = job.protocol.settings
         self.half = job.protocol.precision == HALF
+        use_plugins(job.plugins)
         self.model = Detector(job.architecture, pack.classes, job.seed)
+        if job.initial_weights:
+            self.model.load_state_dict(_deserialise(job.initial_weights), strict=False)
         self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.model.args = SimpleNamespace(**dict(settings))  # type: ignore[assignment]
         self.average = MovingAverage(self.model, settings)
@@ -160,6 +166,7 @@ class Trainer:
         """One pass over the training images. Returns the mean loss for one image."""
         settings, batches = self.settings, self.schedule.batches_per_epoch
         rng = np.random.default_rng([self.seed, epoch])
+        torch.manual_seed(self.seed * 1_000_003 + epoch)  # for a plug-in's dropout
         order = rng.permutation(self.pack.sides[Side.TRAIN])
         mosaic = epoch < settings.epochs - settings.close_mosaic
         criterion = self._criterion(epoch)
@@ -225,7 +232,7 @@ class Trainer:
         )
 
     def _restore(self, checkpoint: bytes) -> None:
-        state = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)
+        state = _deserialise(checkpoint)
         for name, part in self._stateful().items():
             part.load_state_dict(state[name])
         self.average.updates, self.best_weights = state["updates"], state["best_weights"]
@@ -236,3 +243,7 @@ def _serialise(state: dict[str, Any]) -> bytes:
     buffer = io.BytesIO()
     torch.save(state, buffer)
     return buffer.getvalue()
+
+
+def _deserialise(state: bytes) -> Any:
+    return torch.load(io.BytesIO(state), map_location="cpu", weights_only=True)

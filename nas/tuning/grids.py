@@ -8,7 +8,7 @@ from ...search_spaces.architecture import Architecture
 from ...search_spaces.files import blaming
 from ...search_spaces.grid import Grid
 from ...search_spaces.recipe import Metric
-from ..blocks.registry import check_blocks
+from ..blocks.registry import check_architectures
 from ..deadline import Deadline
 from ..experiment import Experiment
 from ..model.cost import graph_of
@@ -64,7 +64,7 @@ def plan_grids(
     for grid in grids:
         for name, architecture in grid.rows.items():
             with blaming(f"{grid.name}: row '{name}'"):
-                check_blocks(block for _, block in (architecture.blocks if architecture else ()))
+                check_architectures(filter(None, [architecture]))
     experiments: dict[tuple[str | None, str], Experiment] = {}
     plans: dict[str, GridRuns] = {}
     for grid in grids:

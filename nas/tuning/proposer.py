@@ -17,7 +17,6 @@ from optuna.exceptions import ExperimentalWarning
 
 from ...results.choices import ChoiceModel
 from ...search_spaces.architecture import Architecture
-from ...search_spaces.space import choices_of
 from .affordable import Affordable
 from .promise import promise
 
@@ -101,7 +100,7 @@ class Proposer:
         excess = self._affordable.limits.excess(price)
         self.study.add_trial(
             optuna.trial.create_trial(
-                params=choices_of(architecture),
+                params=self._space.choices_of(architecture),
                 distributions={name: CategoricalDistribution(o) for name, o in decisions.items()},
                 values=[score, price.params, price.latency],
                 constraints={str(axis): share for axis, share in excess.items()},

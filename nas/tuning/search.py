@@ -14,7 +14,6 @@ from ...search_spaces.architecture import Architecture
 from ...search_spaces.errors import InputError
 from ...search_spaces.recipe import Metric
 from ...search_spaces.space import Space
-from ..blocks.registry import check_blocks
 from ..deadline import Deadline
 from ..experiment import Experiment
 from ..model.prices import Prices
@@ -54,11 +53,10 @@ class Search:
     stops_early: bool = True
 
     def __post_init__(self) -> None:
-        check_blocks(self.space.blocks)
         if self.speeds.of_target and (missing := untimed_parts(self.space, self.speeds)):
             raise InputError(
                 f"The target has no timing of {missing[0]}, which this space needs. "
-                "Run 'fmsd bench' there again, with this --space."
+                "Run 'fmsd bench' there again, with this --space and any --plugin."
             )
 
     @cached_property

@@ -1,0 +1,130 @@
+"""Users' own blocks: one Python file, with `@block` on a torch module."""
+
+import ast
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Self, TypeVar
+
+import torch
+from torch import nn
+
+from ...results.records import fingerprint
+from ...search_spaces.architecture import CALIBRATIONS, HEADS
+from ...search_spaces.errors import InputError
+from .registry import BLOCKS, BUILT_IN, BlockType
+
+_NAME = "fmsd_block_name"
+_TRIAL_SHAPE = (8, 8)
+
+Maker = TypeVar("Maker", bound=Callable[..., nn.Module])
+
+
+def block(name: str) -> Callable[[Maker], Maker]:
+    """Give a module its name in architectures.
+
+    It is built as `Module(channels)`, or as `Module(channels, value)` for `name:value`, and must
+    return a tensor of the shape that it is given.
+    """
+    if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_-]*", name)):
+        raise ValueError('Write @block("name"), with lower-case letters, digits, - and _')
+    if name in (*BUILT_IN, *CALIBRATIONS, *HEADS, "none"):
+        raise ValueError(f"'{name}' is one of fmsd's own names")
+
+    def named(maker: Maker) -> Maker:
+        setattr(maker, _NAME, name)
+        return maker
+
+    return named
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """It travels as source, so Ray's workers need no copy of the file."""
+
+    path: str
+    source: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls(str(path), path.read_bytes())
+
+    @property
+    def revision(self) -> str:
+        """Of the code alone: comments and layout retrain nothing."""
+        with self._blamed():
+            return fingerprint(ast.unparse(ast.parse(self.source, self.path)))
+
+    @cache  # noqa: B019  (a process sees few plug-ins)
+    def blocks(self) -> dict[str, BlockType]:
+        """This runs the file."""
+        module = ModuleType(f"fmsd_plugin_{self.revision}")
+        module.__file__, sys.modules[module.__name__] = self.path, module
+        with self._blamed():
+            exec(compile(self.source, self.path, "exec"), vars(module))
+        makers = (each for each in vars(module).values() if _NAME in getattr(each, "__dict__", ()))
+        found = {getattr(maker, _NAME): self._block_type(maker) for maker in makers}
+        if not found:
+            raise InputError(f'{self.path} has no block. Put @block("name") above a torch module.')
+        return found
+
+    def _block_type(self, maker: Callable[..., nn.Module]) -> BlockType:
+        def make(channels: int, value: str | None) -> nn.Module:
+            given = [] if value is None else [value if value.isalpha() else ast.literal_eval(value)]
+            with self._blamed():
+                module = maker(channels, *given)
+                _check_shape(module, channels)
+            return module
+
+        takes_value = len(inspect.signature(maker).parameters) > 1
+        return BlockType(
+            summary=(maker.__doc__ or f"From {self.path}").strip().splitlines()[0],
+            make=make,
+            value_pattern=".*" if takes_value else "",
+            revision=self.revision,
+        )
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        """Whatever goes wrong in the user's code is refused by its line."""
+        try:
+            yield
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == self.path]
+            cause = str(error)
+            if isinstance(error, SyntaxError):
+                lines, cause = [error.lineno], error.msg
+            place = f"{self.path}, line {lines[-1]}" if lines else self.path
+            raise InputError(f"{place}: {type(error).__name__}: {cause.rstrip('.')}.") from None
+
+
+def use_plugins(plugins: Sequence[Plugin]) -> Mapping[str, str]:
+    """Make their blocks, and no earlier plug-in's, known here. Returns their revisions."""
+    found: dict[str, BlockType] = {}
+    for plugin in plugins:
+        for name, each in plugin.blocks().items():
+            if found.setdefault(name, each).revision != each.revision:
+                raise InputError(f"Two plug-ins have a block called '{name}'. Rename one.")
+    BLOCKS.clear()
+    BLOCKS.update(BUILT_IN | found)
+    return {name: str(each.revision) for name, each in found.items()}
+
+
+def _check_shape(module: nn.Module, channels: int) -> None:
+    given = torch.zeros(2, channels, *_TRIAL_SHAPE)
+    with torch.no_grad():
+        returned = module.eval()(given)
+    module.train()
+    if getattr(returned, "shape", None) != given.shape:
+        found = tuple(returned.shape) if torch.is_tensor(returned) else type(returned).__name__
+        raise ValueError(
+            f"{type(module).__name__} must keep the shape {tuple(given.shape)}, not {found}"
+        )

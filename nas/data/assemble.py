@@ -1,0 +1,119 @@
+"""From labels as written to a Dataset. Every repair is made here, the same for all formats."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ...results.records import Side
+from ...search_spaces.errors import InputError
+from .dataset import Box, Dataset, Sample
+from .images import Photo, white_levels
+from .labels import Found, Labelled, Mark, check_box_count
+from .notes import Notes
+from .progress import Track, each_in_parallel
+from .sizes import in_pixels
+
+MAX_CLASSES = 10_000
+_NOISE = 0.01  # pixels; what the last digits of a label file amount to
+
+
+def assemble(found: Found, name: str, source: Path, notes: Notes, track: Track) -> Dataset:
+    entries = _each_once(found.images, notes)
+    paths = [entry.image for entry in entries]
+    photos = list(each_in_parallel(Photo.inspect, paths, "Reading images", track))
+    whites, placed = white_levels(photos), in_pixels(entries, photos, notes)
+    marks = [_tidy(each, photo, notes) for each, photo in zip(placed, photos, strict=True)]
+    classes = _classes(found.classes, {mark.name for each in marks for mark in each}, notes)
+    labels = {name: label for label, name in enumerate(classes)}
+    labelled = {photo.digest for photo, each in zip(photos, marks, strict=True) if each}
+    # One side alone is no split: exporters put everything under `train`.
+    is_split = len({entry.side for entry in entries}) > 1
+    samples = []
+    for entry, photo, kept in zip(entries, photos, marks, strict=True):
+        if entry.marks is None and photo.digest in labelled:
+            notes.add("Unlabelled copies of a labelled image, ignored", entry.image)
+            continue
+        for oddity in _oddities(entry, photo, whites):
+            notes.add(oddity, entry.image)
+        boxes = tuple(sorted(Box(labels[mark.name], *mark.corners) for mark in kept))
+        samples.append(Sample(photo.picture(whites), boxes, entry.side if is_split else None))
+    return Dataset(
+        name=name,
+        source=str(source),
+        format=found.format,
+        classes=classes,
+        samples=tuple(samples),
+        repairs=dict(notes.places),
+        white_levels=whites,
+    )
+
+
+def _each_once(entries: Sequence[Labelled], notes: Notes) -> list[Labelled]:
+    """A file that stands on several sides stays on the first of them."""
+    kept: dict[Path, Labelled] = {}
+    for entry in sorted(entries, key=lambda entry: [*Side, None].index(entry.side)):
+        check_box_count(len(entry.marks or ()), entry.image)
+        if (first := kept.setdefault(entry.image, entry)) is entry:
+            continue
+        if len({frozenset(mark[:2] for mark in e.marks or ()) for e in (first, entry)}) > 1:
+            places = " and ".join(e.size.place for e in (first, entry) if e.size)
+            raise InputError(f"{places} give {entry.image} different boxes. Remove one.")
+        if first.side == entry.side:
+            notes.add("Images that are listed twice, taken once", entry.image)
+        else:
+            notes.add(
+                f"Images in both {first.side} and {entry.side}, kept in {first.side}", entry.image
+            )
+    return list(kept.values())
+
+
+def _tidy(marks: Iterable[Mark], photo: Photo, notes: Notes) -> list[Mark]:
+    """Clip boxes to the image, and drop empty and repeated ones."""
+    limits = (photo.width, photo.height) * 2
+    kept: dict[object, Mark] = {}
+    for mark in marks:
+        x1, y1, x2, y2 = (round(float(corner), 2) for corner in mark.corners)
+        corners = (min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
+        left, top, right, bottom = inside = tuple(
+            float(max(0, min(corner, limit))) for corner, limit in zip(corners, limits, strict=True)
+        )
+        if right <= left or bottom <= top:
+            notes.add("Boxes with no area inside the image, dropped", mark.place)
+        elif (mark.name, inside) in kept:
+            notes.add("Boxes that repeat another, dropped", mark.place)
+        else:
+            kept[mark.name, inside] = mark._replace(corners=(left, top, right, bottom))
+            if corners != (x1, y1, x2, y2):
+                notes.add("Boxes with their corners swapped, put right", mark.place)
+            if any(abs(a - b) > _NOISE for a, b in zip(inside, corners, strict=True)):
+                notes.add("Boxes over the edge, clipped", mark.place)
+    return list(kept.values())
+
+
+def _classes(declared: Sequence[str], used: set[str], notes: Notes) -> tuple[str, ...]:
+    """In the declared order, or else by name. A class is its name, whatever ids it has."""
+    if len(used) > MAX_CLASSES:
+        raise InputError(f"The data has {len(used):,} classes, and fmsd takes {MAX_CLASSES:,}.")
+    for name in dict.fromkeys(declared):
+        if name not in used:
+            notes.add("Classes with no box, dropped", name)
+    classes = tuple(name for name in dict.fromkeys([*declared, *sorted(used)]) if name in used)
+    spellings = defaultdict(list)
+    for name in classes:
+        spellings[name.casefold()].append(name)
+    for names in (names for names in spellings.values() if len(names) > 1):
+        notes.add("Classes that differ only in case, kept apart", " and ".join(names))
+    return classes
+
+
+def _oddities(entry: Labelled, photo: Photo, whites: Sequence[int]) -> Iterator[str]:
+    if entry.marks is None:
+        yield "Images with no label file, taken as defect-free"
+    if photo.orientation != 1:
+        yield "Images turned upright by their EXIF tag"
+    if photo.has_alpha:
+        yield "Images whose transparency is ignored"
+    if photo.frames > 1:
+        yield "Images with several frames, of which the first is read"
+    if photo.peak is not None:
+        yield f"Images of more than 8 bits, with {photo.white(whites):,} taken as white"

@@ -1,0 +1,87 @@
+"""Pictures of images with their boxes, for people to look at."""
+
+import io
+from collections.abc import Iterable
+from functools import cache
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+import numpy as np
+from matplotlib import font_manager
+from PIL import Image, ImageDraw, ImageFont
+
+from .dataset import Box, Dataset
+from .images import Pixels
+
+SHEET_COLUMNS, SHEET_ROWS, SHEET_TILE = 6, 6, 300
+# Okabe and Ito's, which stay apart for colour-blind eyes.
+_COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
+# The first that is installed. Matplotlib brings the last, which has no Chinese.
+_FONTS = (
+    "Noto Sans CJK SC",
+    "Microsoft YaHei",
+    "PingFang SC",
+    "WenQuanYi Micro Hei",
+    "DejaVu Sans",
+)
+_CAPTION = 20
+
+
+def annotated(
+    pixels: Pixels, boxes: Iterable[tuple[Box, str]], size: int | None = None
+) -> Image.Image:
+    """With each box and its text, and with the long side made `size` first, if one is given."""
+    image = Image.fromarray(pixels)
+    zoom = size / max(image.size) if size else 1
+    image = image.resize((max(round(image.width * zoom), 1), max(round(image.height * zoom), 1)))
+    line = max(round(max(image.size) / 400), 2)
+    draw, font = ImageDraw.Draw(image), _font(5 * line + 1)
+    for box, text in boxes:
+        left, top, right, bottom = (corner * zoom for corner in box[1:])
+        colour = _COLOURS[box.label % len(_COLOURS)]
+        outside = (left - line, top - line, right + line, bottom + line)
+        draw.rectangle(
+            np.clip(outside, 0, np.subtract(image.size * 2, 1)).tolist(), None, colour, line
+        )
+        width, height = font.getlength(text) + 2 * line, 7 * line
+        x = max(min(left - line, image.width - width), 0)
+        y = (
+            top - line - height
+            if top > line + height
+            else min(bottom + line, image.height - height)
+        )
+        draw.rectangle((x, y, x + width, y + height), colour)
+        draw.text((x + line, y), text, "black", font)
+    return image
+
+
+def contact_sheet(dataset: Dataset) -> Image.Image:
+    """Images of each class, and defect-free ones, in turn."""
+    kinds = [[s for s in dataset.samples if not s.boxes]] + [
+        [s for s in dataset.samples if any(box.label == label for box in s.boxes)]
+        for label in range(min(len(dataset.classes), SHEET_COLUMNS * SHEET_ROWS))
+    ]
+    in_turn = {s.key: s for s in chain(*zip_longest(*reversed(kinds))) if s}.values()
+    shown = list(islice(in_turn, SHEET_COLUMNS * SHEET_ROWS))
+    width, height = SHEET_TILE + 8, SHEET_TILE + _CAPTION + 8
+    rows = -(-len(shown) // SHEET_COLUMNS)
+    sheet = Image.new("RGB", (SHEET_COLUMNS * width, rows * height), "white")
+    for index, sample in enumerate(shown):
+        left, top = index % SHEET_COLUMNS * width + 4, index // SHEET_COLUMNS * height + 4
+        boxes = [(box, dataset.classes[box.label]) for box in sample.boxes]
+        sheet.paste(annotated(sample.picture.decode(), boxes, SHEET_TILE), (left, top + _CAPTION))
+        name = Path(sample.picture.name).name[-40:]
+        ImageDraw.Draw(sheet).text((left, top + 3), name, "black", _font(12))
+    return sheet
+
+
+def encoded(image: Image.Image, suffix: str) -> bytes:
+    image.save(buffer := io.BytesIO(), "PNG" if suffix.lower() == ".png" else "JPEG", quality=88)
+    return buffer.getvalue()
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(
+        font_manager.findfont(font_manager.FontProperties(family=list(_FONTS))), size
+    )

@@ -1,0 +1,142 @@
+"""Finding files as people leave them: moved, renamed in another case, and among litter."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
+from unicodedata import normalize
+
+from ...results.records import Side
+from ...results.workspace import LEDGER
+from ...search_spaces.errors import InputError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+_LITTER = {"__macosx", "@eadir", "#recycle", "$recycle.bin", "system volume information"}
+_SIDE_WORDS = {
+    Side.TRAIN: "train|training|trainval",
+    Side.VAL: "val|valid|validation",
+    Side.TEST: "test|testing",
+}
+
+
+def loosely(name: str) -> str:
+    """A name as Windows and macOS compare it."""
+    return normalize("NFC", name).casefold()
+
+
+def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """At any depth and through links, but not hidden files, litter or fmsd's own workspace."""
+    return sorted(path for path in _walk(folder) if path.suffix.lower() in suffixes)
+
+
+def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    real = folder.resolve()
+    if any(each.is_relative_to(real) for each in above) or (folder / LEDGER).exists():
+        return
+    with os.scandir(folder) as entries:
+        kept = [e for e in entries if not e.name.startswith(".") and e.name.lower() not in _LITTER]
+    for entry in kept:
+        path = folder / entry.name
+        yield from _walk(path, (*above, real)) if entry.is_dir() else [path]
+
+
+def side_of_folder(folders: Iterable[str]) -> Side | None:
+    """By the first that is called `train`, `val2017` or `obj_test_data`, say."""
+    return _side(r"(obj_)?({})(\d{{4}}|_data|[_-]?set|[_-]images)?", folders)
+
+
+def side_of_file(file: Path) -> Side | None:
+    """By a word in its name, as in `instances_val2017.json`."""
+    return _side(r"({})(\d{{4}})?", re.split(r"[\W_]+", file.stem))
+
+
+def _side(pattern: str, names: Iterable[str]) -> Side | None:
+    for name in names:
+        for side, words in _SIDE_WORDS.items():
+            if re.fullmatch(pattern.format(words), name.lower()):
+                return side
+    return None
+
+
+def parts_of(written: str) -> tuple[str, ...]:
+    """Of a path from any system, without its drive."""
+    path = PureWindowsPath(written)
+    return path.parts[bool(path.anchor) :]
+
+
+def existing(root: Path, written: str) -> Path | None:
+    """What this path leads to from the root, with either slash and in any case."""
+    # Links stay unresolved: labels lie beside a link, not beside its target.
+    path = Path(os.path.normpath(root / os.path.expanduser(written.replace("\\", "/"))))  # noqa: PTH111
+    if os.path.exists(path):  # noqa: PTH110  (Path's raises on a name that is too long)
+        return path
+    if path.parent != path and (parent := existing(path.parent, "")):
+        with suppress(OSError):
+            return next(
+                (p for p in parent.iterdir() if loosely(p.name) == loosely(path.name)), None
+            )
+    return None
+
+
+class Images:
+    """The images under a folder, to be found by paths that were written somewhere else."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @cached_property
+    def all(self) -> list[Path]:
+        return files_under(self.root, IMAGE_SUFFIXES)
+
+    def find(self, written: str, roots: Sequence[Path], side: Side | None) -> Path | None:
+        """Where the path leads, or else the image of that name whose folders match it best."""
+        for root in roots:
+            if os.path.isfile(path := root / written.replace("\\", "/")):  # noqa: PTH113
+                return Path(os.path.normpath(path))
+        *folders, name = map(loosely, parts_of(written) or [""])
+        namesakes = self._by_name.get(name, [])
+        if folders and folders[-1] in self._folder_names:  # it is missing, not moved
+            namesakes = [each for each in namesakes if loosely(each.parent.name) == folders[-1]]
+
+        def fit(image: Path) -> tuple[int, bool, bool]:
+            own = [loosely(part) for part in reversed(image.parent.parts)]
+            shared = shared_start(own, folders[::-1])
+            return shared, self.side_of(image) == side, image.is_relative_to(roots[0])
+
+        best = the_best({each: fit(each) for each in namesakes})
+        if len(best) > 1:
+            raise InputError(f"'{written}' could be {best[0]} or {best[1]}. Write its folder too.")
+        is_of_other_side = best and side and self.side_of(best[0]) not in (side, None)
+        return best[0] if best and not (is_of_other_side and side in self._sides) else None
+
+    def side_of(self, file: Path) -> Side | None:
+        inside = file.is_relative_to(self.root)
+        return side_of_folder(file.parent.relative_to(self.root).parts) if inside else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for image in self.all:
+            found[loosely(image.name)].append(image)
+        return found
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        return {loosely(image.parent.name) for image in self.all}
+
+    @cached_property
+    def _sides(self) -> set[Side | None]:
+        return set(map(self.side_of, self.all))
+
+
+def the_best(fits: dict[Path, tuple[int, ...]]) -> list[Path]:
+    most = max(fits.values(), default=())
+    return [path for path, fit in fits.items() if fit == most]
+
+
+def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    return len(list(takewhile(bool, map(str.__eq__, first, second))))

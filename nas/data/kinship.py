@@ -1,0 +1,162 @@
+"""Which images show the same thing, so that one in training would give the other away."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ...results.evaluation import Floats, Ints
+from ...search_spaces.errors import InputError
+from .dataset import Box, Sample
+from .progress import Track, each_in_parallel
+
+THUMBNAIL = 32
+LIGHTING = 6  # what changes over more thumbnail pixels than this is not the part's own
+ALIKE, ALIKE_IF_TURNED = 0.8, 0.95  # correlations
+# Where every part looks like every other, only what is clearly closer than this neighbour counts.
+CROWD, STANDS_OUT = 12, 0.7
+SAME_PIXELS = 1.0  # the most that saving a thumbnail's image again changes it, in grey levels
+MOST_COPIES = 64  # past this, a shared name is a habit of naming
+_CANDIDATES = 16
+_ROWS_AT_ONCE = 256
+_ROUNDING = 1e-4
+
+_CHANGE = (
+    r"aug(mented)?|[hv]?flip(ped)?(lr|ud|_?[hv])?|mirror(ed)?|rot(ated?)?|blur|noise|bright|copy"
+)
+_AUGMENTED = re.compile(
+    rf"^aug(mented)?[_-](\d+[_-](?=.))?|([ _-]+({_CHANGE})[_-]?\d*)*(_[a-z]{{3,4}}\.rf\.\w+)?$",
+    re.I,
+)
+
+
+class Kin(NamedTuple):
+    """Two samples, by their numbers."""
+
+    first: int
+    second: int
+    is_copy: bool  # made from the same image, and not just another shot of the same part
+
+
+def copies(samples: Sequence[Sample]) -> Iterator[Kin]:
+    """Files with the same bytes, and those that are named as augmented copies of one source."""
+    families = defaultdict(list)
+    paths = [Path(sample.picture.name) for sample in samples]
+    stems = {(path.parent, path.stem) for path in paths}
+    for index, path in enumerate(paths):
+        families["bytes", samples[index].picture.digest].append(index)
+        if (source := _AUGMENTED.sub("", path.stem)) not in (path.stem, ""):
+            folder = path.parent if (path.parent, source) in stems else ""
+            families[str(folder), source].append(index)
+    for index, path in enumerate(paths):
+        for family in {(str(path.parent), path.stem), ("", path.stem)} & families.keys():
+            families[family].append(index)
+    for (kind, _), (first, *others) in families.items():
+        if kind == "bytes" or len(others) < MOST_COPIES:
+            yield from (Kin(first, other, is_copy=True) for other in others)
+
+
+def named_groups(samples: Sequence[Sample], pattern: str) -> Iterator[Kin]:
+    """Those in whose file names the pattern finds the same text: its groups, if it has any."""
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise InputError(f"--group-by '{pattern}' is not a regular expression: {error}.") from None
+    firsts: dict[object, int] = {}
+    for index, sample in enumerate(samples):
+        path = Path(sample.picture.name)
+        if match := compiled.search(path.as_posix() if "/" in pattern else path.name):
+            yield Kin(firsts.setdefault(match.groups() or match[0], index), index, is_copy=False)
+    if not firsts:
+        example = Path(samples[0].picture.name).name
+        raise InputError(f"--group-by '{pattern}' matches no file name, such as {example}.")
+
+
+def look_alikes(samples: Sequence[Sample], track: Track) -> list[Kin]:
+    """Near-identical shots, flipped or turned or not, the most alike first."""
+    thumbnails = np.array(list(each_in_parallel(_thumbnail, samples, "Comparing images", track)))
+    detail = np.array([_detail(each) for each in thumbnails])
+    found = []
+    for index, others in enumerate(_candidates(detail)):
+        likeness = _likeness(detail[index], detail[others])
+        crowd = np.sort(likeness)[-CROWD] if len(others) >= CROWD else 0
+        for other, alike in zip(
+            others[likeness >= ALIKE], likeness[likeness >= ALIKE], strict=True
+        ):
+            first, second = samples[index], samples[other]
+            stands_out = 1 - alike + _ROUNDING < STANDS_OUT * (1 - crowd)
+            if stands_out or _same_defects(first, second):
+                change = abs(_symmetries(thumbnails[index]) - thumbnails[other]).max(axis=(1, 2))
+                same_labels = [b.label for b in first.boxes] == [b.label for b in second.boxes]
+                is_copy = stands_out and same_labels and change.min() <= SAME_PIXELS
+                found.append((-alike, Kin(index, int(other), bool(is_copy))))
+    return [kin for _, kin in sorted(found)]
+
+
+def _thumbnail(sample: Sample) -> Floats:
+    grey = cv2.cvtColor(sample.picture.decode(), cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return np.asarray(cv2.resize(grey, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA))
+
+
+def _detail(thumbnail: Floats) -> Floats:
+    """What is left without exposure and lighting, squashed so that no strong edge decides alone."""
+    logarithm = np.log(thumbnail + 8)
+    detail = logarithm - cv2.GaussianBlur(logarithm, (0, 0), LIGHTING)
+    return np.asarray(np.tanh(detail / (3 * np.median(abs(detail)) + 1e-3)))
+
+
+def _likeness(own: Floats, others: Floats) -> Floats:
+    """The best correlation with each, shifted by up to a pixel, or else flipped or turned."""
+    inner = THUMBNAIL - 2
+    theirs = _unit_rows(others[:, 1:-1, 1:-1])
+    shifted = _unit_rows(sliding_window_view(own, (inner, inner)).reshape(-1, inner, inner))
+    turned = (theirs @ _unit_rows(_symmetries(own[1:-1, 1:-1])).T).max(axis=1)
+    turned[turned < ALIKE_IF_TURNED] = 0
+    return np.asarray(np.maximum((theirs @ shifted.T).max(axis=1), turned))
+
+
+def _unit_rows(squares: Floats) -> Floats:
+    rows = squares.reshape(len(squares), -1)
+    rows = rows - rows.mean(axis=1, keepdims=True)
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-3))
+
+
+def _symmetries(square: Floats) -> Floats:
+    return np.array([np.rot90(side, turns) for side in (square, square.T) for turns in range(4)])
+
+
+def _candidates(detail: Floats) -> Iterator[Ints]:
+    """Each image's nearest others: at half the size, and by what no flip or turn changes."""
+    half, count = THUMBNAIL // 2, min(_CANDIDATES, len(detail) - 1)
+    halved = detail.reshape(-1, half, 2, half, 2).mean(axis=(2, 4))
+    eighths = np.array(
+        [_symmetries(each).sum(axis=0)[np.triu_indices(half // 2)] for each in halved]
+    )
+    views = _unit_rows(halved), _unit_rows(eighths)
+    for start in range(0, len(detail) if count else 0, _ROWS_AT_ONCE):
+        nearest = []
+        for view in views:
+            likeness = view[start : start + _ROWS_AT_ONCE] @ view.T
+            np.fill_diagonal(likeness[:, start:], -np.inf)
+            nearest.append(np.argpartition(likeness, -count)[:, -count:])
+        yield from map(np.unique, np.hstack(nearest))
+
+
+def _same_defects(first: Sample, second: Sample) -> bool:
+    """As in the frames of a video, which are a crowd of their own."""
+    largest = [
+        sorted(s.boxes, key=lambda box: -box.width * box.height)[:3] for s in (first, second)
+    ]
+    return any(a.label == b.label and _overlap(a, b) > 0.7 for a, b in product(*largest))
+
+
+def _overlap(a: Box, b: Box) -> float:
+    width = min(a.right, b.right) - max(a.left, b.left)
+    shared = max(width, 0) * max(min(a.bottom, b.bottom) - max(a.top, b.top), 0)
+    return shared / (a.width * a.height + b.width * b.height - shared)

@@ -1,0 +1,81 @@
+"""What a reader finds: labels as they are written, before any image is opened."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ...results.records import Side
+from ...search_spaces.errors import InputError
+
+MAX_BOXES = 10_000  # in one image
+MAX_LABEL_BYTES = 20_000_000  # of one image's label file
+
+Corners = tuple[float, float, float, float]  # left, top, right, bottom
+
+
+class Mark(NamedTuple):
+    name: str  # of its class
+    corners: Corners
+    place: str  # the file, and the line or entry
+
+
+class StatedSize(NamedTuple):
+    width: float
+    height: float
+    place: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelled:
+    image: Path
+    marks: Sequence[Mark] | None  # None where the image has no label file
+    side: Side | None = None
+    in_fractions: bool = False
+    size: StatedSize | None = None
+
+
+class Found(NamedTuple):
+    format: str
+    images: Sequence[Labelled]
+    classes: Sequence[str] = ()  # in the order in which the data declares them, if it does
+
+
+def around(xs: Sequence[float], ys: Sequence[float]) -> Corners:
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def check_label_size(file: Path) -> None:
+    if file.stat().st_size > MAX_LABEL_BYTES:
+        raise InputError(
+            f"{file} is over {MAX_LABEL_BYTES:,} bytes: too large for one image's labels."
+        )
+
+
+def check_box_count(count: int, place: object) -> None:
+    if count > MAX_BOXES:
+        raise InputError(f"{place} has over {MAX_BOXES:,} boxes in one image. Cut it into tiles.")
+
+
+def numbered_lines(path: Path) -> list[tuple[int, str]]:
+    """The lines that are not blank, stripped, each with its number."""
+    lines = read_text(path).splitlines()
+    return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: This is not UTF-8. Save it as UTF-8.") from None
+
+
+def number(text: str) -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise InputError(f"'{text[:40]}' is not a number. Write it as in 0.25.")

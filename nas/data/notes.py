@@ -1,0 +1,22 @@
+"""Everything that was dropped or repaired."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+
+class Notes:
+    """Places, by what was found there."""
+
+    def __init__(self, root: Path | None = None) -> None:
+        self._root = f"{root}/" if root else ""
+        self.places: defaultdict[str, list[str]] = defaultdict(list)
+
+    def add(self, kind: str, place: object) -> None:
+        self.places[kind].append(str(place).removeprefix(self._root))
+
+
+def summary(places: Mapping[str, Sequence[str]], examples: int = 1) -> Iterable[str]:
+    for kind, found in places.items():
+        shown = [*found[:examples], *(["…"] if len(found) > examples else [])]
+        yield f"{kind}: {len(found):,} ({'; '.join(shown)})"

@@ -1,0 +1,65 @@
+"""From `--data` to a Dataset. A reader says what its format's files hold; `assemble` repairs it."""
+
+from pathlib import Path
+
+from ....results.records import SYNTHETIC
+from ....search_spaces.errors import InputError
+from .. import synthetic
+from ..assemble import assemble
+from ..dataset import Dataset
+from ..files import Images, files_under
+from ..labels import Found
+from ..notes import Notes, summary
+from ..progress import Track, unseen
+from . import coco, voc, yolo
+from .yolo_labels import is_class_list
+
+_CHOICES = (
+    "Give a folder in YOLO, Pascal VOC or COCO form, its data.yaml or JSON file, "
+    f"or the word '{SYNTHETIC}'."
+)
+
+
+def read_dataset(source: str, track: Track = unseen) -> Dataset:
+    if source == SYNTHETIC:
+        return synthetic.generate()
+    path = Path(source).expanduser()
+    if not source or not path.exists():
+        raise InputError(f"There is no dataset at '{source}'. {_CHOICES}")
+    path = path.resolve()
+    root = _root_of(path)
+    notes = Notes(root)
+    if not (found := _read(path, Images(root), notes)):
+        raise InputError(f"{path} holds no labels that fmsd can read. {_CHOICES}")
+    is_named = path.suffix.lower() in yolo.YAML_SUFFIXES and path.stem not in ("data", "dataset")
+    dataset = assemble(found, path.stem if is_named else root.name, path, notes, track)
+    if not dataset.classes:
+        raise InputError(
+            f"Found {len(dataset.samples):,} images in {source}, as {found.format}, but no box on "
+            "any of them. Give the folder that holds both the images and their labels."
+            + "".join(f"\n{line}" for line in summary(dataset.repairs))
+        )
+    return dataset
+
+
+def _root_of(path: Path) -> Path:
+    folder = path if path.is_dir() else path.parent
+    is_only_labels = folder != path and folder.name.lower() in ("annotations", "labels")
+    return folder.parent if is_only_labels else folder
+
+
+def _read(path: Path, images: Images, notes: Notes) -> Found | None:
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix in yolo.YAML_SUFFIXES:
+        return yolo.read_described(path, notes)
+    if suffix == ".json":
+        return coco.read([path], images, notes)
+    if not path.is_dir():
+        return yolo.read_bare(images, notes) if is_class_list(path) else None
+    if description := yolo.description_in(path):
+        return yolo.read_described(description, notes)
+    return (
+        coco.read(files_under(path, [".json"]), images, notes)
+        or voc.read(images, notes)
+        or yolo.read_bare(images, notes)
+    )

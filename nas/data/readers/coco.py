@@ -1,0 +1,146 @@
+"""COCO: one JSON file for all the images, or one for each split."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from ....results.records import Side
+from ....search_spaces.errors import InputError
+from ....search_spaces.files import blaming, validate
+from ..files import Images, side_of_file
+from ..labels import Corners, Found, Labelled, Mark, StatedSize, around
+from ..notes import Notes
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(
+        coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False
+    )
+
+
+class _Image(_Entry):
+    id: str
+    file_name: str
+    width: float | None = None
+    height: float | None = None
+
+
+class _Category(_Entry):
+    id: str
+    name: str
+
+
+class _Annotation(_Entry):
+    image_id: str
+    category_id: str
+    bbox: Annotated[
+        tuple[float, float, float, float] | None, BeforeValidator(lambda b: b or None)
+    ] = None
+    segmentation: Any = None
+    iscrowd: bool | None = False
+
+
+class _Outline(_Entry):
+    segmentation: list[list[float]]
+
+
+class _File(_Entry):
+    images: list[_Image]
+    categories: list[_Category]
+    annotations: list[_Annotation] = []
+
+
+def read(files: Sequence[Path], folder: Images, notes: Notes) -> Found | None:
+    contents = {file: content for file in files if (content := _parse(file))}
+    if not contents:
+        return None
+    sides = {file: side_of_file(file) or folder.side_of(file) for file in contents}
+    labelled: list[Labelled] = []
+    for file, content in contents.items():
+        labelled += _labelled(file, content, sides[file], folder, notes)
+    # A file of everything often lies beside the files that it was split into.
+    in_splits = {each.image for each in labelled if each.side}
+    labelled = [each for each in labelled if each.side or each.image not in in_splits]
+    for image in sorted(set(folder.all) - {each.image for each in labelled}):
+        notes.add("Images that are not listed, ignored", image)
+    classes = [each.name for content in contents.values() for each in content.categories]
+    return Found("COCO", labelled, classes)
+
+
+def _parse(file: Path) -> _File | None:
+    written = file.read_bytes()
+    try:
+        content = json.loads(written)
+    except (ValueError, RecursionError) as error:
+        if b'"images"' not in written:
+            return None
+        if isinstance(error, json.JSONDecodeError):
+            raise InputError(
+                f"{file}, line {error.lineno}: This is not JSON: {error.msg}."
+            ) from None
+        raise InputError(f"{file} must be JSON in UTF-8, without deep nesting.") from None
+    if not (isinstance(content, dict) and {"images", "categories"} <= content.keys()):
+        return None
+    with blaming(file):
+        parsed = validate(_File, content)
+        for kind, entries in (("images", parsed.images), ("categories", parsed.categories)):
+            for id_, count in Counter(each.id for each in entries).most_common(1):
+                if count > 1:
+                    raise InputError(f"{count} {kind} have the id {id_}. Give each its own.")
+    return parsed
+
+
+def _labelled(
+    file: Path, content: _File, side: Side | None, folder: Images, notes: Notes
+) -> Iterator[Labelled]:
+    marks, paths = _marks(file, content, notes), {}
+    for index, image in enumerate(content.images):
+        place = f"{file}, images[{index}]"
+        with blaming(place):
+            paths[image.id] = path = folder.find(image.file_name, [file.parent, folder.root], side)
+        if path is None:
+            notes.add("Listed images that are not there, ignored", f"{place}: {image.file_name}")
+            continue
+        size = StatedSize(image.width or 0, image.height or 0, place)
+        own_side = side or folder.side_of(path)
+        yield Labelled(image=path, marks=marks.get(image.id, []), size=size, side=own_side)
+    if paths and not any(paths.values()):
+        raise InputError(
+            f"None of the images of {file}, such as '{content.images[0].file_name}', is under "
+            f"{folder.root}. Put them there, or give the folder that holds both."
+        )
+    for mark in (mark for id_, own in marks.items() if id_ not in paths for mark in own):
+        notes.add("Boxes of an image that is not listed, dropped", mark.place)
+
+
+def _marks(file: Path, content: _File, notes: Notes) -> dict[str, list[Mark]]:
+    names = {category.id: category.name for category in content.categories}
+    marks = defaultdict(list)
+    for index, annotation in enumerate(content.annotations):
+        place = f"{file}, annotations[{index}]"
+        with blaming(place):
+            if annotation.category_id not in names:
+                raise InputError(f"Category {annotation.category_id} is not under `categories`.")
+            marks[annotation.image_id].append(
+                Mark(names[annotation.category_id], _corners(annotation), place)
+            )
+        if annotation.iscrowd:
+            notes.add("Crowd regions, taken as ordinary boxes", place)
+    if 0 < max((max(a.bbox) for a in content.annotations if a.bbox), default=0) <= 1:
+        raise InputError(f"{file}: Each bbox must be in pixels, not fractions of the image.")
+    return marks
+
+
+def _corners(annotation: _Annotation) -> Corners:
+    if annotation.bbox:
+        left, top, width, height = annotation.bbox
+        return left, top, left + width, top + height
+    if isinstance(annotation.segmentation, list):
+        polygons = validate(_Outline, vars(annotation)).segmentation
+        if len(points := [value for polygon in polygons for value in polygon]) > 1:
+            return around(points[0::2], points[1::2])
+    raise InputError("It has neither a bbox nor a polygon.")

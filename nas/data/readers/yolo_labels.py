@@ -1,0 +1,125 @@
+"""The lines of YOLO's label files, and the lists that name their class ids."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from ....search_spaces.errors import InputError
+from ....search_spaces.files import blaming
+from ..labels import (
+    Corners,
+    Mark,
+    around,
+    check_box_count,
+    check_label_size,
+    number,
+    numbered_lines,
+)
+from ..notes import Notes
+
+_CLASS_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
+# Past this, a coordinate is in pixels rather than slightly over the edge.
+_LARGEST_FRACTION = 1.5
+
+
+@dataclass(frozen=True)
+class ClassList:
+    place: str
+    names: Mapping[int, str] = field(compare=False)
+
+    def check_agrees_with(self, other: "ClassList") -> None:
+        """Other words for the classes do no harm. The same words in another order do."""
+        ours, theirs = ([name for _, name in sorted(c.names.items())] for c in (self, other))
+        if any(a != b and b in ours for a, b in zip(ours, theirs, strict=False)):
+            raise InputError(
+                f"{self.place} and {other.place} put the classes in different orders. "
+                "Correct the first, or remove the second."
+            )
+
+
+_NO_LIST = ClassList("", {})
+
+
+def is_class_list(file: Path) -> bool:
+    return file.name.lower() in _CLASS_LISTS or file.suffix.lower() == ".names"
+
+
+def nearest_class_lists(label_files: Iterable[Path], root: Path) -> dict[Path, ClassList]:
+    """For each file that has one in its folder or above it. LabelImg leaves one in every folder."""
+
+    @cache
+    def list_for(folder: Path) -> ClassList | None:
+        lists = sorted(f for f in folder.glob("[!.]*") if is_class_list(f))
+        if lists:
+            names = (name for _, name in numbered_lines(lists[0]))
+            return ClassList(str(lists[0]), dict(enumerate(names)))
+        return list_for(folder.parent) if root in folder.parents else None
+
+    return {file: found for file in label_files if (found := list_for(file.parent))}
+
+
+def read_marks(
+    files: Iterable[Path], lists: Mapping[Path, ClassList], notes: Notes
+) -> tuple[dict[Path, list[Mark]], list[str]]:
+    """Each file's boxes, in fractions of the image, and all the classes in their order."""
+    lines = {file: _read_lines(file) for file in files}
+    used: dict[ClassList, set[int]] = defaultdict(set)
+    for file, own in lines.items():
+        used[lists.get(file, _NO_LIST)].update(class_id for class_id, *_ in own)
+    if _NO_LIST in used and len(used) > 1:
+        stray = next(file for file in lines if file not in lists)
+        raise InputError(f"No classes.txt names the classes of {stray}. Put one in its folder.")
+    names = {each: _names(each, ids, notes) for each, ids in used.items()}
+
+    def mark(own: ClassList, class_id: int, corners: Corners, place: str) -> Mark:
+        if class_id not in names[own]:
+            raise InputError(f"{place}: Class {class_id} is not in {own.place}. Add or correct it.")
+        return Mark(names[own][class_id], corners, place)
+
+    marks = {f: [mark(lists.get(f, _NO_LIST), *line) for line in own] for f, own in lines.items()}
+    return marks, [name for each in names.values() for _, name in sorted(each.items())]
+
+
+def _names(classes: ClassList, used: set[int], notes: Notes) -> Mapping[int, str]:
+    if classes == _NO_LIST:
+        notes.add(
+            "Class ids with no list of names, taken as names", ", ".join(map(str, sorted(used)))
+        )
+        return {class_id: str(class_id) for class_id in used}
+    if len(set(classes.names.values())) < len(classes.names):
+        notes.add("Lists that give two ids one name, taken as one class", classes.place)
+    if used == {class_id + 1 for class_id in classes.names} and 0 in classes.names:
+        notes.add("Class ids that count from 1, shifted to fit their list", classes.place)
+        return {class_id + 1: name for class_id, name in classes.names.items()}
+    return classes.names
+
+
+def _read_lines(file: Path) -> list[tuple[int, Corners, str]]:
+    check_label_size(file)
+    lines, found = numbered_lines(file), []
+    check_box_count(len(lines), file)
+    for line_number, line in lines:
+        with blaming(place := f"{file}, line {line_number}"):
+            found.append((*_read_line(line), place))
+    return found
+
+
+def _read_line(line: str) -> tuple[int, Corners]:
+    """`class x y width height`, or `class` and the corners of a polygon, all as fractions."""
+    class_id, *values = map(number, line.split())
+    if len(values) < 4 or len(values) % 2:
+        raise InputError(
+            f"Expected a class and 4 numbers, but found {len(values)} after the class."
+        )
+    if class_id < 0 or not class_id.is_integer():
+        raise InputError(f"A line starts with its class's id, which cannot be {class_id:g}.")
+    if max(values) > _LARGEST_FRACTION:
+        raise InputError(
+            "Coordinates must be fractions of the image, not pixels. Divide them by its size."
+        )
+    if len(values) > 4:
+        return int(class_id), around(values[0::2], values[1::2])
+    x, y, width, height = values
+    return int(class_id), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)

@@ -1,0 +1,158 @@
+"""Weights to start from: Ultralytics' checkpoints, or an earlier run's."""
+
+import hashlib
+import io
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor
+from ultralytics.nn.tasks import torch_safe_load
+from ultralytics.utils.downloads import attempt_download_asset
+
+from ...results.records import COCO, Run, Side, Split
+from ...results.storage import replacing
+from ...results.workspace import Workspace
+from ...search_spaces.architecture import Architecture
+from ...search_spaces.errors import InputError
+from .detector import Detector
+
+Weights = Mapping[str, Tensor]
+# Ultralytics' name for a base's COCO weights, where it is not the base's own.
+_ASSETS = {"yolo12n-turbo": "yolo12n", "yolov5n": "yolov5nu", "yolov6n": None}
+_LEAST_SHARE = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pretrained:
+    """What `--weights` names. Each architecture starts from the one that fits its base best."""
+
+    workspace: Workspace
+    classes: int
+    name: str = ""
+    files: Mapping[str, Weights] = field(default_factory=dict)  # by hash
+    runs: tuple[str, ...] = ()
+    coco: bool = False
+
+    @classmethod
+    def of(cls, sources: Sequence[str], workspace: Workspace, split: Split, classes: int) -> Self:
+        if COCO in sources and len(set(sources)) > 1:
+            raise InputError(f"--weights {COCO} covers every base. Leave the others out.")
+        files, runs, names = {}, [], []
+        for source in (source for source in sources if source != COCO):
+            path = Path(source).expanduser()
+            if run := workspace.ledger.run(source) or workspace.ledger.run(path.parent.name):
+                _check_unseen(run, workspace, split)
+                path = path if path.is_file() else workspace.weights(run.id)
+                runs.append(run.id)
+            if not path.is_file():
+                raise InputError(
+                    f"--weights {source}: There is no {path}. Give an Ultralytics .pt file, the id "
+                    f"of a finished run that has its weights, or '{COCO}'."
+                )
+            files[hashlib.sha256(path.read_bytes()).hexdigest()[:16]] = _read(path)
+            names.append(f"run {run.id}" if run else path.name)
+        return cls(
+            workspace=workspace,
+            classes=classes,
+            name="COCO weights" if COCO in sources else ", ".join(names),
+            files=dict(sorted(files.items())),
+            runs=tuple(runs),
+            coco=COCO in sources,
+        )
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (COCO,) if self.coco else tuple(self.files)
+
+    def is_at_hand(self, base: str) -> bool:
+        return not self.coco or self._coco_file(base).exists()
+
+    def start_of(self, architecture: Architecture) -> tuple[bytes | None, float | None]:
+        """Every tensor that fits it, as a state dict, and the share of its parameters in them."""
+        if not self.key:
+            return None, None
+        model = Detector(architecture, self.classes)
+        weights = _fitting(self._for_base(architecture.base), model)
+        torch.save(weights, buffer := io.BytesIO())
+        return buffer.getvalue(), _share(weights, model)
+
+    def _for_base(self, base: str) -> Weights:
+        if self.coco:
+            return _read(self._downloaded(base))
+        model = _stock(base, self.classes)
+        best = max(self.files.values(), key=lambda each: _share(_fitting(each, model), model))
+        if _share(_fitting(best, model), model) < _LEAST_SHARE:
+            raise InputError(f"Next to nothing in {self.name} fits {base}. Add --weights for it.")
+        return best
+
+    def _coco_file(self, base: str) -> Path:
+        if (asset := _ASSETS.get(base, base)) is None:
+            raise InputError(
+                f"Ultralytics has no COCO weights for {base}. Give --weights as files."
+            )
+        return self.workspace.download(f"{asset}.pt")
+
+    def _downloaded(self, base: str) -> Path:
+        if not (path := self._coco_file(base)).exists():
+            with tempfile.TemporaryDirectory(prefix="fmsd-") as folder:
+                try:
+                    fetched = Path(attempt_download_asset(Path(folder, path.name), progress=False))
+                    content = fetched.read_bytes()
+                except OSError:
+                    raise InputError(
+                        f"Cannot download {path.name} from github.com/ultralytics/assets. "
+                        f"Fetch it elsewhere, and save it as {path}."
+                    ) from None
+            with replacing(path) as file:
+                file.write(content)
+        return path
+
+
+def _check_unseen(run: Run, workspace: Workspace, split: Split) -> None:
+    held_out = split.digests(Side.VAL) | split.digests(Side.TEST)
+    if seen := len(held_out & workspace.images_trained_on(run)):
+        raise InputError(
+            f"Run {run.id} has trained on {seen:,} of the images that are held out here, which "
+            "would flatter every score. Use its split, or other --weights."
+        )
+
+
+def _read(path: Path) -> Weights:
+    """Tensors alone: no code in the file is run."""
+    with tempfile.TemporaryDirectory(prefix="fmsd-") as folder:
+        # Ultralytics rewrites some paths, and looks online for what it then fails to find.
+        copy = shutil.copyfile(path, Path(folder, "weights.pt"))
+        try:
+            content, _ = torch_safe_load(copy, safe_only=True)
+            model = content.get("ema") or content.get("model")
+            state = model.state_dict() if isinstance(model, torch.nn.Module) else content
+            weights = {name: each for name, each in state.items() if isinstance(each, Tensor)}
+        except Exception:  # a damaged pickle can raise anything
+            weights = {}
+    if not weights:
+        raise InputError(
+            f"{path} is damaged, or holds more than an Ultralytics model, so it is not safe to "
+            "read. Give a checkpoint of the stock trainer, or a plain state dict."
+        )
+    return weights
+
+
+@cache
+def _stock(base: str, classes: int) -> Detector:
+    return Detector(Architecture(base=base), classes)
+
+
+def _fitting(weights: Weights, model: Detector) -> dict[str, Tensor]:
+    shapes = {name: each.shape for name, each in model.state_dict().items()}
+    return {name: each for name, each in weights.items() if shapes.get(name) == each.shape}
+
+
+def _share(fitting: Weights, model: Detector) -> float:
+    sizes = {name: each.numel() for name, each in model.named_parameters()}
+    return sum(size for name, size in sizes.items() if name in fitting) / sum(sizes.values())

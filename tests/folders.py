@@ -1,0 +1,118 @@
+"""Datasets written out in each format, and what fmsd reads back."""
+
+import json
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from helpers import fmsd_json
+from PIL import Image
+
+from fmsd.nas.data.readers import read_dataset
+
+SIDES = ["train"] * 14 + ["val"] * 3 + ["test"] * 3
+
+
+def write_voc(dataset, folder):
+    (folder / "IMAGES").mkdir(parents=True)
+    (folder / "ANNOTATIONS").mkdir()
+    for index, sample in enumerate(dataset.samples):
+        Image.fromarray(sample.picture.decode()).save(folder / f"IMAGES/{index}.png")
+        # VOC counts from 1.
+        boxes = [(dataset.classes[b.label], b.left + 1, b.top + 1, *b[3:]) for b in sample.boxes]
+        (folder / f"ANNOTATIONS/{index}.xml").write_text(annotation(*boxes), encoding="utf-8")
+    return folder
+
+
+def annotation(*boxes, size=None):
+    stated = "<size><width>{}</width><height>{}</height></size>".format(*size) if size else ""
+    objects = "".join(
+        f"\n<object><name>{escape(name)}</name><difficult>1</difficult><bndbox><xmin>{x1:g}</xmin>"
+        f"<ymin>{y1:g}</ymin><xmax>{x2:g}</xmax><ymax>{y2:g}</ymax></bndbox></object>"
+        for name, x1, y1, x2, y2 in boxes
+    )
+    return f"<annotation><filename>wrong</filename>{stated}{objects}</annotation>"
+
+
+def write_yolo(dataset, folder, sides):
+    """`sides` names the folder of each sample in turn."""
+    for index, (sample, side) in enumerate(zip(dataset.samples, sides, strict=True)):
+        for kind in ("images", "labels"):
+            (folder / kind / side).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(sample.picture.decode()).save(folder / f"images/{side}/{index}.png")
+        width, height = sample.picture.width, sample.picture.height
+        lines = [
+            f"{box.label} {(box.left + box.right) / 2 / width:.6f} "
+            f"{(box.top + box.bottom) / 2 / height:.6f} "
+            f"{box.width / width:.6f} {box.height / height:.6f}\n"
+            for box in sample.boxes
+        ]
+        (folder / f"labels/{side}/{index}.txt").write_text("".join(lines))
+    lists = "".join(f"{side}: images/{side}\n" for side in sorted(set(sides)))
+    (folder / "data.yaml").write_text(f"{lists}names: {json.dumps(dataset.classes)}\n")
+    return folder
+
+
+def write_coco(dataset, folder, sides):
+    """As the original lies: annotations/instances_val2017.json, and val2017/."""
+    (folder / "annotations").mkdir(parents=True)
+    for side in set(sides):
+        (folder / f"{side}2017").mkdir()
+        own = {i: sample for i, sample in enumerate(dataset.samples) if sides[i] == side}
+        for index, sample in own.items():
+            Image.fromarray(sample.picture.decode()).save(folder / f"{side}2017/{index}.png")
+        content = {
+            "images": [
+                {
+                    "id": i,
+                    "file_name": f"{i}.png",
+                    "width": s.picture.width,
+                    "height": s.picture.height,
+                }
+                for i, s in own.items()
+            ],
+            "categories": [
+                {"id": 3 * i + 1, "name": name} for i, name in enumerate(dataset.classes)
+            ],
+            "annotations": [
+                {
+                    "image_id": i,
+                    "category_id": 3 * b.label + 1,
+                    "bbox": [*b[1:3], b.width, b.height],
+                }
+                for i, sample in own.items()
+                for b in sample.boxes
+            ],
+        }
+        (folder / f"annotations/instances_{side}2017.json").write_text(
+            json.dumps(content, indent=1)
+        )
+    return folder
+
+
+def read(path):
+    return read_dataset(str(path))
+
+
+def boxes_by_stem(dataset):
+    """With each box's class by its name."""
+    return {
+        Path(sample.picture.name).stem: sorted(
+            (dataset.classes[b.label], *b[1:]) for b in sample.boxes
+        )
+        for sample in dataset.samples
+    }
+
+
+def sizes(*arguments):
+    return [len(images) for images in fmsd_json("data", *arguments)["splits"].values()]
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new), encoding="utf-8")
+
+
+def edit_json(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))

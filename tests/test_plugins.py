@@ -1,0 +1,136 @@
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from folders import edit
+from helpers import assert_as_unbroken, fmsd, fmsd_json, on
+
+from fmsd.nas.blocks.plugins import Plugin, use_plugins
+from fmsd.nas.experiment import Experiment
+from fmsd.nas.model.cost import cost_of
+from fmsd.nas.model.detector import Detector
+from fmsd.nas.model.prices import Prices
+from fmsd.nas.recorder import Watcher, recording
+from fmsd.nas.training.loop import train
+from fmsd.results.speeds import Speeds
+from fmsd.results.workspace import Workspace
+from fmsd.search_spaces.architecture import Architecture
+from fmsd.search_spaces.space import Space
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+ECA = EXAMPLES / "eca.py"
+HEADER = "import torch\nfrom torch import nn\nfrom fmsd.nas.api import block\n"
+NOISY = f"""{HEADER}
+@block("noisy")
+class Noisy(nn.Module):
+    def __init__(self, channels):
+        super().__init__()
+        self.f = nn.Sequential(nn.Dropout(), nn.Conv2d(channels, channels, 1, bias=False))
+        nn.init.zeros_(self.f[1].weight)
+
+    def forward(self, x):
+        return x + self.f(x)
+"""
+
+
+def plugin(source):
+    Path("mine.py").write_text(source)
+    return Plugin.read(Path("mine.py"))
+
+
+def test_the_example_is_short_and_gates_each_channel():
+    assert len(ECA.read_text().splitlines()) < 30
+    attention = Plugin.read(ECA).blocks()["eca"].make(8, "5")
+    x = torch.rand(2, 8, 4, 4) + 1
+    gates = torch.conv1d(x.mean((2, 3))[:, None], attention.mix.weight, padding=2).sigmoid()
+    torch.testing.assert_close(attention(x) / x, gates[:, 0, :, None, None].expand_as(x))
+
+
+def test_names_with_followers_are_canonical():
+    for typed, canonical in (
+        ("yolo11n+cfc+ECA@after-p5,p2", "yolo11n+eca@p2,after-p5+cfc"),
+        ("yolo12n+eca:5.0@after-all,all", "yolo12n+eca:5@all,after-all"),
+    ):
+        assert str(Architecture.parse(typed)) == canonical
+    shown = fmsd_json("show", "yolo11n+eca:5@after-p5,after-td3", "--plugin", ECA)
+    assert shown["params"] == fmsd_json("show", "yolo11n")["params"] + 10
+    assert "--plugin" in fmsd("show", "yolo11n+eca@p2", status=2).stderr
+    assert "cannot follow" in fmsd("show", "yolo11n+sr@after-p2", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["yolo11n", "fmsd-yolo12"])
+def test_a_follower_keeps_its_own_start_and_feeds_all_that_read_its_stage(name):
+    use_plugins([plugin(NOISY)])
+    plain, images = Architecture.parse(name), torch.rand(2, 3, 64, 64)
+    alone, followed = (Detector(each, 2).eval() for each in (plain, plain.plus("noisy@after-all")))
+    torch.testing.assert_close(followed(images)[0], alone(images)[0], rtol=0, atol=0)
+    for stage in ("p3", "td4", "bu5"):
+        alone.slot(stage).register_forward_hook(lambda _, given, output: output * 9)
+        followed.slot(f"after-{stage}").register_forward_hook(lambda _, given, output: output * 9)
+    torch.testing.assert_close(
+        followed(images)[1]["feats"], alone(images)[1]["feats"], rtol=0, atol=0
+    )
+
+
+def test_a_space_with_plug_ins_is_priced_exactly():
+    use_plugins([Plugin.read(ECA)])
+    space = Space.load(str(EXAMPLES / "attention.yaml"))
+    last = space.draw(lambda _, options: options[-1])
+    assert Prices(space, 2, Speeds(None, {})).of(last).params == cost_of(last, 2).params
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("x = (", "mine.py, line 1: SyntaxError"),
+        ("\nimport nowhere", "mine.py, line 2: ModuleNotFoundError"),
+        (HEADER, "has no block"),
+        (NOISY.replace('"noisy"', '"star"'), "line 5: ValueError: 'star' is one of fmsd's own"),
+        (NOISY.replace("x + self.f(x)", "x + y"), "line 13: NameError"),
+        (NOISY.replace("x + self.f(x)", "x[:, :2]"), "must keep the shape"),
+    ],
+    ids=["syntax", "import", "empty", "name", "forward", "shape"],
+)
+def test_a_mistake_in_a_plug_in_is_refused_by_its_line(source, cause):
+    plugin(source)
+    assert cause in fmsd("train", "yolo11n+noisy@p2", "--plugin", "mine.py", status=2).stderr
+
+
+def test_a_block_with_dropout_resumes_exactly(tiny):
+    name, workspace = "yolo11n+noisy@p2,after-p5", Workspace(Path("fmsd-runs"))
+    experiment = Experiment.prepare(
+        workspace, data=str(tiny), plugins=[plugin(NOISY)], changes=["epochs=2"], device="cpu"
+    )
+    with recording(experiment, Watcher()) as recorder:
+        job = recorder.start(Architecture.parse(name), 0)
+        recorder.record(job.run_id, next(train(job, recorder.pack, torch.device("cpu"))))
+    command = ["train", name, "--plugin", "mine.py", *on(tiny), "--set", "epochs=2"]
+    assert "resumed after epoch 1" in fmsd(*command).stderr
+    assert_as_unbroken(command)
+
+
+@pytest.mark.usefixtures("one_worker")
+def test_editing_a_block_retrains_only_its_users_and_revisions_are_never_pooled(tiny):
+    mine, name = Path(shutil.copy(ECA, "mine.py")), "yolo11n+eca@after-p5"
+    given = ["--plugin", mine, *on(tiny), "--set", "epochs=1"]
+
+    def cached():
+        plan = fmsd_json("ablate", name, "--seeds", 1, *given, "--dry-run")
+        return [row["cached"] for row in plan["rows"]]
+
+    def seeds_and_params():
+        (row,) = (row for row in fmsd_json("pareto")["rows"] if row["architecture"] == name)
+        return row["seeds"], row["params"]
+
+    fmsd("ablate", name, "--seeds", 1, *given)
+    _, params = seeds_and_params()
+    edit(mine, "# eca:5", "# a comment alone: eca:5")
+    assert cached() == [True, True]
+    edit(mine, "kernel: int = 3", "kernel: int = 7")
+    assert cached() == [True, False]
+    fmsd("train", name, "--seed", 1, *given)
+    assert seeds_and_params() == (1, params + 4)
+    assert [row["outdated"] for row in fmsd_json("runs")["rows"]] == [False, True, False]
+    fmsd("train", "yolo11n", *given[2:])  # with no plug-in, the last revision stands
+    assert seeds_and_params() == (1, params + 4)
