@@ -30,6 +30,7 @@ from .commands.train import train
 from .views.console import stderr
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_BRIEF_READERS = ("pareto", "runs")
 _DISK_FULL = (
     "The disk is full. Finished runs and saved epochs are safe. Free some space, as 'fmsd clean' "
     "can, then repeat the command."
@@ -66,12 +67,17 @@ def _print_version(asked: bool) -> None:
 
 @app.callback(epilog="Example: fmsd search --space den --data my-images --trials 4")
 def _fmsd(
+    context: typer.Context,
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Find the best YOLO surface-defect detector for your images, at each size and speed."""
-    gc.set_threshold(100_000)  # or a large ledger is swept for cycles many times as it is read
+    if context.invoked_subcommand in _BRIEF_READERS:
+        # Or a large ledger is swept for cycles many times as it is read, and again at the end.
+        gc.disable()
+        context.call_on_close(gc.enable)
+        atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as Ctrl-C does
     if "MPLCONFIGDIR" not in os.environ:  # or Matplotlib keeps a font list under the home folder
         os.environ["MPLCONFIGDIR"] = tempfile.mkdtemp(prefix="fmsd-")

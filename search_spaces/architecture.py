@@ -6,7 +6,7 @@ Any word parses as a block: whether that block exists is for the registry in `na
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple, Self
 
 from .errors import InputError, unknown
@@ -88,7 +88,9 @@ class Architecture:
             check_stage(stage, self.base)
             if filled.setdefault(stage, block) != block:
                 raise InputError(f"Stage {stage} has both {filled[stage]} and {block}. Keep one.")
-        ordered = ((s, filled[s]) for s in SLOTS if s in filled and filled[s] != _PLAIN_BLOCK)
+        ordered = (
+            (s, filled[s]) for s in sorted(filled, key=SLOTS.index) if filled[s] != _PLAIN_BLOCK
+        )
         object.__setattr__(self, "blocks", tuple(ordered))
 
     @classmethod
@@ -126,26 +128,29 @@ class Architecture:
         except InputError:
             return False
 
-    @cached_property
+    @property
     def pieces(self) -> frozenset[str]:
         """The parts, with a block counted once for each of its stages."""
-        placed = (f"{block}@{stage}" for stage, block in self.blocks)
-        return frozenset([*placed, *(part for part in self.parts if "@" not in part)])
+        return frozenset(
+            [*(_part(block, stage, self.base) for stage, block in self.blocks), *self._tail]
+        )
 
     def block_at(self, stage: str) -> Block:
         return dict(self.blocks).get(stage, _PLAIN_BLOCK)
 
-    @cached_property
+    @property
     def parts(self) -> tuple[str, ...]:
         """In canonical order: blocks by their first stage, then CFC, SFC and the head."""
         stages_of: dict[Block, list[str]] = {}
         for stage, block in self.blocks:
             stages_of.setdefault(block, []).append(stage)
-        placed = (
-            f"{block}@{_shortly(','.join(slots), self.base)}" for block, slots in stages_of.items()
-        )
+        placed = (_part(block, ",".join(slots), self.base) for block, slots in stages_of.items())
+        return (*placed, *self._tail)
+
+    @property
+    def _tail(self) -> list[str]:
         others = {"cfc": self.cfc, "sfc": self.sfc, self.head: self.head != STOCK}
-        return (*placed, *(part for part, present in others.items() if present))
+        return [part for part, present in others.items() if present]
 
     def __str__(self) -> str:
         return "+".join((self.base, *self.parts))
@@ -168,10 +173,10 @@ def _whole_sets(base: str) -> dict[str, tuple[str, ...]]:
 
 
 @cache
-def _shortly(where: str, base: str) -> str:
+def _part(block: Block, where: str, base: str) -> str:
     for word, whole in _whole_sets(base).items():
         where = where.replace(",".join(whole), word)
-    return where
+    return f"{block}@{where}"
 
 
 @cache
