@@ -36,3 +36,11 @@ def positive(text: str) -> float:
     if not (re.fullmatch(_NUMBER, text.strip()) and 0 < float(text) < math.inf):
         raise BadParameter(f"'{text}' is no number above zero. Write it as 60 or 6.5.")
     return float(text)
+
+
+def share(text: str) -> float:
+    """`0.98` or `98%`."""
+    value = positive(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    if value > 1:
+        raise BadParameter(f"'{text}' is more than 1. Write it as in 0.98 or 98%.")
+    return value

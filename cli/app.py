@@ -3,11 +3,9 @@
 import atexit
 import errno
 import gc
-import os
-import shutil
+import shlex
 import signal
 import sys
-import tempfile
 from importlib.metadata import version
 from io import TextIOWrapper
 from typing import Annotated, Any
@@ -22,14 +20,18 @@ from .commands.bench import bench
 from .commands.catalogue import catalogue
 from .commands.clean import clean
 from .commands.data import data
+from .commands.export import export
 from .commands.pareto import pareto
+from .commands.predict import predict
+from .commands.report import report
 from .commands.runs import runs
 from .commands.search import search
 from .commands.show import show
 from .commands.train import train
-from .views.console import stderr
+from .commands.val import val
+from .history import COMMAND_LINE
+from .views.console import BAD_INPUT, FAILED, INTERRUPTED, stderr
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _BRIEF_READERS = ("pareto", "runs")
 _DISK_FULL = (
     "The disk is full. Finished runs and saved epochs are safe. Free some space, as 'fmsd clean' "
@@ -38,6 +40,10 @@ _DISK_FULL = (
 
 
 class _Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        COMMAND_LINE.set(shlex.join(["fmsd", *args]))
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -45,7 +51,8 @@ class _Commands(TyperGroup):
             stderr.print(Text.assemble(("Error: ", "bold red"), str(error)), soft_wrap=True)
             raise typer.Exit(BAD_INPUT) from None
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            has_no_scratch = "No usable temporary directory" in str(error)  # tempfile's word for it
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT) and not has_no_scratch:
                 raise
             stderr.print(Text.assemble(("Error: ", "bold red"), _DISK_FULL))
             raise typer.Exit(FAILED) from None
@@ -79,9 +86,6 @@ def _fmsd(
         context.call_on_close(gc.enable)
         atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as Ctrl-C does
-    if "MPLCONFIGDIR" not in os.environ:  # or Matplotlib keeps a font list under the home folder
-        os.environ["MPLCONFIGDIR"] = tempfile.mkdtemp(prefix="fmsd-")
-        atexit.register(shutil.rmtree, os.environ["MPLCONFIGDIR"], ignore_errors=True)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
 
@@ -90,6 +94,10 @@ for name, command, example in (
     ("search", search, "--space full --data my-images --trials 40"),
     ("pareto", pareto, "--against fps"),
     ("ablate", ablate, "fmsd-modules --data my-images --seeds 5"),
+    ("report", report, "--compare scd-yolo --compare yolo11n --output report.html"),
+    ("export", export, "best --min-recall 0.98 --output model.onnx"),
+    ("predict", predict, "best new-images --output checked"),
+    ("val", val, "best --data other-line"),
     ("train", train, "scd-yolo --data my-images --set epochs=30"),
     ("runs", runs, "--format csv"),
     ("show", show, "yolo11n+star@p4,p5+lscd --classes 4"),

@@ -6,11 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..results.speeds import FpsMethod
+from ..results.workspace import DEFAULT_ROOT, ROOT_VARIABLE
 from ..search_spaces.recipe import Metric
 from . import amounts
 from .views.formats import Format
 
-DEFAULT_WORKSPACE = Path("fmsd-runs")
+DEFAULT_WORKSPACE = DEFAULT_ROOT
 DEFAULT_CLASSES = 6  # NEU-DET's
 DATA_HELP = "A folder in YOLO, Pascal VOC or COCO form, its data.yaml or JSON, or 'synthetic'."
 _DATA, _TRAINING = "Data", "Training"
@@ -29,7 +30,7 @@ WorkspacePath = Annotated[
     Path,
     Option(
         "--workspace",
-        envvar="FMSD_WORKSPACE",
+        envvar=ROOT_VARIABLE,
         file_okay=False,
         metavar="FOLDER",
         help="Where runs are kept.",
@@ -164,5 +165,34 @@ Address = Annotated[
         metavar="HOST:PORT",
         help="Train on the Ray cluster that this machine is a node of; 'auto' finds it.",
         rich_help_panel=_TRAINING,
+    ),
+]
+ModelName = Annotated[
+    str,
+    Argument(
+        metavar="MODEL",
+        help="An architecture (its best seed on validation), a run id, or 'best' for the pick.",
+    ),
+]
+MinRecall = Annotated[
+    float | None,
+    Option(
+        "--min-recall",
+        parser=amounts.share,
+        metavar="SHARE",
+        help="Set the threshold to reject this share of defective validation images, as in 0.98. "
+        "Default: for the best F1.",
+    ),
+]
+MovedData = Annotated[
+    str | None,
+    Option("--data", metavar="PATH", help="Where the training data is, if it has moved."),
+]
+OneDevice = Annotated[
+    str,
+    Option(
+        "--device",
+        metavar="DEVICE",
+        help="cpu, or a GPU as in 0. auto takes a GPU if there is one.",
     ),
 ]

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from ..results.records import Protocol
+from ..results.trained import Trained, find_trained
 from ..results.workspace import Workspace
+from ..search_spaces.recipe import Metric
 from .views.console import stderr
 from .views.formats import Format, emit
 from .views.table import Column, Table, note
@@ -20,6 +22,15 @@ def choose_protocol(workspace: Workspace, key: str | None) -> Protocol | None:
             for other in others:
                 stderr.print(note(f"  {other.key}  {describe(other)}"))
     return protocol
+
+
+def choose_model(workspace: Workspace, model: str, key: str | None, metric: Metric) -> Trained:
+    """The run to use. Says which that is, and why."""
+    trained = find_trained(workspace, model, key, metric)
+    run = trained.run
+    stderr.print(f"{run.architecture}, seed {run.seed}: {trained.why}.", soft_wrap=True)
+    stderr.print(note(f"Run {run.id}, on {describe(trained.protocol)}.\n"), soft_wrap=True)
+    return trained
 
 
 def print_no_runs(workspace: Workspace, columns: Sequence[Column], output: Format) -> None:

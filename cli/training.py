@@ -10,10 +10,9 @@ from ..nas.experiment import Experiment
 from ..nas.recorder import Recorder, recording
 from ..results.records import Run
 from ..search_spaces.recipe import Metric
-from .views.console import stderr
+from .history import COMMAND_LINE
+from .views.console import FAILED, stderr
 from .views.progress import Progress
-
-RUN_FAILED = 1
 
 
 @contextmanager
@@ -21,6 +20,7 @@ def training(experiment: Experiment, metric: Metric, *, at_once: int = 1) -> Ite
     """Hold the workspace, and show progress."""
     progress = Progress(at_once=at_once, epochs=experiment.protocol.settings.epochs, metric=metric)
     with recording(experiment, progress) as recorder, progress.shown():
+        experiment.workspace.ledger.save_command(experiment.protocol.key, COMMAND_LINE.get())
         yield recorder
 
 
@@ -38,4 +38,4 @@ def exit_if_failed(failures: Sequence[Run], *recorders: Recorder) -> None:
     if any(recorder.gave_up for recorder in recorders):
         stderr.print("Run after run failed in the same way, so the rest were not started.")
     if failures:
-        raise typer.Exit(RUN_FAILED)
+        raise typer.Exit(FAILED)

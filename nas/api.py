@@ -1,5 +1,68 @@
 """What a Python program may import from fmsd. Everything else can change."""
 
-from .blocks.plugins import block
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-__all__ = ["block"]
+from torch import nn
+
+from ..results.run_rows import run_row
+from ..results.trained import find_trained
+from ..results.workspace import DEFAULT_ROOT, ROOT_VARIABLE, Workspace
+from ..search_spaces.architecture import Architecture
+from ..search_spaces.errors import InputError
+from .blocks.plugins import Plugin, block, use_plugins
+from .model.detector import Detector, load_detector
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["InputError", "block", "build", "load", "read_runs"]
+
+Place = str | os.PathLike[str]
+
+
+def build(name: str, classes: int, *, seed: int = 0, plugins: Sequence[Place] = ()) -> nn.Module:
+    """An untrained architecture, as an Ultralytics `DetectionModel` with a `folded()` method."""
+    use_plugins([Plugin.read(Path(each)) for each in plugins])
+    return Detector(Architecture.parse(name), classes, seed)
+
+
+def load(
+    model: str = "best",
+    workspace: Place | None = None,
+    *,
+    protocol: str | None = None,
+    plugins: Sequence[Place] = (),
+) -> nn.Module:
+    """A finished run's network, unfolded and in eval mode, with its classes in `names`.
+
+    `model` is an architecture, a run id or `best`, as for `fmsd export`.
+    """
+    use_plugins([Plugin.read(Path(each)) for each in plugins])
+    trained = find_trained(_workspace(workspace), model, protocol)
+    classes = trained.protocol.classes
+    network = load_detector(trained.workspace, trained.run, len(classes))
+    network.names = dict(enumerate(classes))
+    return network
+
+
+def read_runs(workspace: Place | None = None) -> "pd.DataFrame":
+    """One row for each run of every protocol, with the fields of `fmsd runs --format csv`."""
+    import pandas as pd  # every plug-in imports this module, in every worker
+
+    ledger = _workspace(workspace).ledger
+    if not ledger.path.exists():
+        raise InputError(f"There is no workspace at {ledger.path.parent}.")
+    rows = [
+        {"protocol": each.key, "data": each.data_name, "recipe": each.recipe_name}
+        | run_row(run, each)
+        for each in ledger.protocols()
+        for run in ledger.runs(each.key)
+    ]
+    return pd.json_normalize(rows)
+
+
+def _workspace(root: Place | None) -> Workspace:
+    return Workspace(Path(root or os.environ.get(ROOT_VARIABLE) or DEFAULT_ROOT))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +10,7 @@ import torch
 
 from ..results.records import SYNTHETIC, Bench, Protocol, Run, Side, Split, Status
 from ..results.speeds import FpsMethod, Speeds
-from ..results.workspace import Workspace
+from ..results.workspace import DEFAULT_ROOT, Workspace
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.errors import InputError
 from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
@@ -60,6 +61,7 @@ class Experiment:
         source = _last_real_data(workspace) if data is None else data
         if recipe is None:
             recipe = gpu_recipe if devices.trains_on_gpus and source != SYNTHETIC else CPU_RECIPE
+        _check_outside(workspace, source)
         unresolved = Recipe.load(recipe, changes)
         dataset, stored = read_dataset(source, track), workspace.ledger.splits()
         split = choose_split(dataset, stored, file=split_file, group_by=group_by, track=track)
@@ -75,6 +77,12 @@ class Experiment:
             precision=HALF if devices.trains_on_gpus and settings.amp else SINGLE,
             arithmetic=ARITHMETIC,
             weights=pretrained.key,
+            options=(
+                *("--data", dataset.source, "--recipe", recipe),
+                *chain(*(("--set", change) for change in changes)),
+                *chain(*(("--weights", each) for each in weights)),
+                *chain(*(("--plugin", plugin.path) for plugin in plugins)),
+            ),
             weights_name=pretrained.name,
             parents=pretrained.runs,
             white_levels=dataset.white_levels,
@@ -141,6 +149,17 @@ def _survey(address: str) -> Cluster:
     from .tuning.cluster import survey  # Ray takes seconds to import
 
     return survey(address)
+
+
+def _check_outside(workspace: Workspace, source: str) -> None:
+    is_inside = (
+        source not in ("", SYNTHETIC) and Path(source).resolve() in workspace.root.resolve().parents
+    )
+    if is_inside and workspace.root == DEFAULT_ROOT and not workspace.root.exists():
+        raise InputError(
+            f"The workspace ./{DEFAULT_ROOT} would lie inside the data. "
+            "Run this from another folder, or name a --workspace."
+        )
 
 
 def _last_real_data(workspace: Workspace) -> str:

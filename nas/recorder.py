@@ -129,9 +129,10 @@ class Recorder:
 
     def stop_running(self, cause: str) -> None:
         """Including those that a command which was killed has left marked as running."""
-        for run in self._workspace.ledger.runs(self._protocol.key):
+        ledger = self._workspace.ledger
+        for run in (run for each in ledger.protocols() for run in ledger.runs(each.key)):
             if run.status is Status.RUNNING:
-                self._workspace.ledger.save(replace(run, status=Status.STOPPED, cause=cause))
+                ledger.save(replace(run, status=Status.STOPPED, cause=cause))
 
     def time_finished(self, deadline: Deadline = NEVER) -> None:
         """Call this only while nothing trains."""

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-import torch
-
 from ..results.records import Run, Side, Status, Timing
 from ..results.speeds import FpsMethod, Speeds
 from ..search_spaces.architecture import Architecture
@@ -13,8 +11,8 @@ from ..search_spaces.parts import covering_graphs
 from ..search_spaces.space import Space
 from .blocks.registry import revisions
 from .data.images import Pixels
-from .data.pack import letterbox
 from .deadline import NEVER, Deadline
+from .deployment.runner import as_input
 from .experiment import Experiment
 from .model.cost import graph_of
 from .model.detector import load_detector
@@ -86,8 +84,7 @@ def _end_to_end(
 
         def call() -> None:
             for image in images:
-                square = torch.from_numpy(letterbox(image, settings.imgsz)).to(device)
-                predict(model, square.permute(2, 0, 1).contiguous()[None] / 255, settings)
+                predict(model, as_input(image, settings.imgsz, device), settings)
 
         return call
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
+from typing import Self
 
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.contrasts import Contrast, contrasts
@@ -10,7 +11,7 @@ from ..search_spaces.grid import Grid
 from ..search_spaces.recipe import Metric
 from .effects import Effect, estimate_effects
 from .observations import observe
-from .records import Protocol, Run, Scores, Side, Status
+from .records import Protocol, Run, Scores, Side, Status, Study
 from .speeds import Speeds
 from .workspace import Workspace
 
@@ -21,11 +22,24 @@ class Ablation:
 
     workspace: Workspace
     protocol: Protocol
-    speeds: Speeds
+    speeds: Speeds | None
     grid: Grid
     seeds: int
     side: Side
     metric: Metric
+
+    @classmethod
+    def of(
+        cls,
+        study: Study,
+        workspace: Workspace,
+        protocol: Protocol,
+        speeds: Speeds | None,
+        metric: Metric,
+    ) -> Self:
+        return cls(
+            workspace=workspace, protocol=protocol, speeds=speeds, metric=metric, **vars(study)
+        )
 
     @cached_property
     def runs(self) -> dict[Architecture, list[Run]]:

@@ -17,10 +17,15 @@ from .workspace import Workspace
 def spare_files(workspace: Workspace) -> dict[str, list[Path]]:
     """By what they are. Checkpoints that a repeated command would go on from are kept."""
     weights, checkpoints = [], []
+    parents = {run_id for each in workspace.ledger.protocols() for run_id in each.parents}
     for protocol in workspace.ledger.protocols():
         prized = set(_prized(workspace, protocol))
         for run in workspace.ledger.current_runs(protocol):
-            if run.status is Status.DONE and run.architecture not in prized:
+            if (
+                run.status is Status.DONE
+                and run.architecture not in prized
+                and run.id not in parents
+            ):
                 weights.append(workspace.weights(run.id))
             if run.status is Status.DONE or run.forecast or run.fails_again:
                 checkpoints.append(workspace.checkpoint(run.id))
@@ -37,9 +42,9 @@ def spare_files(workspace: Workspace) -> dict[str, list[Path]]:
 
 
 def _prized(workspace: Workspace, protocol: Protocol) -> Iterator[Architecture]:
-    """On a front by any metric, cost and bench, not timed yet, or in the last confirmation."""
+    """On a front by any metric, cost and bench, not timed yet, or in a confirmation."""
     ledger = workspace.ledger
-    if contest := ledger.contest(protocol.key):
+    for contest in ledger.contests(protocol.key):
         yield from contest.architectures
     timings = ledger.timings(protocol)
     benches = {each.bench for each in timings if each.bench.imgsz == protocol.settings.imgsz}

@@ -72,7 +72,7 @@ class Evaluation:
 
 def _hits(truth: Floats, ranked: Floats) -> Bools:
     """Each detection, surest first, claims the free true box of its class that it overlaps most."""
-    overlap = _iou(ranked[:, :4], truth[:, 1:]) * (ranked[:, 5:] == truth[:, 0])
+    overlap = iou(ranked[:, :4], truth[:, 1:]) * (ranked[:, 5:] == truth[:, 0])
     thresholds = np.arange(len(IOU_THRESHOLDS))
     hit = np.zeros((len(ranked), len(thresholds)), dtype=bool)
     free = np.ones((len(thresholds), len(truth)), dtype=bool)
@@ -83,7 +83,7 @@ def _hits(truth: Floats, ranked: Floats) -> Bools:
     return hit
 
 
-def _iou(first: Floats, second: Floats) -> Floats:
+def iou(first: Floats, second: Floats) -> Floats:
     a, b = first[:, None], second[None]
     sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
     shared = sides.clip(min=0).prod(axis=-1)

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 from pydantic import TypeAdapter
 
 from ..search_spaces.errors import InputError
-from .records import Contest, Epoch, Protocol, Run, Split, Timing
+from .records import Contest, Epoch, Protocol, Run, Split, Study, Timing
 
 FORMAT = 1
 
@@ -29,7 +29,9 @@ CREATE TABLE runs (id TEXT PRIMARY KEY, protocol TEXT NOT NULL, record TEXT NOT 
 CREATE INDEX runs_by_protocol ON runs (protocol);
 CREATE TABLE epochs (run TEXT, number INTEGER, record TEXT NOT NULL, PRIMARY KEY (run, number));
 CREATE TABLE timings (bench TEXT, subject TEXT, record TEXT NOT NULL, PRIMARY KEY (bench, subject));
-CREATE TABLE contests (protocol TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE contests (protocol TEXT, record TEXT NOT NULL, PRIMARY KEY (protocol, record));
+CREATE TABLE studies (protocol TEXT, grid TEXT, record TEXT NOT NULL, PRIMARY KEY (protocol, grid));
+CREATE TABLE commands (protocol TEXT, record TEXT NOT NULL, PRIMARY KEY (protocol, record));
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -72,10 +74,19 @@ class Ledger:
         """Oldest first, and only of the plug-ins' revisions that this protocol last used."""
         return list(filter(protocol.is_current, self._read(Timing, "timings ORDER BY rowid")))
 
+    def contests(self, protocol: str) -> list[Contest]:
+        """The last search's comes first."""
+        return self._read(Contest, "contests WHERE protocol = ? ORDER BY rowid DESC", protocol)
+
     def contest(self, protocol: str) -> Contest | None:
-        """That of the last search to hold one."""
-        found = self._read(Contest, "contests WHERE protocol = ?", protocol)
-        return found[0] if found else None
+        return next(iter(self.contests(protocol)), None)
+
+    def studies(self, protocol: str) -> list[Study]:
+        return self._read(Study, "studies WHERE protocol = ? ORDER BY rowid", protocol)
+
+    def commands(self, protocol: str) -> list[str]:
+        """The command lines that have trained under it, in the order of their first use."""
+        return self._read(str, "commands WHERE protocol = ? ORDER BY rowid", protocol)
 
     def use(self, protocol: Protocol, split: Split) -> None:
         """Store a protocol with its split, and make it the one used last."""
@@ -102,6 +113,15 @@ class Ledger:
     def save_contest(self, protocol: str, contest: Contest) -> None:
         with self._writing() as db:
             db.execute("REPLACE INTO contests VALUES (?, ?)", (protocol, _dump(contest)))
+
+    def save_study(self, protocol: str, study: Study) -> None:
+        with self._writing() as db:
+            row = (protocol, study.grid.name, _dump(study))
+            db.execute("REPLACE INTO studies VALUES (?, ?, ?)", row)
+
+    def save_command(self, protocol: str, line: str) -> None:
+        with self._writing() as db:
+            db.execute("INSERT OR IGNORE INTO commands VALUES (?, ?)", (protocol, _dump(line)))
 
     def forget_timings(self) -> None:
         with self._writing() as db:

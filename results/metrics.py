@@ -1,6 +1,7 @@
 """AP, precision, recall and F1, by the same definitions as Ultralytics' validator."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ _THRESHOLDS = {Metric.MAP50: [0], Metric.MAP75: [5], Metric.MAP50_95: range(len(
 _RECALLS = np.linspace(0, 1, 101)
 # The share of the area that the first n of those recalls stand for, by the trapezoid rule.
 _AREA_OF_FIRST = np.concatenate([[0], np.arange(0.5, 100), [100]]) / 100
-_CONFIDENCES = np.linspace(0, 1, 1000)
+CONFIDENCES = np.linspace(0, 1, 1000)
 _F1_SMOOTHING = 101
 _RESAMPLES_AT_ONCE = 50  # bounds the memory that a large split takes
 
@@ -44,7 +45,8 @@ def average_precision(
 
 def score(evaluation: Evaluation, classes: int) -> Scores:
     ap = {metric: average_precision(evaluation, classes, metric) for metric in Metric}
-    precision, recall, f1 = _at_best_f1(evaluation)
+    curves = Curves.of(evaluation)
+    precision, recall, f1 = (100 * float(each[:, curves.best].mean()) for each in curves[1:])
     return Scores(
         precision=precision,
         recall=recall,
@@ -91,21 +93,32 @@ def _area(found: Floats, claimed: Floats, truths: Floats) -> Floats:
     return np.asarray((envelope * widths).sum(axis=-1).round(12))
 
 
-def _at_best_f1(evaluation: Evaluation) -> tuple[float, float, float]:
-    """Mean precision, recall and F1 over classes, at the confidence where smoothed F1 peaks."""
-    labels, truths = np.unique(evaluation.truth_label, return_counts=True)
-    precision, recall = np.zeros((2, len(labels), len(_CONFIDENCES)))
-    for row, label in enumerate(labels):
-        if len(ranked := _ranked(evaluation, label)):
-            found = evaluation.hit[ranked, 0].cumsum()
-            at = (-_CONFIDENCES, -evaluation.confidence[ranked])
-            precision[row] = np.interp(*at, found / np.arange(1, len(ranked) + 1), left=1)
-            recall[row] = np.interp(*at, found / truths[row], left=0)
-    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-16)
-    padded = np.pad(f1.mean(axis=0), _F1_SMOOTHING // 2, mode="edge")
-    best = np.convolve(padded, np.ones(_F1_SMOOTHING) / _F1_SMOOTHING, mode="valid").argmax()
-    p, r, f = (100 * float(values[:, best].mean()) for values in (precision, recall, f1))
-    return p, r, f
+class Curves(NamedTuple):
+    """For each class that has a true box, a row over `CONFIDENCES`, from 0 to 1."""
+
+    labels: Ints
+    precision: Floats
+    recall: Floats
+    f1: Floats
+
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> "Curves":
+        labels, truths = np.unique(evaluation.truth_label, return_counts=True)
+        precision, recall = np.zeros((2, len(labels), len(CONFIDENCES)))
+        for row, label in enumerate(labels):
+            if len(ranked := _ranked(evaluation, label)):
+                found = evaluation.hit[ranked, 0].cumsum()
+                at = (-CONFIDENCES, -evaluation.confidence[ranked])
+                precision[row] = np.interp(*at, found / np.arange(1, len(ranked) + 1), left=1)
+                recall[row] = np.interp(*at, found / truths[row], left=0)
+        f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-16)
+        return cls(labels, precision, recall, f1)
+
+    @property
+    def best(self) -> int:
+        """The column where the classes' mean F1, smoothed, peaks."""
+        padded = np.pad(self.f1.mean(axis=0), _F1_SMOOTHING // 2, mode="edge")
+        return int(np.convolve(padded, np.ones(_F1_SMOOTHING) / _F1_SMOOTHING, "valid").argmax())
 
 
 def _without_nan(values: Floats) -> tuple[float | None, ...]:

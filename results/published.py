@@ -26,6 +26,8 @@ _NEU_DET_CLASSES = (
     "rolled-in_scale",
     "scratches",
 )
+# FMSD-YOLO12's Table 5: the cosine similarity of defects and background at P3, as mean and SD.
+SIMILARITIES = {"YOLOv12n": (0.363, 0.143), "FMSD-YOLO12": (0.219, 0.136)}
 FPS_METHODS = {
     "fmsd": "the network alone, batch 16, RTX 3090",
     "scd": "with pre- and post-processing, RTX 4090",

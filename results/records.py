@@ -7,11 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Annotated
 
-from pydantic import PlainSerializer, PlainValidator
-
-from ..search_spaces.architecture import Architecture
+from ..search_spaces.architecture import Architecture, Named
+from ..search_spaces.grid import Grid
 from ..search_spaces.recipe import Metric, Settings
 from .limits import Limits
 
@@ -43,10 +41,6 @@ class Side(StrEnum):
     def prefix(self) -> str:
         """Of the fields that hold its scores. Validation's go bare."""
         return "test_" if self is Side.TEST else ""
-
-
-# An architecture that is stored as its name.
-Named = Annotated[Architecture, PlainValidator(Architecture.parse), PlainSerializer(str)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +76,7 @@ class Protocol:
     data_source: str
     classes: tuple[str, ...]
     recipe_name: str
+    options: tuple[str, ...] = ()  # that give it to a command
     weights_name: str = ""
     parents: tuple[str, ...] = ()  # the runs among those weights
     plugins: Revisions = field(default_factory=dict)  # as last used; a run's id holds its own
@@ -224,3 +219,12 @@ class Contest:
     def runs(self) -> list[tuple[Architecture, int]]:
         """Seed by seed, so that a contest which is cut short is a whole one with fewer seeds."""
         return [(each, seed) for seed in range(1, self.seeds + 1) for each in self.architectures]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """A grid as `ablate` last ran it."""
+
+    grid: Grid
+    seeds: int
+    side: Side

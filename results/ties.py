@@ -22,6 +22,10 @@ class SeedNoise:
         freedom = sum(len(scores) - 1 for scores, _ in repeated)
         return cls(math.sqrt(squares / freedom), freedom) if squares else None
 
+    def margin(self, seeds: int) -> float:
+        """Half the 95% interval of a mean over so many seeds."""
+        return self._quantile * self.sd / math.sqrt(seeds)
+
     def ties(self, first: Entry, second: Entry) -> bool:
         """Whether the 95% interval of their difference holds zero."""
         margin = self._quantile * self.sd * math.sqrt(1 / first.seeds + 1 / second.seeds)

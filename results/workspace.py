@@ -11,6 +11,7 @@ from ..search_spaces.errors import InputError, unknown
 from .ledger import Ledger
 from .records import Protocol, Run, Side
 
+DEFAULT_ROOT, ROOT_VARIABLE = Path("fmsd-runs"), "FMSD_WORKSPACE"
 LEDGER = "ledger.sqlite"
 
 
@@ -43,6 +44,17 @@ class Workspace:
     def download(self, name: str) -> Path:
         return self.root / "downloads" / name
 
+    def export(self, run_id: str) -> Path:
+        return self.root / "exports" / f"{run_id}.onnx"
+
+    @property
+    def predictions(self) -> Path:
+        return self.root / "predictions"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
     def protocol(self, key: str | None = None) -> Protocol | None:
         """The protocol with this key, or else the one used last, if there is any."""
         protocols = {protocol.key: protocol for protocol in self.ledger.protocols()}
@@ -62,8 +74,8 @@ class Workspace:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Be the only writer. The lock ends with the process, however that ends."""
-        lock = FileLock(self.root / "writer.lock")
+        """Be the only writer. The lock nests, and ends with the process, however that ends."""
+        lock = FileLock((self.root / "writer.lock").absolute(), is_singleton=True)
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             lock.acquire(blocking=False)

@@ -7,7 +7,9 @@ import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import PlainSerializer, PlainValidator
 
 from .errors import InputError, unknown
 
@@ -154,6 +156,10 @@ class Architecture:
 
     def __str__(self) -> str:
         return "+".join((self.base, *self.parts))
+
+
+# An architecture that is stored as its name.
+Named = Annotated[Architecture, PlainValidator(Architecture.parse), PlainSerializer(str)]
 
 
 def slots_in(where: str, base: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from .architecture import ALIASES, BASES, Architecture
+from .architecture import ALIASES, BASES, Architecture, Named
 from .errors import InputError, unknown
 from .files import Catalogue, as_list, blaming, validate
 from .options import part_names
@@ -76,8 +76,8 @@ class Grid:
     name: str
     description: str = ""
     factors: Mapping[str, str] = field(default_factory=dict)  # each one's parts, joined by +
-    rows: Mapping[str, Architecture | None]  # None for a model that fmsd cannot build
-    baseline: Architecture
+    rows: Mapping[str, Named | None]  # None for a model that fmsd cannot build
+    baseline: Named
     recipe: str | None = None
     columns: Sequence[Figure] = DEFAULT_COLUMNS
     published: Source | None = None

@@ -24,6 +24,8 @@ class _Range(BaseModel):
         steps = (self.to - self.start) / self.step
         if not 0 <= steps <= MAX_STEPS:
             raise InputError(f"A range goes up from `from` to `to`, in at most {MAX_STEPS} steps.")
+        if steps % 1:
+            raise InputError(f"Steps of {self.step} from {self.start} do not end at {self.to}.")
         return [self.start + number * self.step for number in range(int(steps) + 1)]
 
 

@@ -91,7 +91,9 @@ class Space(BaseModel):
         for key, given in stages.items():
             with blaming(f"stages.{key}"):
                 blocks = [str(Block.parse(name)) for name in block_names(given)]
-                spelt[",".join(map(str, words(key)))] = list(dict.fromkeys(blocks))
+                if (where := ",".join(map(str, words(key)))) in spelt:
+                    raise InputError("It stands twice. Keep one.")
+                spelt[where] = list(dict.fromkeys(blocks))
         return spelt
 
     @model_validator(mode="after")
@@ -108,6 +110,8 @@ class Space(BaseModel):
                         raise unknown("stage", word, (*SLOTS, ALL, AFTER_ALL, *_EACH))
                     check_stage(word, max(self.base, key=lambda base: word in OPEN_STAGES[base]))
         for base in self.bases:
+            with blaming("fixed"):
+                Architecture(base=base).plus(*self.fixed)
             slots = [slot for each in self.placements(base).values() for slot in each.slots]
             for slot in (slot for slot in slots if slots.count(slot) > 1):
                 raise InputError(f"stages: {slot} stands under two keys. Keep one.")

@@ -1,15 +1,19 @@
 import os
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
 from fmsd.nas.data.synthetic import generate  # first, as it quietens Ultralytics
 
 pytest.register_assert_rewrite("helpers", "folders")
 
-from folders import SIDES, write_coco, write_voc, write_yolo  # noqa: E402
+from folders import ODD_CLASSES, ODD_NAME, SIDES, write_coco, write_voc, write_yolo  # noqa: E402
+from helpers import fmsd, on  # noqa: E402
 
 REAL_DATA = os.getenv("FMSD_TEST_DATA") and Path(os.environ["FMSD_TEST_DATA"]).resolve()
 
@@ -44,6 +48,25 @@ def real_data():
 @pytest.fixture(scope="session")
 def neu_det(real_data):
     return real_data / "neu-det"
+
+
+@pytest.fixture(scope="session")
+def _trained(tmp_path_factory):
+    """Once for all of pytest's workers, as it takes half a minute."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if os.getenv("PYTEST_XDIST_WORKER") else own) / "trained"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            data = write_voc(replace(generate(), classes=ODD_CLASSES), folder / ODD_NAME)
+            fmsd("train", "yolo11n", *on(data), "--workspace", folder / "runs")
+    return folder
+
+
+@pytest.fixture
+def trained(_trained):
+    """The default workspace holds one `quick` run on this copy of the synthetic data."""
+    shutil.copytree(_trained / "runs", "fmsd-runs")
+    return _trained / ODD_NAME
 
 
 @pytest.fixture

@@ -9,6 +9,9 @@ from PIL import Image
 
 from fmsd.nas.data.readers import read_dataset
 
+# Text that means something to HTML, scripts, spreadsheets, Rich or LaTeX. In the order of names.
+ODD_CLASSES = ("</script><img src=x onerror=alert(1)>", "=1+1 '[bold]' \"$x_1$\"", "划痕, a.b\\")
+ODD_NAME = "<b>steel & co"
 SIDES = ["train"] * 14 + ["val"] * 3 + ["test"] * 3
 
 

@@ -131,8 +131,71 @@ def test_a_data_yaml_as_people_write_it(yolo, old, new, repairs):
 
 def test_a_path_that_leads_nowhere_is_never_cut_to_another_side(yolo):
     edit(yolo / "data.yaml", "images/val", "../valid/images")
-    with pytest.raises(InputError, match=r"val: There is no \.\./valid/images"):
-        read(yolo)
+    assert read(yolo).repairs["Splits that are not there, ignored"] == ["val: ../valid/images"]
+    assert len(read(yolo).repairs["Images that the YAML file does not lead to, ignored"]) == 3
+
+
+@pytest.mark.parametrize("style", ["path", "absolute", "lists"])
+def test_a_copy_of_a_dataset_is_not_read_as_its_original(yolo, style):
+    if style == "path":
+        edit(yolo / "data.yaml", "names", f"path: {yolo}\nnames")
+    for side in set(SIDES) if style != "path" else ():
+        (yolo / f"{side}.txt").write_text("\n".join(map(str, yolo.glob(f"images/{side}/*"))))
+        edit(
+            yolo / "data.yaml",
+            f"images/{side}",
+            f"{side}.txt" if style == "lists" else f"{yolo}/images/{side}",
+        )
+    copy = shutil.copytree(yolo, Path("copy").absolute())
+    assert all(Path(each.picture.name).is_relative_to(copy) for each in read(copy).samples)
+
+
+def test_a_lost_label_does_not_pass_to_a_good_part_with_its_name(voc):
+    for file in [*voc.rglob("*.png"), *voc.rglob("*.xml")]:
+        move(file, f"parts/{'good' if file.name == '3.png' else 'bad'}/{file.name}")
+    assert WRITTEN["3"] != boxes_by_stem(read("parts"))["3"] == []
+
+
+def test_labels_in_two_formats_are_refused(voc, yolo):
+    (voc / "ANNOTATIONS/3.xml").unlink()
+    shutil.copy(yolo / "labels/train/3.txt", voc / "ANNOTATIONS")
+    assert "Save them all in one format" in fmsd("data", voc, status=2).stderr
+
+
+def test_a_blank_line_among_classes_is_skipped_only_where_the_ids_say_so(yolo):
+    (yolo / "data.yaml").unlink()
+    (yolo / "classes.txt").write_text("pit\n\nscratch\nstain\n\n")
+    assert_reads_as_written(yolo)
+    renumber(yolo, (0, 2, 2))
+    assert "classes.txt, line 2: This blank line" in fmsd("data", yolo, status=2).stderr
+
+
+def test_two_exports_in_one_folder_are_merged_by_name(yolo):
+    first, second = move(yolo, "both/first"), Path("both/second")
+    for kind in ("images", "labels"):
+        move(first / kind / "test", second / kind / "test")
+    renumber(second, (2, 1, 0))
+    (second / "data.yaml").write_text("names: [stain, scratch, pit]")
+    assert_reads_as_written("both")
+
+
+def test_rotated_boxes_and_keypoints(voc, yolo):
+    turned = (
+        "<attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>"
+    )
+    xml = annotation(("pit", 11, 41, 70, 60)).replace("</object>", f"{turned}</object>")
+    (voc / "ANNOTATIONS/4.xml").write_text(xml)
+    assert boxes_by_stem(read(voc))["4"] == [("pit", 30, 20, 50, 80)]
+    edit(yolo / "data.yaml", "names", "kpt_shape: [1, 2]\nnames")
+    edit(yolo / "labels/train/3.txt", "\n", " 0.1 0.1\n")
+    assert_reads_as_written(yolo)
+
+
+def test_a_stray_box_does_not_make_a_wrong_size_a_resized_image(voc):
+    for xml in voc.rglob("*.xml"):
+        edit(xml, "</filename>", "</filename><size><width>640</width><height>640</height></size>")
+    (voc / "ANNOTATIONS/4.xml").write_text(annotation(("pit", 1, 1, 150, 9), size=(640, 640)))
+    assert boxes_by_stem(read(voc)) == WRITTEN | {"4": [("pit", 0, 0, 128, 9)]}
 
 
 def test_class_names_stay_as_they_were_typed(yolo):
@@ -162,7 +225,7 @@ def test_roboflow(yolo):
     (yolo / "data.yaml").write_text(f"{paths}\nnc: 3\nnames: {NAMES}")
     assert_reads_as_written(yolo)
     shutil.rmtree(yolo / "test")
-    assert "Test splits that are not there, ignored" in read(yolo).repairs
+    assert "Splits that are not there, ignored" in read(yolo).repairs
 
 
 @pytest.mark.parametrize("start", ["./", "data/", "C:\\Users\\me\\steel\\", "/old/place/"])
@@ -260,6 +323,8 @@ def write_image_sets(folder, spelling="{}", **lists):
 def test_voc_image_sets_are_kept(voc, spelling):
     write_image_sets(voc, spelling, trainval=range(17), val=range(14, 17), test=range(17, 21))
     assert_reads_as_written(voc, "not there")
+    write_image_sets(voc, spelling, train=range(15))
+    assert "Images in both train and val, kept in train" in read(voc).repairs
     write_image_sets(voc, "other-{}", val=range(4))
     with pytest.raises(InputError, match=r"val\.txt names no image"):
         read(voc)

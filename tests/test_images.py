@@ -56,7 +56,9 @@ def test_deep_images_keep_their_contrast_and_their_colours(name, bits):
 )
 def test_one_camera_has_one_white(peaks, levels):
     for peak in peaks:
-        cv2.imwrite(f"{peak}.png", np.full((4, 4), peak, np.uint16))
+        values = np.full((40, 40), peak, np.uint16)
+        values[0, :3] = 65_535  # hot pixels
+        cv2.imwrite(f"{peak}.png", values)
     assert white_levels(Photo.inspect(Path(f"{peak}.png")) for peak in peaks) == levels
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from helpers import a_protocol, a_run, fmsd
 
 from fmsd.results.ledger import FORMAT, Ledger
 from fmsd.results.records import Side, Split, Status
 from fmsd.results.storage import replacing
-from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 
 LEDGER = Ledger(Path("ledger.sqlite"))
@@ -59,7 +59,7 @@ def test_a_newer_ledger_is_refused_untouched():
 
 
 def test_a_workspace_has_one_writer():
-    with Workspace(Path("fmsd-runs")).writing():
+    with FileLock("fmsd-runs/writer.lock"):
         assert "Another fmsd command" in fmsd("train", "yolo11n", status=2).stderr
 
 

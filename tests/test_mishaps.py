@@ -20,7 +20,8 @@ from fmsd.nas.recorder import Watcher, recording
 from fmsd.nas.training.loop import Failed, Trainer
 from fmsd.nas.tuning.roster import Roster
 from fmsd.results.evaluation import Evaluation
-from fmsd.results.records import Status
+from fmsd.results.limits import Limits
+from fmsd.results.records import Contest, Status
 from fmsd.results.storage import is_intact, write, write_sealed
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
@@ -154,6 +155,8 @@ def test_clean_keeps_every_score_the_front_and_work_in_progress(experiment):
         "behind": a_run(protocol, "yolo11n+cfc", 50),
         "fastest": a_run(protocol, "yolo11n+lscd", 50),
         "not timed": a_run(protocol, "yolo11n+sfc", 50),
+        "a start for others": (parent := a_run(protocol, "yolo11n+cfc+sfc", 50)),
+        "an earlier finalist": a_run(protocol, "yolo12n+cfc", 50),
         "interrupted": stopped,
         "stopped early": replace(stopped, id="early", forecast={Metric.MAP50: 1}),
     }
@@ -163,7 +166,16 @@ def test_clean_keeps_every_score_the_front_and_work_in_progress(experiment):
             ledger.save(run)
             files[name] = (WORKSPACE.weights if run.val else WORKSPACE.checkpoint)(run.id)
             write(files[name], b"content")
-    pretend_timed(experiment, {"yolo11n": 90, "yolo12n": 90, "yolo11n+cfc": 80, "yolo11n+lscd": 99})
+        for each in (replace(protocol, weights=("hash",), parents=(parent.id,)), protocol):
+            ledger.use(each, experiment.split)
+        for finalist in ("yolo12n+cfc", "yolo11n"):
+            finalists = (Architecture.parse(finalist),)
+            rest = {"paper_model": None, "seeds": 1, "metric": Metric.MAP50, "limits": Limits()}
+            ledger.save_contest(
+                protocol.key, Contest(finalists=finalists, baseline=finalists[0], **rest)
+            )
+    slow = dict.fromkeys(("yolo11n+cfc", "yolo11n+cfc+sfc", "yolo12n+cfc"), 80)
+    pretend_timed(experiment, {"yolo11n": 90, "yolo12n": 90, "yolo11n+lscd": 99, **slow})
     before = fmsd_json("pareto")
 
     assert "Nothing was deleted" in fmsd("clean").stderr
@@ -185,3 +197,9 @@ def test_a_clusters_gpus_or_else_its_cores_set_the_runs_at_once():
     assert Devices.choose("cpu", 1, cluster).slots == 27
     with pytest.raises(InputError, match="needs a GPU"):
         Devices.choose("cpu", 2)
+
+
+def test_the_default_workspace_is_never_made_inside_the_data(voc, monkeypatch):
+    monkeypatch.chdir(voc)
+    assert "inside the data" in fmsd("train", "yolo11n", "--data", ".", status=2).stderr
+    assert not Path("fmsd-runs").exists()

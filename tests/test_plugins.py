@@ -73,6 +73,25 @@ def test_a_follower_keeps_its_own_start_and_feeds_all_that_read_its_stage(name):
     )
 
 
+def test_a_subclass_of_conv_keeps_its_own_forward_when_folded():
+    source = f"""{HEADER}from ultralytics.nn.modules import Conv
+@block("gated")
+class Gated(Conv):
+    def __init__(self, channels, residual=True):
+        super().__init__(channels, channels)
+        self.residual = residual
+
+    def forward(self, x):
+        return super().forward(x).sigmoid() + x * self.residual
+"""
+    use_plugins([plugin(source)])
+    model = Detector(Architecture.parse("yolo11n+gated@p3+gated:false@after-td3"), 2).eval()
+    assert model.slot("after-td3")[0].residual is False
+    images = torch.rand(1, 3, 64, 64)
+    outputs = (each(images)[1]["feats"] for each in (model, model.folded()))
+    torch.testing.assert_close(*outputs, rtol=1e-4, atol=1e-4)
+
+
 def test_a_space_with_plug_ins_is_priced_exactly():
     use_plugins([Plugin.read(ECA)])
     space = Space.load(str(EXAMPLES / "attention.yaml"))
@@ -89,8 +108,11 @@ def test_a_space_with_plug_ins_is_priced_exactly():
         (NOISY.replace('"noisy"', '"star"'), "line 5: ValueError: 'star' is one of fmsd's own"),
         (NOISY.replace("x + self.f(x)", "x + y"), "line 13: NameError"),
         (NOISY.replace("x + self.f(x)", "x[:, :2]"), "must keep the shape"),
+        (NOISY.replace("x + self.f(x)", "x.reshape(2, -1, 20, 20)"), "line 13: RuntimeError"),
+        (NOISY.replace("channels):", "channels=1e-4):"), "number of channels first"),
+        (f"{NOISY}    def fold(self): return nn.Sigmoid()", "folded or not"),
     ],
-    ids=["syntax", "import", "empty", "name", "forward", "shape"],
+    ids=["syntax", "import", "empty", "name", "forward", "shape", "size", "first", "fold"],
 )
 def test_a_mistake_in_a_plug_in_is_refused_by_its_line(source, cause):
     plugin(source)

@@ -158,6 +158,7 @@ def test_ranges_ties_and_fixed_parts():
         ("stages: {p2: {sr: {from: 1, to: 2, step: 1e-9}}}", "stages.p2: .*at most 200 steps"),
         ("stages: {after_p5: star}", "stages.after_p5: .*Did you mean 'after-p5'"),
         ("stages: {p2: star, 'p2,p3': sr}", "p2 stands under two keys"),
+        ("stages: {p2: {sr: {from: 1, to: 2, step: 0.3}}}", "do not end at 2"),
         ("stages: [p2]", "one line for each"),
         ("fixed: lscd\nhead: stock", "fixed: head is a choice too"),
         ("stages: {p2: [plain, stra]}", "stages.p2: Unknown block 'stra'. Did you mean 'star'"),

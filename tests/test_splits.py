@@ -109,7 +109,34 @@ def test_good_parts_that_all_look_alike_are_shared_out(noise):
     for side in (Side.VAL, Side.TEST):
         counts = Counter(bool(sample.boxes) for sample in dataset.on(split, side))
         assert 38 <= counts[False] <= 52 and 3 <= counts[True] <= 12
-    assert not split.leaks
+    assert len(split.sides) == 500
+
+
+def test_the_frames_of_a_video_stay_together():
+    noise = np.random.default_rng(0).normal(0, 4, (300, 64, 64))
+    dataset = a_dataset(
+        a_sample(n, 0, texture(n // 50) + noise[n], 9 * (n // 50)) for n in range(300)
+    )
+    scenes = sides_by(lambda sample: sample.boxes, dataset, choose_split(dataset))
+    assert [len(sides) for sides in scenes.values()] == [1] * 6
+
+
+def test_names_alone_neither_swallow_a_class_nor_drop_an_image():
+    dataset = a_dataset(a_sample(f"wood_rot_{n}", 0, texture(n)) for n in range(40))
+    assert len(dataset.on(choose_split(dataset), Side.TEST)) == 4
+    uploads = [
+        replace(a_sample(f"{n}_jpg.rf.{side}", 0, texture(9 * k + n)), given_side=side)
+        for k, side in enumerate(Side)
+        for n in range(5)
+    ]
+    assert len(choose_split(a_dataset(uploads)).sides) == 15
+
+
+def test_a_split_file_does_not_reach_other_data_through_a_shared_image():
+    earlier = replace(choose_split(a_dataset(map(a_sample, range(20)))), from_file=True)
+    other = [replace(a_sample(n), given_side=[*Side][n % 3]) for n in range(19, 49)]
+    split = choose_split(a_dataset(other), [earlier])
+    assert split.sides == {sample.key: sample.given_side for sample in other}
 
 
 def test_group_by_keeps_parts_together_and_is_remembered():

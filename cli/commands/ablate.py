@@ -1,8 +1,8 @@
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from ...results.records import Side
+from ...results.records import Side, Study
 from ...results.speeds import FpsMethod
 from ...results.workspace import Workspace
 from ...search_spaces.grid import load_grids
@@ -14,6 +14,7 @@ from ..views.words import out_of_time
 
 
 def ablate(
+    context: Context,
     target: Annotated[
         str,
         Argument(
@@ -89,29 +90,29 @@ def ablate(
             fps=fps,
         ),
     )
+    if not dry_run:  # before planning, or another command could make the plan untrue
+        context.with_resource(folder.writing())
     for plan in plans:
         print_grid_plan(plan, allowed)
     if dry_run:
         emit(dry_run_table([(plan.experiment, plan.wanted()) for plan in plans]), output)
         return
-    recorders, closing = [], deadline.sooner(sum(plan.ending_seconds(metric) for plan in plans))
+    recorders, ablations = [], []
+    closing = deadline.sooner(sum(plan.ending_seconds(metric) for plan in plans))
     for plan in plans:
+        studies = [
+            Study(
+                grid=grid, seeds=seeds, side=Side.TEST if test or grid.is_papers_own else Side.VAL
+            )
+            for grid in plan.grids
+        ]
         with training(plan.experiment, metric, at_once=plan.experiment.devices.slots) as recorder:
+            for study in studies:
+                folder.ledger.save_study(plan.experiment.protocol.key, study)
             plan.carry_out(recorder, closing)
         recorders.append(recorder)
-    ablations = [
-        Ablation(
-            workspace=folder,
-            protocol=plan.experiment.protocol,
-            speeds=plan.experiment.speeds(),
-            grid=grid,
-            seeds=seeds,
-            side=Side.TEST if test or grid.is_papers_own else Side.VAL,
-            metric=metric,
-        )
-        for plan in plans
-        for grid in plan.grids
-    ]
+        protocol, speeds = plan.experiment.protocol, plan.experiment.speeds()
+        ablations += [Ablation.of(study, folder, protocol, speeds, metric) for study in studies]
     print_ablations(ablations, output, effects_only=effects_only)
     if allowed and (
         left := sum(

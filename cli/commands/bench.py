@@ -49,10 +49,7 @@ def bench(
     ] = None,
     plugin_files: options.PluginFiles = None,
     classes: options.Classes = options.DEFAULT_CLASSES,
-    device: Annotated[
-        str,
-        Option(metavar="DEVICE", help="cpu, or a GPU as in 0. auto takes a GPU if there is one."),
-    ] = "auto",
+    device: options.OneDevice = "auto",
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Time a space's parts on this machine, for 'fmsd search --target' on another.

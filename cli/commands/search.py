@@ -1,8 +1,7 @@
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from ...results.limits import Limits
 from ...results.records import Status
@@ -26,6 +25,7 @@ _LIMITS = "Limits"
 
 
 def search(
+    context: Context,
     space_name: options.SpaceName,
     trials: Annotated[
         int,
@@ -120,6 +120,8 @@ def search(
         address=address,
         fps=fps,
     )
+    if not dry_run:  # before planning, or another command could make the plan untrue
+        context.with_resource(experiment.workspace.writing())
     hunt = Search(
         experiment=experiment,
         space=space,
@@ -135,8 +137,7 @@ def search(
     _refuse_if_nothing_fits(hunt)
     if min_fps and hunt.lacks_timings:
         stderr.print("Timing the space's parts…")
-        with nullcontext() if dry_run else experiment.workspace.writing():
-            hunt = hunt.with_timed_parts(deadline, keep=not dry_run)
+        hunt = hunt.with_timed_parts(deadline, keep=not dry_run)
         if hunt.lacks_timings:
             raise InputError("--time ran out while the parts were being timed. Allow more.")
         _refuse_if_nothing_fits(hunt)

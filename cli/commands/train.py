@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from ...results.workspace import Workspace
 from ...search_spaces.architecture import Architecture
@@ -12,6 +12,7 @@ from ..views.runs import scores_table, scores_view
 
 
 def train(
+    context: Context,
     name: options.ArchitectureName,
     seed: Annotated[
         int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides initial weights and batches.")
@@ -54,6 +55,8 @@ def train(
         changes=changes or (),
         device=device,
     )
+    if not dry_run:  # before planning, or another command could make the plan untrue
+        context.with_resource(experiment.workspace.writing())
     to_train = len(experiment.to_train([(architecture, seed)]))
     pace = estimate_pace(experiment, [architecture]) if to_train else None
     runs = ("Runs", f"{to_train} to train, {1 - to_train} to reuse")

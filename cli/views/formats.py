@@ -1,9 +1,9 @@
 """The five output formats. Whatever is in a table stays text in each of them."""
 
 import csv
+import io
 import json
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from enum import StrEnum
@@ -27,16 +27,14 @@ class Format(StrEnum):
 
 def emit(table: Table, output: Format, terminal_view: RenderableType | None = None) -> None:
     """Print the result. A terminal gets `terminal_view` instead, where there is a richer one."""
-    notes = [*table.caption, *table.notes]
     match output:
         case Format.TABLE:
             stdout.print(terminal_view or table)
         case Format.JSON:
-            indent = 2 if len(table.rows) <= _MOST_INDENTED_ROWS else None
-            print(json.dumps({"notes": notes, **table.facts, "rows": table.records}, indent=indent))
+            print(as_json(table))
         case Format.CSV:
-            _write_csv(table)
-            for line in filter(None, [table.title, *notes]):
+            print(as_csv(table), end="")
+            for line in filter(None, [table.title, *table.caption, *table.notes]):
                 stderr.print(note(line))
         case Format.MARKDOWN:
             print(_markdown(table))
@@ -44,12 +42,18 @@ def emit(table: Table, output: Format, terminal_view: RenderableType | None = No
             print(*_latex(table), sep="\n")
 
 
-def _write_csv(table: Table) -> None:
+def as_json(table: Table) -> str:
+    content = {"notes": [*table.caption, *table.notes], **table.facts, "rows": table.records}
+    return json.dumps(content, indent=2 if len(table.rows) <= _MOST_INDENTED_ROWS else None)
+
+
+def as_csv(table: Table) -> str:
     rows = [dict(_flatten(record)) for record in table.records]
     fields = [name for row in rows for name in row] or [str(each.field) for each in table.columns]
-    writer = csv.DictWriter(sys.stdout, list(dict.fromkeys(fields)), lineterminator="\n")
+    writer = csv.DictWriter(text := io.StringIO(), list(dict.fromkeys(fields)), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
+    return text.getvalue()
 
 
 def _flatten(record: Row, prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -21,7 +21,7 @@ WIDE = 110  # columns from which the plots stand side by side
 MOST_ROWS = 60  # in a terminal, unless the front alone has more
 OVER_STYLE = "red"
 FRONT_STYLE = "bold green"
-_HEADLINERS = (*FINAL_MODELS, *BASELINES)
+HEADLINERS = (*FINAL_MODELS, *BASELINES)
 _SHOW: dict[Axis, Callable[[float], str]] = {
     Axis.PARAMS: millions,
     Axis.GFLOPS: decimals(1),
@@ -110,7 +110,7 @@ class FrontView:
         }
 
     @cached_property
-    def _shown(self) -> list[int]:
+    def shown(self) -> list[int]:
         """The front and the papers' configurations, and the most accurate of the rest."""
         musts = [m or bool(e.paper) for e, m in zip(self.entries, self.members, strict=True)]
         first = sorted(range(len(musts)), key=lambda index: not musts[index])
@@ -121,7 +121,7 @@ class FrontView:
         yield self._table(wide)
         papers = "" if self.published else "  ◆◇ in a paper"
         yield note(f"● on {self.front_words}  ○ behind it{papers}")
-        if hidden := len(self.entries) - len(self._shown):
+        if hidden := len(self.entries) - len(self.shown):
             yield note(f"{hidden:,} more behind the front are listed in every other --format.")
         plots = self._plots()
         if wide and len(plots) > 1:
@@ -152,7 +152,7 @@ class FrontView:
         figures = filled(figures, rows)
         for column in figures:
             grid.add_column(column.header, justify="right", no_wrap=True)
-        for index in self._shown:
+        for index in self.shown:
             entry, row = self.entries[index], rows[index]
             over = [Text(f"over: {row['over_limit']}", OVER_STYLE)] if row.get("over_limit") else []
             names: list[RenderableType | None] = [Name(entry.architecture, entry.paper, *over)]
@@ -181,7 +181,7 @@ class FrontView:
         for rank, (entry, member) in enumerate(zip(self.entries, members, strict=True), 1):
             if (cost := entry.on(axis)) is None:
                 continue
-            named = member or self.published or (entry.paper and entry.architecture in _HEADLINERS)
+            named = member or self.published or (entry.paper and entry.architecture in HEADLINERS)
             labels = [label for label in (entry.paper, f"#{rank}") if label and named]
             mark, style = self._mark(entry, member)
             points.append(

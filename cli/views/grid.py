@@ -132,7 +132,7 @@ def _notes(ablation: Ablation, rows: Sequence[Row]) -> Iterator[str]:
         tables = grid.published_tables
         sources = (f"{table_name(*table)} ({DATASETS[dataset_of(*table)]})" for table in tables)
         yield f"Published figures are single runs, from {listed(sources)}."
-    if "fps" in grid.columns:
+    if "fps" in grid.columns and ablation.speeds:
         yield describe_speeds(ablation.speeds)
     if any(row["end_to_end_fps"] for row in rows):
         yield END_TO_END

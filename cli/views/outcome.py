@@ -26,7 +26,7 @@ def conclusion(outcome: Outcome | None, found: Standings, *, confirm: int, left:
     if outcome is None:
         notes = [_why_no_pick(found, confirm, left), *ending]
         return Section(notes, {"pick": None}, Group(*map(Text, notes)))
-    table = _contestants(outcome, found)
+    table = contestants_table(outcome, found)
     headline, *rest = notes = [*sentences(outcome), *ending]
     facts = {"pick": _pick_fields(outcome, table), "contestants": table.records}
     return Section(
@@ -85,7 +85,7 @@ def _role(outcome: Outcome, architecture: Architecture) -> str:
     return rivals.get(architecture, "finalist")
 
 
-def _contestants(outcome: Outcome, found: Standings) -> Table:
+def contestants_table(outcome: Outcome, found: Standings) -> Table:
     metric, entries = outcome.contest.metric, {each.architecture: each for each in found.entries}
     rows = []
     for architecture, runs in outcome.runs.items():

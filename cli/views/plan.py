@@ -16,7 +16,7 @@ from ...search_spaces.architecture import Architecture
 from .console import stderr
 from .data import data_notes
 from .table import Column, Table
-from .words import count, describe, describe_limits, duration, listed
+from .words import count, describe, describe_limits, describe_recipe, duration, listed
 
 if TYPE_CHECKING:  # `fmsd train` must work without Optuna
     from ...nas.tuning.campaign import Campaign
@@ -34,19 +34,13 @@ def print_plan(
     at_once: int = 1,
 ) -> None:
     dataset, protocol = experiment.dataset, experiment.protocol
-    settings = protocol.settings
     sides = " / ".join(f"{len(experiment.on(s)):,} {s}" for s in Side)
     generated = " (generated; use --data for your own)" if dataset.source == SYNTHETIC else ""
     lines = [
         ("Data", f"{dataset.name}{generated}: {count(len(dataset.classes), 'class', 'classes')}"),
         ("", f"{sides} images"),
         *(("", line) for line in data_notes(dataset, experiment.split)),
-        (
-            "Recipe",
-            f"{protocol.recipe_name}: {settings.imgsz} px, {count(settings.epochs, 'epoch')}, "
-            f"batch {settings.batch}, {settings.optimizer}, "
-            f"from {protocol.weights_name or 'scratch'}",
-        ),
+        ("Recipe", describe_recipe(protocol)),
         *(("", line) for line in _starts(experiment, architectures)),
         ("Device", f"{_where(experiment.devices, at_once)}, {protocol.precision}"),
         ("Workspace", f"{experiment.workspace.root}, protocol {protocol.key}"),

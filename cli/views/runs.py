@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from rich.console import Group, RenderableType
 
-from ...results.published import paper_name
 from ...results.records import Protocol, Run, Scores, Side
+from ...results.run_rows import run_row
 from ...search_spaces.recipe import Metric
-from .table import Column, Row, Table, decimals
+from .table import Column, Table, decimals
 from .words import SCORE_LABELS, describe, describe_den
 
 
@@ -17,7 +17,7 @@ def runs_table(runs: list[Run], protocol: Protocol, metric: Metric) -> Table:
     return Table(
         title=f"Runs on {describe(protocol)}",
         columns=run_columns(metric),
-        rows=[_row(run, protocol) for run in runs],
+        rows=[run_row(run, protocol) for run in runs],
         notes=[
             *(f"{run.id} {run.status}: {run.cause}" for run in runs if run.cause),
             *(
@@ -84,29 +84,3 @@ def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> Rend
         ],
     )
     return Group(overall, "", by_class)
-
-
-def _row(run: Run, protocol: Protocol) -> Row:
-    row: dict[str, object] = {
-        "id": run.id,
-        "architecture": str(run.architecture),
-        "paper": paper_name(run.architecture),
-        "seed": run.seed,
-        "status": run.status,
-        "cause": run.cause,
-        "epochs": run.epochs,
-        "best_epoch": run.best_epoch,
-        "seconds": run.seconds,
-        "params": run.cost.params,
-        "gflops": run.cost.gflops,
-        "pretrained": run.pretrained,
-        "plugins": dict(run.plugins),
-        "outdated": not protocol.is_current(run),
-        "learned_den": dict(run.learned_den),
-    }
-    for prefix, scores in ((Side.VAL.prefix, run.val), (Side.TEST.prefix, run.test)):
-        row |= {prefix + name: scores and getattr(scores, name) for name in SCORE_LABELS}
-        for name in ("ap50", "ap50_95"):
-            by_class = zip(protocol.classes, getattr(scores, name), strict=True) if scores else ()
-            row[prefix + name] = dict(by_class)
-    return row

@@ -68,7 +68,7 @@ def print_standings(
     front = FrontView(entries=entries, metric=metric, against=against, noise=standings.noise)
     groups = sorted(cost_groups(entries), key=len, reverse=True)[:MOST_GROUPS]
     rows = front.rows
-    notes, choices = list(_notes(standings, front)), _choices_table(standings)
+    notes, choices = list(front_notes(standings, front)), choices_table(standings)
     table = Table(
         title=f"Validation {metric.label} on {describe(standings.protocol)}",
         columns=[*front_columns(metric), *filled(_OCCASIONAL_COLUMNS, rows)],
@@ -111,7 +111,7 @@ def print_standings(
                 emit(further, output)
 
 
-def _notes(standings: Standings, front: FrontView) -> Iterator[str]:
+def front_notes(standings: Standings, front: FrontView) -> Iterator[str]:
     entries, seeds = standings.entries, {entry.seeds for entry in standings.entries}
     if not seeds:
         yield "No run has finished yet."
@@ -151,7 +151,7 @@ def _notes(standings: Standings, front: FrontView) -> Iterator[str]:
         yield f"Runs left out: {tally}. See 'fmsd runs'."
 
 
-def _choices_table(standings: Standings) -> Table:
+def choices_table(standings: Standings) -> Table:
     accuracies = standings.accuracies()
     choices = choices_that_mattered(accuracies)
     is_any_clear = any(choice.low * choice.high > 0 for choice in choices)

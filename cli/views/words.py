@@ -60,6 +60,14 @@ def describe(protocol: Protocol) -> str:
     )
 
 
+def describe_recipe(protocol: Protocol) -> str:
+    settings = protocol.settings
+    return (
+        f"{protocol.recipe_name}: {settings.imgsz} px, {count(settings.epochs, 'epoch')}, "
+        f"batch {settings.batch}, {settings.optimizer}, from {protocol.weights_name or 'scratch'}"
+    )
+
+
 def describe_speeds(speeds: Speeds) -> str:
     bench = speeds.bench
     return (

@@ -1,6 +1,7 @@
 """Users' own blocks: one Python file, with `@block` on a torch module."""
 
 import ast
+import copy
 import inspect
 import re
 import sys
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Self, TypeVar
 
 import torch
@@ -19,10 +20,13 @@ from torch import nn
 from ...results.records import fingerprint
 from ...search_spaces.architecture import CALIBRATIONS, HEADS
 from ...search_spaces.errors import InputError
+from . import fold_within
 from .registry import BLOCKS, BUILT_IN, BlockType
 
 _NAME = "fmsd_block_name"
-_TRIAL_SHAPE = (8, 8)
+_MODULE = "fmsd_plugin_"
+_TRIAL_SIZES = ((20, 20), (5, 7))
+_TRUTHS = {"true": True, "false": False}
 
 Maker = TypeVar("Maker", bound=Callable[..., nn.Module])
 
@@ -65,29 +69,38 @@ class Plugin:
     @cache  # noqa: B019  (a process sees few plug-ins)
     def blocks(self) -> dict[str, BlockType]:
         """This runs the file."""
-        module = ModuleType(f"fmsd_plugin_{self.revision}")
+        module = ModuleType(_MODULE + self.revision)
         module.__file__, sys.modules[module.__name__] = self.path, module
         with self._blamed():
             exec(compile(self.source, self.path, "exec"), vars(module))
-        makers = (each for each in vars(module).values() if _NAME in getattr(each, "__dict__", ()))
-        found = {getattr(maker, _NAME): self._block_type(maker) for maker in makers}
+        makers = {
+            e
+            for e in vars(module).values()
+            if isinstance(e, type | FunctionType) and _NAME in vars(e)
+        }
+        found = dict(sorted({getattr(e, _NAME): self._block_type(e) for e in makers}.items()))
+        if len(found) < len(makers):
+            raise InputError(f"Two blocks in {self.path} have one name. Rename one.")
         if not found:
             raise InputError(f'{self.path} has no block. Put @block("name") above a torch module.')
         return found
 
     def _block_type(self, maker: Callable[..., nn.Module]) -> BlockType:
         def make(channels: int, value: str | None) -> nn.Module:
-            given = [] if value is None else [value if value.isalpha() else ast.literal_eval(value)]
             with self._blamed():
-                module = maker(channels, *given)
-                _check_shape(module, channels)
+                module = maker(channels, *([] if value is None else [_typed(value)]))
+                _try_out(module, channels)
             return module
 
-        takes_value = len(inspect.signature(maker).parameters) > 1
+        parameters = list(inspect.signature(maker).parameters.values())
+        if not parameters or isinstance(parameters[0].default, float):
+            raise InputError(
+                f"{self.path}: {maker.__name__} must take its number of channels first."
+            )
         return BlockType(
             summary=(maker.__doc__ or f"From {self.path}").strip().splitlines()[0],
             make=make,
-            value_pattern=".*" if takes_value else "",
+            value_pattern=".*" if parameters[1:] else "",
             revision=self.revision,
         )
 
@@ -118,13 +131,25 @@ def use_plugins(plugins: Sequence[Plugin]) -> Mapping[str, str]:
     return {name: str(each.revision) for name, each in found.items()}
 
 
-def _check_shape(module: nn.Module, channels: int) -> None:
-    given = torch.zeros(2, channels, *_TRIAL_SHAPE)
-    with torch.no_grad():
-        returned = module.eval()(given)
-    module.train()
-    if getattr(returned, "shape", None) != given.shape:
-        found = tuple(returned.shape) if torch.is_tensor(returned) else type(returned).__name__
-        raise ValueError(
-            f"{type(module).__name__} must keep the shape {tuple(given.shape)}, not {found}"
-        )
+def extends_ultralytics(module: nn.Module) -> bool:
+    """Whether it is of a plug-in's subclass of one of Ultralytics' modules."""
+    own, *inherited = (each.__module__ for each in type(module).__mro__)
+    return own.startswith(_MODULE) and any(each.startswith("ultralytics") for each in inherited)
+
+
+def _typed(value: str) -> object:
+    return _TRUTHS.get(value, value) if value.isalpha() else ast.literal_eval(value)
+
+
+@torch.no_grad()
+def _try_out(module: nn.Module, channels: int) -> None:
+    name, trial = type(module).__name__, nn.Sequential(copy.deepcopy(module)).eval()
+    fold_within(folded := copy.deepcopy(trial))
+    for size in _TRIAL_SIZES:
+        given = torch.rand(2, channels, *size)
+        returned = trial(given.clone())
+        if getattr(returned, "shape", None) != given.shape:
+            found = tuple(returned.shape) if torch.is_tensor(returned) else type(returned).__name__
+            raise ValueError(f"{name} must keep the shape {tuple(given.shape)}, not {found}")
+        if not torch.allclose(folded(given), returned, rtol=1e-3, atol=1e-3):
+            raise ValueError(f"{name} must give the same output in eval mode, folded or not")

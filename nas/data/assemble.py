@@ -1,5 +1,6 @@
 """From labels as written to a Dataset. Every repair is made here, the same for all formats."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from ...results.records import Side
 from ...search_spaces.errors import InputError
 from .dataset import Box, Dataset, Sample
 from .images import Photo, white_levels
-from .labels import Found, Labelled, Mark, check_box_count
+from .labels import Corners, Found, Labelled, Mark, check_box_count
 from .notes import Notes
 from .progress import Track, each_in_parallel
 from .sizes import in_pixels
@@ -17,11 +18,13 @@ MAX_CLASSES = 10_000
 _NOISE = 0.01  # pixels; what the last digits of a label file amount to
 
 
-def assemble(found: Found, name: str, source: Path, notes: Notes, track: Track) -> Dataset:
+def assemble(
+    found: Found, name: str, source: Path, notes: Notes, track: Track, whites: tuple[int, ...]
+) -> Dataset:
     entries = _each_once(found.images, notes)
     paths = [entry.image for entry in entries]
     photos = list(each_in_parallel(Photo.inspect, paths, "Reading images", track))
-    whites, placed = white_levels(photos), in_pixels(entries, photos, notes)
+    whites, placed = whites or white_levels(photos), in_pixels(entries, photos, notes)
     marks = [_tidy(each, photo, notes) for each, photo in zip(placed, photos, strict=True)]
     classes = _classes(found.classes, {mark.name for each in marks for mark in each}, notes)
     labels = {name: label for label, name in enumerate(classes)}
@@ -29,6 +32,7 @@ def assemble(found: Found, name: str, source: Path, notes: Notes, track: Track) 
     # One side alone is no split: exporters put everything under `train`.
     is_split = len({entry.side for entry in entries}) > 1
     samples = []
+    boxes_of: dict[str, tuple[Box, ...]] = {}
     for entry, photo, kept in zip(entries, photos, marks, strict=True):
         if entry.marks is None and photo.digest in labelled:
             notes.add("Unlabelled copies of a labelled image, ignored", entry.image)
@@ -36,6 +40,8 @@ def assemble(found: Found, name: str, source: Path, notes: Notes, track: Track) 
         for oddity in _oddities(entry, photo, whites):
             notes.add(oddity, entry.image)
         boxes = tuple(sorted(Box(labels[mark.name], *mark.corners) for mark in kept))
+        if boxes_of.setdefault(photo.digest, boxes) != boxes:
+            notes.add("Copies of an image with other boxes than it has, kept", entry.image)
         samples.append(Sample(photo.picture(whites), boxes, entry.side if is_split else None))
     return Dataset(
         name=name,
@@ -72,7 +78,9 @@ def _tidy(marks: Iterable[Mark], photo: Photo, notes: Notes) -> list[Mark]:
     limits = (photo.width, photo.height) * 2
     kept: dict[object, Mark] = {}
     for mark in marks:
-        x1, y1, x2, y2 = (round(float(corner), 2) for corner in mark.corners)
+        if mark.rotation:
+            notes.add("Rotated boxes, taken as their upright bounds", mark.place)
+        x1, y1, x2, y2 = (round(float(corner), 2) for corner in _upright(mark))
         corners = (min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
         left, top, right, bottom = inside = tuple(
             float(max(0, min(corner, limit))) for corner, limit in zip(corners, limits, strict=True)
@@ -88,6 +96,21 @@ def _tidy(marks: Iterable[Mark], photo: Photo, notes: Notes) -> list[Mark]:
             if any(abs(a - b) > _NOISE for a, b in zip(inside, corners, strict=True)):
                 notes.add("Boxes over the edge, clipped", mark.place)
     return list(kept.values())
+
+
+def _upright(mark: Mark) -> Corners:
+    if not mark.rotation:
+        return mark.corners
+    left, top, right, bottom = mark.corners
+    cos, sin = (abs(of(math.radians(mark.rotation))) for of in (math.cos, math.sin))
+    x, y, across, down = (
+        (left + right) / 2,
+        (top + bottom) / 2,
+        (right - left) / 2,
+        (bottom - top) / 2,
+    )
+    across, down = across * cos + down * sin, across * sin + down * cos
+    return x - across, y - down, x + across, y + down
 
 
 def _classes(declared: Sequence[str], used: set[str], notes: Notes) -> tuple[str, ...]:

@@ -8,24 +8,36 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ...results.records import Side
 from .dataset import Sample
-from .kinship import Kin
+from .kinship import Kin, Tie
 
 SEED = 0
 # Likeness alone makes no group larger than both of these, or a chain of it could swallow a class.
 SMALL_GROUP, SHARE_OF_KIND = 12, 0.1
+SCENE_SHARE = 0.25  # of its class, up to which the shots of one defect stay whole all the same
 
 Group = list[int]
 
 
-def grouped(samples: Sequence[Sample], sure: Iterable[Kin], alike: Iterable[Kin]) -> list[Group]:
-    groups = DisjointSet(range(len(samples)))
-    for first, second, _ in sure:
-        groups.merge(first, second)
+def families(count: int, kin: Iterable[Kin], weakest: Tie) -> list[Group]:
+    """What ties of this strength or more join, directly or through others."""
+    groups = DisjointSet(range(count))
+    for first, second, tie in kin:
+        if tie >= weakest:
+            groups.merge(first, second)
+    return sorted(sorted(group) for group in groups.subsets())
+
+
+def grouped(samples: Sequence[Sample], kin: Sequence[Kin]) -> list[Group]:
     kinds = [_stratum(sample)[:1] for sample in samples]
-    sizes = Counter(kinds)
-    for first, second, is_copy in alike:
+    sizes, groups = Counter(kinds), DisjointSet(range(len(samples)))
+    scenes = families(len(samples), kin, Tie.DEFECTS)
+    whole = [each for each in scenes if len(each) <= SCENE_SHARE * sizes[kinds[each[0]]]]
+    for first, *others in (*families(len(samples), kin, Tie.NAME), *whole):
+        for other in others:
+            groups.merge(first, other)
+    for first, second, _ in kin:
         most = max(SMALL_GROUP, SHARE_OF_KIND * min(sizes[kinds[first]], sizes[kinds[second]]))
-        if is_copy or groups.subset_size(first) + groups.subset_size(second) <= most:
+        if groups.subset_size(first) + groups.subset_size(second) <= most:
             groups.merge(first, second)
     return sorted(sorted(group) for group in groups.subsets())
 

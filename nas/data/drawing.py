@@ -1,13 +1,13 @@
 """Pictures of images with their boxes, for people to look at."""
 
 import io
+import os
 from collections.abc import Iterable
 from functools import cache
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
-from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
 
 from .dataset import Box, Dataset
@@ -82,6 +82,10 @@ def encoded(image: Image.Image, suffix: str) -> bytes:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
+    # Or Matplotlib would keep its list of fonts under the home folder.
+    os.environ.setdefault("MPLCONFIGDIR", os.environ["YOLO_CONFIG_DIR"])
+    from matplotlib import font_manager
+
     return ImageFont.truetype(
         font_manager.findfont(font_manager.FontProperties(family=list(_FONTS))), size
     )

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
+from urllib.parse import unquote
 
 from ...results.records import Side
 from ...results.workspace import LEDGER
@@ -82,6 +83,14 @@ def existing(root: Path, written: str) -> Path | None:
     return None
 
 
+def own_copy(path: Path, root: Path) -> Path | None:
+    """In a folder that was copied, what a path into the original now means."""
+    if path.is_relative_to(root):
+        return None
+    ends = (root.joinpath(*path.parts[start:]) for start in range(1, len(path.parts) - 1))
+    return next(filter(Path.exists, ends), None)
+
+
 class Images:
     """The images under a folder, to be found by paths that were written somewhere else."""
 
@@ -96,9 +105,10 @@ class Images:
         """Where the path leads, or else the image of that name whose folders match it best."""
         for root in roots:
             if os.path.isfile(path := root / written.replace("\\", "/")):  # noqa: PTH113
-                return Path(os.path.normpath(path))
+                path = Path(os.path.normpath(path))
+                return own_copy(path, self.root) or path
         *folders, name = map(loosely, parts_of(written) or [""])
-        namesakes = self._by_name.get(name, [])
+        namesakes = self._by_name.get(name) or self._by_name.get(unquote(name), [])
         if folders and folders[-1] in self._folder_names:  # it is missing, not moved
             namesakes = [each for each in namesakes if loosely(each.parent.name) == folders[-1]]
 

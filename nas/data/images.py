@@ -19,6 +19,7 @@ from ...search_spaces.errors import InputError
 
 MAX_PIXELS = 160_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_HOT_PIXELS = 50
 _QUARTER_TURNS = (5, 6, 7, 8)
 _WHITE_OF_12_BITS, _WHITE_OF_14_BITS = 2**12 - 1, 2**14 - 1
 
@@ -50,7 +51,7 @@ class Photo:
     orientation: int  # EXIF's, where 1 is upright already
     has_alpha: bool
     frames: int
-    peak: float | None  # the highest value, if it has more than 8 bits a channel
+    peak: float | None  # its highest value but for hot pixels, if it has more than 8 bits a channel
 
     @classmethod
     def inspect(cls, path: Path) -> Self:
@@ -71,7 +72,7 @@ class Photo:
                 orientation=orientation if orientation in range(1, 9) else 1,
                 has_alpha=image.has_transparency_data,
                 frames=getattr(image, "n_frames", 1),
-                peak=float(_deep_values(path).max()) if is_deep else None,
+                peak=_peak(_deep_values(path)) if is_deep else None,
             )
 
     @property
@@ -108,6 +109,11 @@ def white_levels(photos: Iterable[Photo]) -> tuple[int, ...]:
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _peak(values: NDArray[np.number]) -> float:
+    rank = 1 + min(_HOT_PIXELS, values.size // 100)
+    return float(np.partition(values, -rank, axis=None)[-rank])
 
 
 def _decode(path: Path) -> Pixels:

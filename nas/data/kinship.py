@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -27,13 +28,19 @@ _CANDIDATES = 16
 _ROWS_AT_ONCE = 256
 _ROUNDING = 1e-4
 
-_CHANGE = (
-    r"aug(mented)?|[hv]?flip(ped)?(lr|ud|_?[hv])?|mirror(ed)?|rot(ated?)?|blur|noise|bright|copy"
-)
 _AUGMENTED = re.compile(
-    rf"^aug(mented)?[_-](\d+[_-](?=.))?|([ _-]+({_CHANGE})[_-]?\d*)*(_[a-z]{{3,4}}\.rf\.\w+)?$",
-    re.I,
+    r"^aug(mented)?[_-](\d+[_-](?=.))?|[_-]aug(mented)?[_-]?\d*$|_[a-z]{3,4}\.rf\.\w+$", re.I
 )
+# These could as well name a defect, so they count only where the source is there too.
+_CHANGE = r"[hv]?flip(ped)?(lr|ud|_?[hv])?|mirror(ed)?|rot(ated?)?|blur|noise|bright|copy"
+_CHANGED = re.compile(rf"([ _-]+({_CHANGE})[_-]?\d*)+$", re.I)
+
+
+class Tie(IntEnum):
+    LOOKS = 1
+    DEFECTS = 2  # the same ones in the same place too, as in the frames of a video
+    NAME = 3
+    COPY = 4  # made from the same image, and not just another shot of the same part
 
 
 class Kin(NamedTuple):
@@ -41,25 +48,40 @@ class Kin(NamedTuple):
 
     first: int
     second: int
-    is_copy: bool  # made from the same image, and not just another shot of the same part
+    tie: Tie
 
 
-def copies(samples: Sequence[Sample]) -> Iterator[Kin]:
-    """Files with the same bytes, and those that are named as augmented copies of one source."""
+def find_kin(samples: Sequence[Sample], track: Track) -> list[Kin]:
+    """The surest first. A name alone makes no copy: two uploads can both be called `3.jpg`."""
+    families = list(_name_families(samples))
+    family_of = {index: number for number, family in enumerate(families) for index in family}
+    firsts: dict[str, int] = {}
+    return [
+        *(Kin(firsts.setdefault(s.picture.digest, i), i, Tie.COPY) for i, s in enumerate(samples)),
+        *(Kin(first, other, Tie.NAME) for first, *others in families for other in others),
+        *(
+            kin._replace(tie=Tie.COPY)
+            if family_of.get(kin.first, -1) == family_of.get(kin.second)
+            else kin
+            for kin in _look_alikes(samples, track)
+        ),
+    ]
+
+
+def _name_families(samples: Sequence[Sample]) -> Iterator[list[int]]:
+    """Files that are named as augmented copies of one source, with that source."""
     families = defaultdict(list)
     paths = [Path(sample.picture.name) for sample in samples]
-    stems = {(path.parent, path.stem) for path in paths}
+    placed, stems = {(path.parent, path.stem) for path in paths}, {path.stem for path in paths}
     for index, path in enumerate(paths):
-        families["bytes", samples[index].picture.digest].append(index)
-        if (source := _AUGMENTED.sub("", path.stem)) not in (path.stem, ""):
-            folder = path.parent if (path.parent, source) in stems else ""
-            families[str(folder), source].append(index)
+        source = _AUGMENTED.sub("", path.stem)
+        source = unchanged if (unchanged := _CHANGED.sub("", source)) in stems else source
+        if source not in (path.stem, ""):
+            families[path.parent if (path.parent, source) in placed else None, source].append(index)
     for index, path in enumerate(paths):
-        for family in {(str(path.parent), path.stem), ("", path.stem)} & families.keys():
+        for family in {(path.parent, path.stem), (None, path.stem)} & families.keys():
             families[family].append(index)
-    for (kind, _), (first, *others) in families.items():
-        if kind == "bytes" or len(others) < MOST_COPIES:
-            yield from (Kin(first, other, is_copy=True) for other in others)
+    return (family for family in families.values() if len(family) <= MOST_COPIES)
 
 
 def named_groups(samples: Sequence[Sample], pattern: str) -> Iterator[Kin]:
@@ -72,13 +94,13 @@ def named_groups(samples: Sequence[Sample], pattern: str) -> Iterator[Kin]:
     for index, sample in enumerate(samples):
         path = Path(sample.picture.name)
         if match := compiled.search(path.as_posix() if "/" in pattern else path.name):
-            yield Kin(firsts.setdefault(match.groups() or match[0], index), index, is_copy=False)
+            yield Kin(firsts.setdefault(match.groups() or match[0], index), index, Tie.NAME)
     if not firsts:
         example = Path(samples[0].picture.name).name
         raise InputError(f"--group-by '{pattern}' matches no file name, such as {example}.")
 
 
-def look_alikes(samples: Sequence[Sample], track: Track) -> list[Kin]:
+def _look_alikes(samples: Sequence[Sample], track: Track) -> list[Kin]:
     """Near-identical shots, flipped or turned or not, the most alike first."""
     thumbnails = np.array(list(each_in_parallel(_thumbnail, samples, "Comparing images", track)))
     detail = np.array([_detail(each) for each in thumbnails])
@@ -91,11 +113,12 @@ def look_alikes(samples: Sequence[Sample], track: Track) -> list[Kin]:
         ):
             first, second = samples[index], samples[other]
             stands_out = 1 - alike + _ROUNDING < STANDS_OUT * (1 - crowd)
-            if stands_out or _same_defects(first, second):
+            tie = Tie.DEFECTS if _same_defects(first, second) else Tie.LOOKS
+            if stands_out or tie is Tie.DEFECTS:
                 change = abs(_symmetries(thumbnails[index]) - thumbnails[other]).max(axis=(1, 2))
                 same_labels = [b.label for b in first.boxes] == [b.label for b in second.boxes]
                 is_copy = stands_out and same_labels and change.min() <= SAME_PIXELS
-                found.append((-alike, Kin(index, int(other), bool(is_copy))))
+                found.append((-alike, Kin(index, int(other), Tie.COPY if is_copy else tie)))
     return [kin for _, kin in sorted(found)]
 
 
@@ -149,7 +172,6 @@ def _candidates(detail: Floats) -> Iterator[Ints]:
 
 
 def _same_defects(first: Sample, second: Sample) -> bool:
-    """As in the frames of a video, which are a crowd of their own."""
     largest = [
         sorted(s.boxes, key=lambda box: -box.width * box.height)[:3] for s in (first, second)
     ]

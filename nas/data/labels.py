@@ -19,6 +19,7 @@ class Mark(NamedTuple):
     name: str  # of its class
     corners: Corners
     place: str  # the file, and the line or entry
+    rotation: float = 0  # about its centre, in degrees
 
 
 class StatedSize(NamedTuple):

@@ -75,7 +75,7 @@ def pack_in_memory(dataset: Dataset, size: int) -> Pack:
 
 def _around(pixels: Pixels, dataset: Dataset, sides: dict[Side, Ints]) -> Pack:
     pictures = [sample.picture for sample in dataset.samples]
-    frames = np.array([_frame(each.width, each.height, pixels.shape[1]) for each in pictures])
+    frames = np.array([frame_of(each.width, each.height, pixels.shape[1]) for each in pictures])
     zooms = (frames[:, 2:] - frames[:, :2]) / [(each.width, each.height) for each in pictures]
     counts = [len(sample.boxes) for sample in dataset.samples]
     boxes = np.array([box for sample in dataset.samples for box in sample.boxes], dtype=float)
@@ -95,14 +95,15 @@ def _around(pixels: Pixels, dataset: Dataset, sides: dict[Side, Ints]) -> Pack:
 
 def letterbox(pixels: Pixels, size: int) -> Pixels:
     """The image, shrunk or grown to fit a square, in the middle of it."""
-    left, top, right, bottom = _frame(pixels.shape[1], pixels.shape[0], size)
+    left, top, right, bottom = frame_of(pixels.shape[1], pixels.shape[0], size)
     square = np.full((size, size, 3), FILL, dtype=np.uint8)
     # OpenCV's bilinear resize is what a deployed Ultralytics model will be fed by.
     square[top:bottom, left:right] = cv2.resize(pixels, (right - left, bottom - top))
     return square
 
 
-def _frame(width: int, height: int, size: int) -> tuple[int, int, int, int]:
+def frame_of(width: int, height: int, size: int) -> tuple[int, int, int, int]:
+    """Where an image lies in its square: left, top, right and bottom."""
     zoom = size / max(width, height)
     width, height = max(round(width * zoom), 1), max(round(height * zoom), 1)
     left, top = (size - width) // 2, (size - height) // 2

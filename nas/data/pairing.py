@@ -1,11 +1,12 @@
-"""Which label file describes which image, where only their names say so."""
+"""Which label file describes which image, and which list gives its side, by their names alone."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from ...results.records import Side
 from ...search_spaces.errors import InputError
-from .files import Images, loosely, parts_of, shared_start, the_best
+from .files import Images, loosely, parts_of, shared_start, side_of_file, the_best
 from .notes import Notes
 
 
@@ -35,8 +36,14 @@ def pair(
             raise InputError(f"{file} could describe {nearest[0]} or {nearest[1]}. Remove one.")
         for image in nearest:
             claims[image][file] = (loosely(file.stem) in by_name, *fits[image])
+    # A label that has lost its image must not pass to a namesake further off than its neighbours'.
+    usual: dict[Path, tuple[int, ...]] = defaultdict(tuple)
+    for file, fit in (claim for fits in claims.values() for claim in fits.items()):
+        usual[file.parent] = max(usual[file.parent], fit[1:3])
     paired = {}
-    for image, fits in claims.items():
+    for image, claimed in claims.items():
+        if not (fits := {f: fit for f, fit in claimed.items() if fit[1:3] == usual[f.parent]}):
+            continue
         paired[image], *rivals = the_best(fits)
         if rivals:
             raise InputError(f"Both {paired[image]} and {rivals[0]} describe {image}. Remove one.")
@@ -50,3 +57,20 @@ def _closeness(image: Path, file: Path) -> tuple[int, int, bool]:
     above = shared_start(image.parent.parts, file.parent.parts)
     alike = set(map(loosely, image.parent.parts)) & set(map(loosely, file.parent.parts))
     return above, len(alike), image.stem == file.stem
+
+
+def sides_by_list(lists: Mapping[Path, Iterable[Path]], notes: Notes) -> dict[Path, Side]:
+    """An image in several lists stays on the first of their sides. trainval yields to any other."""
+    sides: dict[Path, Side] = {}
+    for file in sorted(
+        lists, key=lambda file: (is_trainval(file), [*Side, None].index(side_of_file(file)))
+    ):
+        for image in lists[file]:
+            side = side_of_file(file) or Side.TRAIN
+            if (first := sides.setdefault(image, side)) != side and not is_trainval(file):
+                notes.add(f"Images in both {first} and {side}, kept in {first}", image)
+    return sides
+
+
+def is_trainval(file: Path) -> bool:
+    return "trainval" in file.stem.lower()

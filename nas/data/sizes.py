@@ -7,14 +7,16 @@ was labelled. The boxes of all the images with the same mismatch say which, or e
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from ...search_spaces.errors import InputError
 from .images import Photo
 from .labels import Labelled, Mark, StatedSize
 from .notes import Notes
 
-SLACK = 2  # pixels by which a box or a size may be off
+SLACK = 2  # pixels by which a size may be off
 ENOUGH_BOXES = 30  # to be sure that they would have reached the rest of a larger frame
-_FAR_SHORT = 0.8
+_FAR_SHORT, _SLIGHTLY_OVER = 0.7, 1.05  # shares of a frame
 
 
 def in_pixels(
@@ -47,11 +49,12 @@ def in_pixels(
 
 
 def _are_in_stated_frame(marks: Sequence[Mark], stated: StatedSize, photo: Photo) -> bool:
-    right = max(max(mark.corners[0::2]) for mark in marks)
-    bottom = max(max(mark.corners[1::2]) for mark in marks)
+    # How far nearly all the boxes reach: a stray one must not move the others.
+    ends = [(max(mark.corners[0::2]), max(mark.corners[1::2])) for mark in marks]
+    right, bottom = np.percentile(ends, 90, axis=0, method="higher").tolist()
 
     def fit(width: float, height: float) -> bool:
-        return right <= width + SLACK and bottom <= height + SLACK
+        return bool(max(right / width, bottom / height) <= _SLIGHTLY_OVER)
 
     is_nearly_right = (
         max(abs(stated.width - photo.width), abs(stated.height - photo.height)) <= SLACK
@@ -65,7 +68,7 @@ def _are_in_stated_frame(marks: Sequence[Mark], stated: StatedSize, photo: Photo
     if in_image and len(marks) >= ENOUGH_BOXES:
         fills_stated = min(right / stated.width, bottom / stated.height) > _FAR_SHORT
         if fills_stated != (min(right / photo.width, bottom / photo.height) > _FAR_SHORT):
-            return fills_stated
+            return bool(fills_stated)
     raise InputError(
         f"{stated.place}: It gives the size as {stated.width:g}×{stated.height:g}, but the image "
         f"is {photo.width}×{photo.height}, and its boxes do not tell which they are in. "

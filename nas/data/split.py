@@ -8,8 +8,8 @@ from pathlib import Path
 from ...results.records import Side, Split, fingerprint
 from ...search_spaces.errors import InputError
 from .dataset import Dataset, Sample
-from .dealing import SEED, Group, deal, grouped
-from .kinship import Kin, copies, look_alikes, named_groups
+from .dealing import SEED, Group, deal, families, grouped
+from .kinship import Kin, Tie, find_kin, named_groups
 from .notes import Notes
 from .progress import Track, unseen
 from .split_file import read_split_file
@@ -36,22 +36,22 @@ def choose_split(
     earlier = None if file else _earlier(dataset, stored, group_by)
     if earlier and earlier.basis == basis:
         return earlier
+    kept = earlier.sides if earlier else {}
+    old = {index: kept[each.key] for index, each in enumerate(samples) if each.key in kept}
+    if 2 * len(old) < min(len(kept), len(samples)):
+        earlier = None  # its options were for other data, which merely shares some images
     from_file = file not in (None, AFRESH) or bool(earlier and earlier.from_file)
-    old = {
-        i: earlier.sides[s.key] for i, s in enumerate(samples) if earlier and s.key in earlier.sides
-    }
     if from_file:
         given = read_split_file(Path(file), samples) if file else old
     pattern = (earlier.group_by if earlier else "") if group_by is None else group_by
-    sure = [*copies(samples), *(named_groups(samples, pattern) if pattern else ())]
-    alike, notes = look_alikes(samples, track), Notes(_folder_of(dataset))
-    groups = grouped(samples, sure, alike)
+    kin = [*(named_groups(samples, pattern) if pattern else ()), *find_kin(samples, track)]
+    groups, notes = grouped(samples, kin), Notes(_folder_of(dataset))
     sides = _sides(samples, groups, given, old, deals_rest=from_file and not file)
-    for index in _repeats(samples, sides, [*sure, *alike]):
+    for index in _repeats(sides, kin):
         side = sides.pop(index)
         notes.add(f"Repeats of a seen image, left out of {side}", samples[index].picture.name)
-    for index in _with_kin_in_training(groups, sides):
-        notes.add("Held-out images with a look-alike in train", samples[index].picture.name)
+    for index in _with_kin_in_training(sides, kin):
+        notes.add("Held-out images with a look-alike in train, kept", samples[index].picture.name)
     split = Split(
         sides={samples[index].key: side for index, side in sorted(sides.items())},
         basis=basis,
@@ -115,19 +115,18 @@ def _sides(
     return sides | deal(samples, free, shares, held)
 
 
-def _repeats(samples: Sequence[Sample], sides: Mapping[int, Side], kin: Sequence[Kin]) -> list[int]:
+def _repeats(sides: Mapping[int, Side], kin: Sequence[Kin]) -> list[int]:
     """Held-out copies of an image that trains, and in test also of one that chooses."""
     order, found = list(Side), []
-    for family in grouped(samples, (each for each in kin if each.is_copy), ()):
+    for family in families(len(sides), kin, Tie.COPY):
         first = min((sides[index] for index in family), key=order.index)
         found += [index for index in family if sides[index] is not first]
     return found
 
 
-def _with_kin_in_training(groups: Sequence[Group], sides: Mapping[int, Side]) -> Iterator[int]:
-    for group in groups:
-        if any(sides.get(index) is Side.TRAIN for index in group):
-            yield from (index for index in group if sides.get(index) in _HELD_OUT)
+def _with_kin_in_training(sides: Mapping[int, Side], kin: Sequence[Kin]) -> list[int]:
+    pairs = (pair for first, second, _ in kin for pair in ((first, second), (second, first)))
+    return sorted({a for a, b in pairs if sides.get(a) in _HELD_OUT and sides.get(b) is Side.TRAIN})
 
 
 def _story(

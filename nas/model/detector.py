@@ -18,7 +18,9 @@ from ...results.records import Run
 from ...results.workspace import Workspace
 from ...search_spaces.architecture import AFTER, STAGES, STOCK, Architecture, Block
 from ...search_spaces.errors import InputError
+from ..blocks import fold_within
 from ..blocks.csfcn import CFC, SFC
+from ..blocks.plugins import extends_ultralytics
 from ..blocks.registry import block_type, check_architectures, revisions
 from ..blocks.shared_head import LSCD, LSDECD
 from ..blocks.sr import LEARN, Mask
@@ -95,10 +97,14 @@ class Detector(DetectionModel):
         """A copy for deployment: the same outputs, with no BatchNorm, SR mask or DEConv branch."""
         deployed = copy.deepcopy(self).eval()
         with torch.no_grad():
-            for name, module in list(deployed.named_modules()):
-                if fold := getattr(type(module), "fold", None):
-                    deployed.set_submodule(name, fold(module))
+            fold_within(deployed)
+            # Ultralytics would put its own forward in the place of a subclass's.
+            subclasses = {n: m for n, m in deployed.named_modules() if extends_ultralytics(m)}
+            for name in reversed(subclasses):
+                deployed.set_submodule(name, nn.Identity())
             deployed.fuse(verbose=False)  # type: ignore[no-untyped-call]
+            for name, module in subclasses.items():
+                deployed.set_submodule(name, module)
         return deployed.requires_grad_(False)
 
     def _make_turbo(self) -> None:

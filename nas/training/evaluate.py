@@ -38,13 +38,20 @@ def detect(model: Detector, pack: Pack, side: Side, settings: Settings) -> list[
 def predict(model: Detector, batch: torch.Tensor, settings: Settings) -> list[Floats]:
     """For each image, rows of (left, top, right, bottom, confidence, label), in packed pixels."""
     model.head.max_det = settings.max_det
+    return suppress(model(batch)[0], settings, end2end=model.end2end, every_class=True)
+
+
+def suppress(
+    output: torch.Tensor, settings: Settings, *, end2end: bool, every_class: bool
+) -> list[Floats]:
+    """Scoring counts a box for `every_class` that it might be, and deployment for its surest."""
     detections = non_max_suppression(
-        model(batch)[0],
+        output,
         settings.conf,
         settings.iou,
-        multi_label=True,
+        multi_label=every_class,
         max_det=settings.max_det,
-        end2end=model.end2end,
+        end2end=end2end,
         max_time_img=math.inf,  # past its time limit, it returns no boxes for the other images
     )
     return [found.cpu().numpy() for found in detections]

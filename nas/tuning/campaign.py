@@ -59,13 +59,14 @@ class Campaign:
         recorder.time_finished(closing)
         if recorder.gave_up or (contest := self.contest_in_time()) is None:
             return None
+        # Before its runs, or `clean` could take a finalist's weights after an interruption.
+        experiment.workspace.ledger.save_contest(experiment.protocol.key, contest)
         if (missing := experiment.to_train(contest.runs)) and closing.left > STARTING_SECONDS:
             from .trials import train_all  # Ray takes seconds to import and to start
 
             recorder.watcher.begin("Confirming the finalists", len(missing))
             train_all(iter(missing), recorder, time_is_up=lambda: closing.passed)
             recorder.time_finished(closing)
-        experiment.workspace.ledger.save_contest(experiment.protocol.key, contest)
         return contest
 
     def contest_in_time(self) -> Contest | None:

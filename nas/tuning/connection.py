@@ -7,22 +7,40 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
+from unittest.mock import patch
 
 import ray
 
 
 @contextmanager
 def connected(**options: Any) -> Iterator[None]:
-    on_sigterm = signal.getsignal(signal.SIGTERM)
     with (
         redirect_stdout(sys.stderr),  # a worker's crash is printed, whatever the settings
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", module=r"ray\b")
         try:
-            ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
-            signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in
+            with _undisturbed():
+                ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
             logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
             yield
         finally:
             ray.shutdown()
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A Ray that is interrupted as it starts leaves processes behind, so signals wait for it."""
+    caught: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        with patch("ray._private.utils.set_sigterm_handler"):
+            yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])

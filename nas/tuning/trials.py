@@ -151,7 +151,7 @@ class _Scheduler(_Helper, FIFOScheduler):
 
 
 class _Watch(_Helper, tune.Callback):
-    _last_busy = math.inf
+    _last_busy: float | None = None
 
     def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
         if self._driver.error:
@@ -169,10 +169,13 @@ class _Watch(_Helper, tune.Callback):
     on_trial_error = on_trial_complete
 
     def _check_nodes(self, trials: list[Trial]) -> None:
-        if any(trial.status == Trial.RUNNING for trial in reversed(trials)):
+        if self._last_busy is None or any(
+            trial.status == Trial.RUNNING for trial in reversed(trials)
+        ):
             self._last_busy = time.monotonic()
         elif time.monotonic() > self._last_busy + NO_NODE_SECONDS:
             self._last_busy = time.monotonic()
             needed = "GPU" if self._driver.recorder.experiment.devices.trains_on_gpus else "CPU"
             if not ray.cluster_resources().get(needed):
                 raise InputError(f"The cluster has no {needed} left. Add a node, then repeat this.")
+            self._driver.recorder.watcher.tell(f"Waiting for a free {needed}…")

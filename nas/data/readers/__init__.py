@@ -1,5 +1,6 @@
 """From `--data` to a Dataset. A reader says what its format's files hold; `assemble` repairs it."""
 
+import re
 from pathlib import Path
 
 from ....results.records import SYNTHETIC
@@ -20,7 +21,8 @@ _CHOICES = (
 )
 
 
-def read_dataset(source: str, track: Track = unseen) -> Dataset:
+def read_dataset(source: str, track: Track = unseen, white_levels: tuple[int, ...] = ()) -> Dataset:
+    """`white_levels` are those of a trained model, which other images must then be scaled by."""
     if source == SYNTHETIC:
         return synthetic.generate()
     path = Path(source).expanduser()
@@ -31,8 +33,11 @@ def read_dataset(source: str, track: Track = unseen) -> Dataset:
     notes = Notes(root)
     if not (found := _read(path, Images(root), notes)):
         raise InputError(f"{path} holds no labels that fmsd can read. {_CHOICES}")
+    _check_one_format(found, root)
     is_named = path.suffix.lower() in yolo.YAML_SUFFIXES and path.stem not in ("data", "dataset")
-    dataset = assemble(found, path.stem if is_named else root.name, path, notes, track)
+    dataset = assemble(
+        found, path.stem if is_named else root.name, path, notes, track, white_levels
+    )
     if not dataset.classes:
         raise InputError(
             f"Found {len(dataset.samples):,} images in {source}, as {found.format}, but no box on "
@@ -63,3 +68,17 @@ def _read(path: Path, images: Images, notes: Notes) -> Found | None:
         or voc.read(images, notes)
         or yolo.read_bare(images, notes)
     )
+
+
+def _check_one_format(found: Found, root: Path) -> None:
+    """One click in LabelImg changes the format, and half the defects would pass for background."""
+    stems = {each.image.stem: each.image for each in found.images if each.marks is None}
+    for each in (each for each in found.images if each.marks is not None):
+        stems.pop(each.image.stem, None)
+    suffix, box = (".xml", rb"<object") if found.format == "YOLO" else (".txt", rb"\d \d*\.\d+ ")
+    for file in files_under(root, [suffix]) if stems else ():
+        if file.stem in stems and re.search(box, file.read_bytes()):
+            raise InputError(
+                f"The other labels are in {found.format} form, but {stems[file.stem]} has only "
+                f"{file}. Save them all in one format."
+            )

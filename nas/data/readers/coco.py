@@ -14,6 +14,7 @@ from ....search_spaces.files import blaming, validate
 from ..files import Images, side_of_file
 from ..labels import Corners, Found, Labelled, Mark, StatedSize, around
 from ..notes import Notes
+from ..pairing import is_trainval
 
 
 class _Entry(BaseModel):
@@ -34,6 +35,10 @@ class _Category(_Entry):
     name: str
 
 
+class _Attributes(_Entry):
+    rotation: float = 0  # CVAT's
+
+
 class _Annotation(_Entry):
     image_id: str
     category_id: str
@@ -42,6 +47,7 @@ class _Annotation(_Entry):
     ] = None
     segmentation: Any = None
     iscrowd: bool | None = False
+    attributes: _Attributes | list[Any] | None = None
 
 
 class _Outline(_Entry):
@@ -58,13 +64,14 @@ def read(files: Sequence[Path], folder: Images, notes: Notes) -> Found | None:
     contents = {file: content for file in files if (content := _parse(file))}
     if not contents:
         return None
-    sides = {file: side_of_file(file) or folder.side_of(file) for file in contents}
     labelled: list[Labelled] = []
-    for file, content in contents.items():
-        labelled += _labelled(file, content, sides[file], folder, notes)
-    # A file of everything often lies beside the files that it was split into.
-    in_splits = {each.image for each in labelled if each.side}
-    labelled = [each for each in labelled if each.side or each.image not in in_splits]
+    sides = {file: side_of_file(file) or folder.side_of(file) for file in contents}
+    # Files of several sides often lie beside those that they were split into, and come after them.
+    for file in sorted(contents, key=lambda file: (sides[file] is None, is_trainval(file))):
+        is_of_several = sides[file] is None or is_trainval(file)
+        placed = {each.image for each in labelled if each.side and is_of_several}
+        own = _labelled(file, contents[file], sides[file], folder, notes)
+        labelled += (each for each in own if each.image not in placed)
     for image in sorted(set(folder.all) - {each.image for each in labelled}):
         notes.add("Images that are not listed, ignored", image)
     classes = [each.name for content in contents.values() for each in content.categories]
@@ -126,7 +133,12 @@ def _marks(file: Path, content: _File, notes: Notes) -> dict[str, list[Mark]]:
             if annotation.category_id not in names:
                 raise InputError(f"Category {annotation.category_id} is not under `categories`.")
             marks[annotation.image_id].append(
-                Mark(names[annotation.category_id], _corners(annotation), place)
+                Mark(
+                    names[annotation.category_id],
+                    _corners(annotation),
+                    place,
+                    getattr(annotation.attributes, "rotation", 0),
+                )
             )
         if annotation.iscrowd:
             notes.add("Crowd regions, taken as ordinary boxes", place)

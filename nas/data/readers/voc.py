@@ -13,17 +13,9 @@ from ....search_spaces.files import blaming
 from ..files import Images, files_under, loosely, parts_of
 from ..labels import Found, Labelled, Mark, StatedSize, check_label_size, number, numbered_lines
 from ..notes import Notes
-from ..pairing import pair
+from ..pairing import pair, sides_by_list
 
-# Where an image is in several lists, the last of these wins.
-_IMAGE_SETS = {
-    "trainval": Side.TRAIN,
-    "test": Side.TEST,
-    "validation": Side.VAL,
-    "valid": Side.VAL,
-    "val": Side.VAL,
-    "train": Side.TRAIN,
-}
+_IMAGE_SETS = ("trainval", "train", "val", "valid", "validation", "test")
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 
 
@@ -106,7 +98,11 @@ def _mark(file: Path, entry: Any) -> Mark:
     # VOC numbers pixels from 1, and a box includes its last one. Exporters that count from 0 write
     # a box of no area with equal ends.
     (x1, x2), (y1, y2) = ((a - (a < b), b - (b < a)) for a, b in ((x1, x2), (y1, y2)))
-    return Mark(text("name"), (x1, y1, x2, y2), place)
+    with blaming(place):
+        turn = number(
+            entry.findtext("attributes/attribute[name='rotation']/value") or "0"
+        )  # CVAT's
+    return Mark(text("name"), (x1, y1, x2, y2), place, turn)
 
 
 def _image_sets(root: Path, images: Sequence[Path], notes: Notes) -> dict[Path, Side]:
@@ -118,8 +114,8 @@ def _image_sets(root: Path, images: Sequence[Path], notes: Notes) -> dict[Path, 
         if file.parent.as_posix().lower().endswith(f"/{folders}")
         and file.stem.lower() in _IMAGE_SETS
     }
-    sides: dict[Path, Side] = {}
-    for file in sorted(lists, key=lambda file: list(_IMAGE_SETS).index(file.stem.lower())):
+    members = {}
+    for file in lists:
         named = defaultdict(list)
         for image in (image for image in images if image.is_relative_to(lists[file])):
             named[loosely(image.stem)].append(image)
@@ -130,8 +126,8 @@ def _image_sets(root: Path, images: Sequence[Path], notes: Notes) -> dict[Path, 
         for place, meant in lines.items():
             if not meant:
                 notes.add("Listed images that are not there, ignored", place)
-            sides |= dict.fromkeys(meant, _IMAGE_SETS[file.stem.lower()])
-    return sides
+        members[file] = [image for meant in lines.values() for image in meant]
+    return sides_by_list(members, notes)
 
 
 def _listed(line: str, named: dict[str, list[Path]]) -> list[Path]:

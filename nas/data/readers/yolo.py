@@ -17,16 +17,18 @@ from ..files import (
     existing,
     files_under,
     loosely,
+    own_copy,
     parts_of,
     side_of_file,
     side_of_folder,
 )
 from ..labels import Found, Labelled, numbered_lines
 from ..notes import Notes
-from ..pairing import pair
+from ..pairing import pair, sides_by_list
 from .yolo_labels import ClassList, is_class_list, nearest_class_lists, read_marks
 
 YAML_SUFFIXES = (".yaml", ".yml")
+_MOVED = "Paths that lead nowhere, looked for beside the YAML file"
 _NOTHING = ("", "~", "null", "None")
 
 
@@ -49,13 +51,13 @@ class _Description(BaseModel):
     train: Sources = ()
     val: Sources = ()
     test: Sources = ()
+    kpt_shape: Any = None
 
 
 def description_in(folder: Path) -> Path | None:
     """Its data.yaml, under any name, or that of the only folder in it."""
-    visible = [each for each in folder.glob("[!._]*") if each.name != "Thumbs.db"]
-    if len(visible) == 1 and visible[0].is_dir() and not visible[0].is_symlink():
-        return description_in(visible[0])
+    visible = list(folder.glob("[!._]*"))
+    inner = [each for each in visible if each.is_dir() and not each.is_symlink()]
     yamls = sorted(file for file in visible if file.suffix.lower() in YAML_SUFFIXES)
     found = [file for file in yamls if file.stem.lower() == "data"] or [
         file for file in yamls if b"names" in file.read_bytes() and "names" in read_yaml(file)
@@ -63,14 +65,25 @@ def description_in(folder: Path) -> Path | None:
     if len(found) > 1:
         names = ", ".join(file.name for file in found)
         raise InputError(f"{folder} holds several datasets: {names}. Give the path of one.")
-    return found[0] if found else None
+    is_wrapper = len(inner) == 1 and not any(f.suffix.lower() in IMAGE_SUFFIXES for f in visible)
+    return found[0] if found else description_in(inner[0]) if is_wrapper else None
 
 
-def read_described(file: Path, notes: Notes) -> Found:
+def _load(file: Path) -> _Description:
     content = {key.lower(): value for key, value in read_yaml(file, as_text=True).items()}
     content.setdefault("val", content.get("valid") or content.get("validation") or [])
     with blaming(file):
-        description = validate(_Description, content)
+        return validate(_Description, content)
+
+
+def _described_classes(folder: Path) -> ClassList | None:
+    """Where several exports lie in one folder, each has its own order."""
+    file = folder / "data.yaml"
+    return ClassList(f"`names` in {file}", _load(file).names) if file.is_file() else None
+
+
+def read_described(file: Path, notes: Notes) -> Found:
+    description = _load(file)
     roots, sides = _roots(file, description, notes), []
     for side in Side:
         for source in getattr(description, side):
@@ -85,7 +98,11 @@ def read_described(file: Path, notes: Notes) -> Found:
         for other in set(lists.values()):
             declared.check_agrees_with(other)
         lists = dict.fromkeys(label_of.values(), declared)
-    return _found(sides, label_of, lists, notes)
+    reached = {image for image, _ in sides}
+    if all(image.is_relative_to(file.parent) for image in reached):
+        for image in sorted(set(Images(file.parent).all) - reached):
+            notes.add("Images that the YAML file does not lead to, ignored", image)
+    return _found(sides, label_of, lists, notes, has_keypoints=bool(description.kpt_shape))
 
 
 def read_bare(folder: Images, notes: Notes) -> Found | None:
@@ -96,15 +113,15 @@ def read_bare(folder: Images, notes: Notes) -> Found | None:
         return None
     others = [file for file in texts if loosely(file.stem) not in stems]
     lists = {file: side for file in others if (side := side_of_file(file)) and _lists_images(file)}
-    listed: dict[Path, Side] = {}
-    # Where an image is in several lists, the last wins: trainval.txt, test, validation, training.
-    for file in sorted(lists, key=lambda f: ("trainval" not in f.stem, -[*Side].index(lists[f]))):
-        images = _listed(file, lists[file], [folder.root], folder, notes)
-        listed |= dict.fromkeys(images, lists[file])
+    named = {
+        file: _listed(file, side, [folder.root], folder, notes) for file, side in lists.items()
+    }
+    listed = sides_by_list(named, notes)
     labels = [file for file in texts if file.parent in folders and file not in lists]
     label_of = pair(folder.all, labels, folder, notes)
     sides = [(image, listed.get(image) or folder.side_of(image)) for image in folder.all]
-    return _found(sides, label_of, nearest_class_lists(label_of.values(), folder.root), notes)
+    classes = nearest_class_lists(label_of.values(), folder.root, _described_classes)
+    return _found(sides, label_of, classes, notes)
 
 
 def _found(
@@ -112,8 +129,12 @@ def _found(
     label_of: Mapping[Path, Path],
     lists: Mapping[Path, ClassList],
     notes: Notes,
+    *,
+    has_keypoints: bool = False,
 ) -> Found:
-    marks, classes = read_marks(dict.fromkeys(label_of.values()), lists, notes)
+    marks, classes = read_marks(
+        dict.fromkeys(label_of.values()), lists, notes, has_keypoints=has_keypoints
+    )
     images = [
         Labelled(
             image=image,
@@ -133,25 +154,29 @@ def _roots(file: Path, description: _Description, notes: Notes) -> list[Path]:
         return [here]
     (written,) = description.path
     if root := existing(here, written) or next(_moved(written, [here, here.parent]), None):
-        if not (root.is_relative_to(here) or here.is_relative_to(root)):
-            notes.add("Data outside the YAML file's folder, where its `path` leads", root)
         return [root, here]
-    notes.add("Paths that lead nowhere, looked for beside the YAML file", written)
+    notes.add(_MOVED, written)
     return [here]
 
 
 def _images_in(source: str, side: Side, roots: Sequence[Path], notes: Notes) -> list[Path]:
     """A source is a folder of images, or a text file that lists them."""
+    here = roots[-1]
     # Roboflow writes ../train/images for a folder that lies beside the YAML file.
     spellings = (source.replace("\\", "/").removeprefix("../"), source)
     place = next(filter(None, (existing(r, each) for r in roots for each in spellings)), None)
     if not place and (place := next(_moved(source, roots), None)):
-        notes.add("Paths that lead nowhere, looked for beside the YAML file", source)
+        notes.add(_MOVED, source)
     if not place:
-        if side is not Side.TEST:  # which exporters name even where they wrote none
+        if side is Side.TRAIN:
             raise InputError(f"There is no {source} in {roots[0]}. Correct the path.")
-        notes.add("Test splits that are not there, ignored", source)
+        notes.add("Splits that are not there, ignored", f"{side}: {source}")  # exporters name all
         return []
+    if not place.is_relative_to(here):
+        copy = own_copy(place, here) or existing(here, spellings[0])
+        if copy and copy.is_relative_to(here):
+            notes.add("Paths into another copy of the data, read beside the YAML file", place)
+            place, roots = copy, [here]
     if place.is_dir():
         return files_under(place, IMAGE_SUFFIXES)
     return _listed(place, side, roots, Images(roots[0]), notes)
@@ -198,13 +223,14 @@ def _beside(images: Sequence[Path], notes: Notes) -> dict[Path, Path]:
         texts = [file for file in texts if not (file.name.startswith(".") or is_class_list(file))]
         return {loosely(file.stem): file for file in texts} | {f"/{f.stem}": f for f in texts}
 
-    label_of = {}
+    image_of: dict[Path, Path] = {}
     for image in images:
         texts = texts_for(image.parent)
-        if label := texts.get(f"/{image.stem}") or texts.get(loosely(image.stem)):
-            label_of[image] = label
+        label = texts.get(f"/{image.stem}") or texts.get(loosely(image.stem))
+        if label and (first := image_of.setdefault(label, image)) != image:
+            raise InputError(f"{label} could describe {first} or {image}. Remove one.")
     folders = {image.parent for image in images}
     present = {file for folder in folders for file in texts_for(folder).values()}
-    for file in sorted(present - set(label_of.values())):
+    for file in sorted(present - image_of.keys()):
         notes.add("Label files with no image in any split, ignored", file)
-    return label_of
+    return {image: label for label, image in image_of.items()}

@@ -1,7 +1,7 @@
 """The lines of YOLO's label files, and the lists that name their class ids."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -28,6 +28,7 @@ _LARGEST_FRACTION = 1.5
 class ClassList:
     place: str
     names: Mapping[int, str] = field(compare=False)
+    by_line: Mapping[int, str] = field(default_factory=dict, compare=False)  # blank ones counted
 
     def check_agrees_with(self, other: "ClassList") -> None:
         """Other words for the classes do no harm. The same words in another order do."""
@@ -46,25 +47,28 @@ def is_class_list(file: Path) -> bool:
     return file.name.lower() in _CLASS_LISTS or file.suffix.lower() == ".names"
 
 
-def nearest_class_lists(label_files: Iterable[Path], root: Path) -> dict[Path, ClassList]:
+def nearest_class_lists(
+    label_files: Iterable[Path],
+    root: Path,
+    otherwise: Callable[[Path], ClassList | None] = lambda _: None,
+) -> dict[Path, ClassList]:
     """For each file that has one in its folder or above it. LabelImg leaves one in every folder."""
 
     @cache
     def list_for(folder: Path) -> ClassList | None:
-        lists = sorted(f for f in folder.glob("[!.]*") if is_class_list(f))
-        if lists:
-            names = (name for _, name in numbered_lines(lists[0]))
-            return ClassList(str(lists[0]), dict(enumerate(names)))
-        return list_for(folder.parent) if root in folder.parents else None
+        for file in sorted(filter(is_class_list, folder.glob("[!.]*"))):
+            by_line = {line - 1: name for line, name in numbered_lines(file)}
+            return ClassList(str(file), dict(enumerate(by_line.values())), by_line)
+        return otherwise(folder) or (list_for(folder.parent) if root in folder.parents else None)
 
     return {file: found for file in label_files if (found := list_for(file.parent))}
 
 
 def read_marks(
-    files: Iterable[Path], lists: Mapping[Path, ClassList], notes: Notes
+    files: Iterable[Path], lists: Mapping[Path, ClassList], notes: Notes, *, has_keypoints: bool
 ) -> tuple[dict[Path, list[Mark]], list[str]]:
     """Each file's boxes, in fractions of the image, and all the classes in their order."""
-    lines = {file: _read_lines(file) for file in files}
+    lines = {file: _read_lines(file, has_keypoints) for file in files}
     used: dict[ClassList, set[int]] = defaultdict(set)
     for file, own in lines.items():
         used[lists.get(file, _NO_LIST)].update(class_id for class_id, *_ in own)
@@ -90,25 +94,33 @@ def _names(classes: ClassList, used: set[int], notes: Notes) -> Mapping[int, str
         return {class_id: str(class_id) for class_id in used}
     if len(set(classes.names.values())) < len(classes.names):
         notes.add("Lists that give two ids one name, taken as one class", classes.place)
+    if used <= classes.by_line.keys() and any(
+        classes.by_line[i] != classes.names.get(i) for i in used
+    ):
+        blank = min(set(range(max(used))) - classes.by_line.keys()) + 1
+        raise InputError(
+            f"{classes.place}, line {blank}: This blank line may or may not stand for a class id. "
+            "Remove it, or write a name there."
+        )
     if used == {class_id + 1 for class_id in classes.names} and 0 in classes.names:
         notes.add("Class ids that count from 1, shifted to fit their list", classes.place)
         return {class_id + 1: name for class_id, name in classes.names.items()}
     return classes.names
 
 
-def _read_lines(file: Path) -> list[tuple[int, Corners, str]]:
+def _read_lines(file: Path, has_keypoints: bool) -> list[tuple[int, Corners, str]]:
     check_label_size(file)
     lines, found = numbered_lines(file), []
     check_box_count(len(lines), file)
     for line_number, line in lines:
         with blaming(place := f"{file}, line {line_number}"):
-            found.append((*_read_line(line), place))
+            found.append((*_read_line(line.split()[: 5 if has_keypoints else None]), place))
     return found
 
 
-def _read_line(line: str) -> tuple[int, Corners]:
+def _read_line(words: Iterable[str]) -> tuple[int, Corners]:
     """`class x y width height`, or `class` and the corners of a polygon, all as fractions."""
-    class_id, *values = map(number, line.split())
+    class_id, *values = map(number, words)
     if len(values) < 4 or len(values) % 2:
         raise InputError(
             f"Expected a class and 4 numbers, but found {len(values)} after the class."

@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from ...results.storage import check_writable
+from ...results.workspace import Workspace
+from ...search_spaces.recipe import Metric
+from .. import options
+from ..reading import choose_model
+from ..views.console import FAILED
+from ..views.formats import Format, emit
+from ..views.tracking import track
+
+
+def export(
+    model: options.ModelName,
+    file: Annotated[
+        Path | None,
+        Option("--output", dir_okay=False, metavar="FILE", help="Default: in the workspace."),
+    ] = None,
+    min_recall: options.MinRecall = None,
+    data: options.MovedData = None,
+    plugin_files: options.PluginFiles = None,
+    metric: options.AccuracyMetric = Metric.MAP50,
+    protocol_key: options.ProtocolKey = None,
+    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    output: options.OutputFormat = Format.TABLE,
+) -> None:
+    """Write a finished run as ONNX, and check on the test split that it scores the same."""
+    trained = choose_model(Workspace(workspace), model, protocol_key, metric)
+    file = file or trained.workspace.export(trained.run.id)
+    check_writable(file, [".onnx"])
+
+    from ...nas.deployment.export import export_run
+    from ..plugins import load_plugins
+    from ..views.deployment import export_table
+
+    load_plugins(plugin_files)
+    result = export_run(trained, file, min_recall=min_recall, data=data, track=track)
+    emit(export_table(trained, result), output)
+    if not result.agrees:
+        raise Exit(FAILED)

@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ...results.storage import check_writable, write
+from ...results.workspace import Workspace
+from ...search_spaces.errors import InputError
+from ...search_spaces.recipe import Metric
+from .. import amounts, options
+from ..reading import choose_model
+from ..views.console import BAD_INPUT
+from ..views.formats import Format, as_csv, as_json, emit
+from ..views.tracking import track
+
+
+def predict(
+    model: Annotated[
+        str,
+        Argument(metavar="MODEL", help="An architecture, a run id, 'best', or an exported .onnx."),
+    ],
+    images: Annotated[
+        list[Path], Argument(exists=True, metavar="IMAGES...", help="Images, or folders of them.")
+    ],
+    folder: Annotated[
+        Path | None,
+        Option("--output", file_okay=False, metavar="FOLDER", help="Default: in the workspace."),
+    ] = None,
+    min_recall: options.MinRecall = None,
+    conf: Annotated[
+        float | None, Option(parser=amounts.share, metavar="SHARE", help="Use this threshold.")
+    ] = None,
+    device: options.OneDevice = "auto",
+    plugin_files: options.PluginFiles = None,
+    metric: options.AccuracyMetric = Metric.MAP50,
+    protocol_key: options.ProtocolKey = None,
+    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    output: options.OutputFormat = Format.TABLE,
+) -> None:
+    """Call each image OK or NG, and write its boxes as JSON, as CSV and on a picture."""
+    is_file = model.lower().endswith(".onnx")
+    if min_recall and (conf or is_file):
+        raise InputError("--min-recall goes with neither --conf nor an exported file's threshold.")
+    if is_file and not Path(model).is_file():
+        raise InputError(f"There is no {model}. 'fmsd export' writes one.")
+    trained = None if is_file else choose_model(Workspace(workspace), model, protocol_key, metric)
+    folder = folder or Workspace(workspace).predictions
+    check_writable(folder / "predictions.json")
+
+    from ...nas.deployment.onnx_file import open_exported
+    from ...nas.deployment.predict import plan_pictures, predict_all
+    from ...nas.deployment.runner import Runner
+    from ...nas.devices import Devices
+    from ..plugins import load_plugins
+    from ..views.predictions import boxes_table, images_table
+
+    load_plugins(plugin_files)
+    pictures = plan_pictures(images, folder)
+    if trained:
+        runner, threshold = (
+            Runner.of(trained, Devices.parse(device).first),
+            trained.threshold(min_recall),
+        )
+    else:
+        runner, threshold = open_exported(Path(model).read_bytes(), Path(model))
+    conf = conf or threshold.value
+    found = list(track(predict_all(runner, conf, pictures), "Detecting", len(pictures)))
+    by_image = images_table(found, runner.classes, conf, folder)
+    by_box = boxes_table(by_image)
+    write(folder / "predictions.json", as_json(by_image).encode())
+    write(folder / "predictions.csv", as_csv(by_box).encode("utf-8-sig", "replace"))
+    emit(by_box if output is Format.CSV else by_image, output)
+    if any(each.cause for each in found):
+        raise Exit(BAD_INPUT)

@@ -1,0 +1,76 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ...results.records import Side
+from ...results.storage import check_writable, write
+from ...results.workspace import Workspace
+from ...search_spaces.errors import InputError
+from ...search_spaces.recipe import Metric
+from .. import options
+from ..reading import choose_protocol
+from ..views.console import stderr, stdout
+from ..views.tracking import track
+
+
+def report(
+    file: Annotated[
+        Path | None,
+        Option("--output", dir_okay=False, metavar="FILE", help="Default: in the workspace."),
+    ] = None,
+    compare: Annotated[
+        list[str] | None,
+        Option(
+            metavar="MODEL",
+            help="Diagnose this one. Repeatable. Default: the pick and its baseline.",
+        ),
+    ] = None,
+    figures: Annotated[
+        Path | None,
+        Option(file_okay=False, metavar="FOLDER", help="Save each figure there, as PDF and SVG."),
+    ] = None,
+    pictures: Annotated[
+        bool, Option(help="Show some of your images, with detections and heat maps.")
+    ] = True,
+    test: Annotated[bool, Option("--test", help="Diagnose on the test split.")] = False,
+    min_recall: options.MinRecall = None,
+    data: options.MovedData = None,
+    plugin_files: options.PluginFiles = None,
+    metric: options.AccuracyMetric = Metric.MAP50,
+    protocol_key: options.ProtocolKey = None,
+    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+) -> None:
+    """Write the results as one HTML file that opens offline."""
+    folder, side = Workspace(workspace), Side.TEST if test else Side.VAL
+    protocol = choose_protocol(folder, protocol_key)
+    if not (protocol and folder.ledger.current_runs(protocol)):
+        raise InputError(
+            f"There are no runs in {workspace}. Start with 'fmsd search --space den', or name "
+            "another --workspace."
+        )
+    check_writable(file := file or folder.report, (".html", ".htm"))
+    if figures:
+        check_writable(figures / "figure.pdf")
+
+    from ...results.findings import Findings
+    from ...results.gallery import Gallery
+    from ..report.page import as_html, figure_files, sections_of
+
+    findings = Findings.of(folder, protocol, metric)
+    compared, gallery = findings.compared(compare or ()), Gallery()
+    if pictures and compared:
+        from ...nas.deployment.gallery import make_gallery
+        from ..plugins import load_plugins
+
+        load_plugins(plugin_files)
+        gallery = make_gallery(compared, side, data, track)
+    for gap in gallery.gaps:
+        stderr.print(gap, soft_wrap=True)
+    sections = sections_of(findings, compared, gallery, side, min_recall)
+    write(file, as_html(findings, sections))
+    if figures:
+        for name, content in figure_files(sections):
+            write(figures / name, content)
+        stderr.print(f"The figures are in {figures}", soft_wrap=True)
+    stdout.print(str(file), soft_wrap=True)

@@ -1,0 +1,93 @@
+"""How a report starts: which detector, how it compares, and how sure that is."""
+
+from collections.abc import Iterator
+
+from ...results.findings import Findings
+from ...results.inspection import Inspection
+from ...results.published import paper_name
+from ...results.records import Side
+from ...results.standings import Measured
+from ..views.front import cost_columns
+from ..views.inspection import inspection_sentences
+from ..views.outcome import contestants_table, sentences
+from ..views.runs import runs_table
+from ..views.table import Column, Table, decimals, filled, signed
+from ..views.words import count, describe_limits, millions
+from .parts import Heading, Paragraph, Part, Tile, Verdict
+
+
+def answer(findings: Findings, min_recall: float | None) -> Iterator[Part]:
+    if findings.best is None:
+        yield Paragraph("No run has finished yet, so there is nothing to compare.")
+        yield runs_table(findings.runs, findings.protocol, findings.metric)
+        return
+    best = findings.entries[findings.best]
+    yield _verdict(findings, best)
+    if outcome := findings.outcome:
+        yield contestants_table(outcome, findings.standings)
+    if any(each not in outcome.runs for each in findings.rivals) if outcome else findings.rivals:
+        yield _rivals_table(findings, best)
+    trained = findings.trained(str(best.architecture))
+    inspection = Inspection.of(trained.evaluation(Side.TEST), trained.threshold(min_recall))
+    yield Heading("On the line")
+    run = f"Seed {trained.run.seed}, which 'fmsd export best' writes, on the test images."
+    yield Paragraph(" ".join([run, *inspection_sentences(inspection)]))
+
+
+def _verdict(findings: Findings, best: Measured) -> Verdict:
+    if outcome := findings.outcome:
+        test, limits = outcome.test, outcome.contest.limits
+        lead = f"The pick{f', with {describe_limits(limits)}' if limits.given else ''}"
+        interval = f"95% interval {test.low:.1f} to {test.high:.1f}" if test.noise else "one seed"
+        accuracy = Tile(f"{test.estimate:.1f}", f"test {outcome.contest.metric.label}", interval)
+        said = list(sentences(outcome))[2:]
+    else:
+        lead, label = "The most accurate so far", f"validation {findings.metric.label}"
+        accuracy = Tile(f"{best.accuracy:.1f}", label, count(best.seeds, "seed"))
+        said = list(_how_sure(findings, best))
+    tiles = [
+        accuracy,
+        Tile(millions(best.params), "parameters"),
+        Tile(f"{best.gflops:.1f}", "GFLOPs", "at 640 px"),
+    ]
+    if best.fps and (speeds := findings.standings.speeds):
+        tiles.append(
+            Tile(f"{best.fps:.0f}", "FPS", f"at {speeds.bench.imgsz} px on {speeds.bench.hardware}")
+        )
+    paper = paper_name(best.architecture)
+    lead += f" ({paper} in the papers)" if paper else ""
+    return Verdict(lead=lead, name=str(best.architecture), tiles=tiles, sentences=said)
+
+
+def _how_sure(findings: Findings, best: Measured) -> Iterator[str]:
+    others, noise = findings.standings.entries[1:], findings.standings.noise
+    if not others:
+        yield "It is the only architecture that has finished, so there is nothing to compare."
+        return
+    if noise:
+        tied = sum(noise.ties(best, other) for other in others)
+        yield f"Seed noise cannot tell it from {tied:,} of the {count(len(others), 'other')}."
+    yield (
+        f"No search has confirmed it, and the best of {len(others) + 1:,} is partly luck. "
+        "'fmsd search --confirm 3' tests finalists on fresh seeds."
+    )
+
+
+def _rivals_table(findings: Findings, best: Measured) -> Table:
+    rows = [
+        vars(entry) | {"difference": None if entry is best else entry.accuracy - best.accuracy}
+        for entry in (best, *map(findings.entries.__getitem__, findings.rivals))
+    ]
+    columns = [
+        Column("architecture", "architecture"),
+        Column("paper", "in the papers"),
+        Column("seeds", "seeds", str),
+        Column("accuracy", findings.metric.label, decimals(1), best=max),
+        Column("difference", "Δ", signed),
+        *cost_columns(published=False),
+    ]
+    return Table(
+        title=f"Beside its rivals: validation {findings.metric.label}, over all seeds",
+        columns=filled(columns, rows),
+        rows=rows,
+    )

@@ -1,0 +1,162 @@
+"""Vega-Lite charts, which draw in the page and save as PDF or SVG alike.
+
+Users' text goes into the data alone: never into a field's name or an expression.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import altair as alt
+
+from ..views.table import Row
+
+ACCENT, PAPER, PICK, MUTED, INK = "#0072B2", "#009E73", "#D55E00", "#A7B0BB", "#1C2430"
+SERIES = (PICK, ACCENT, PAPER, "#CC79A7")
+HEIGHT, ROW_HEIGHT = 270, 26
+_LONGEST_LABEL = 170  # pixels
+
+
+def styled(chart: Any) -> Any:
+    return (
+        chart.configure(font="Helvetica, Arial, sans-serif")
+        .configure_view(stroke=None)
+        .configure_axis(
+            gridColor="#EBEEF2", domainColor=MUTED, tickColor=MUTED, labelColor="#48515E",
+            titleColor="#48515E", titleFontWeight="normal", labelFontSize=11, titleFontSize=12,
+            labelLimit=_LONGEST_LABEL,
+        )
+        .configure_legend(orient="bottom", title=None, labelFontSize=11, labelLimit=300)
+    )  # fmt: skip
+
+
+def front(points: Sequence[Row], steps: Sequence[Row], x: Mapping[str, Any], y_title: str) -> Any:
+    """Points have x, y, low, high, kind, label, align, dx, dy and a tooltip."""
+    kinds = {"best": PICK, "in a paper": PAPER, "on the front": ACCENT, "behind it": MUTED}
+    across = alt.X("x:Q", **x)
+    up = alt.Y("y:Q", title=y_title, scale=alt.Scale(zero=False, padding=14, nice=False))
+    colour = alt.Color("kind:N", scale=_scale(kinds), legend=alt.Legend(symbolOpacity=1))
+    base = _chart(points).encode(x=across)
+    dots = base.mark_point(size=70, strokeWidth=1.8, opacity=1).encode(
+        y=up,
+        stroke=alt.Stroke("kind:N", scale=_scale(kinds), legend=None),
+        fill=alt.when("datum.on_front").then(colour).otherwise(alt.value("white")),
+        tooltip="tooltip:N",
+    )
+    labels = base.transform_filter("datum.label").mark_text(
+        align=alt.ExprRef("datum.align"), dx=alt.ExprRef("datum.dx"), dy=alt.ExprRef("datum.dy"),
+        fontSize=10.5, color=INK,
+    )  # fmt: skip
+    return alt.layer(
+        _chart(steps)
+        .mark_line(color=ACCENT, opacity=0.45, strokeDash=[4, 3])
+        .encode(x=across, y=up, order="order:Q"),
+        base.transform_filter("isValid(datum.low)")
+        .mark_rule(opacity=0.3, strokeWidth=1.5)
+        .encode(
+            y=alt.Y("low:Q", title=y_title),
+            y2="high:Q",
+            stroke=alt.Stroke("kind:N", scale=_scale(kinds), legend=None),
+        ),
+        labels.encode(y=up, text="label:N"),
+        dots,
+    ).properties(height=HEIGHT + 30)
+
+
+def forest(rows: Sequence[Row], x_title: str) -> Any:
+    """Rows have a term, an estimate, low, high, a verdict and a tooltip."""
+    verdicts = {"helps": PAPER, "hurts": PICK, "can't tell": "#6B7684"}
+    colour = alt.Color("verdict:N", scale=_scale(verdicts), legend=alt.Legend(symbolOpacity=1))
+    base = _chart(rows).encode(
+        y=alt.Y(
+            "term:N", sort=None, title=None, axis=alt.Axis(ticks=False, domain=False, grid=True)
+        ),
+        color=colour if any(row["verdict"] for row in rows) else alt.value(ACCENT),
+        tooltip="tooltip:N",
+    )
+    return alt.layer(
+        _chart([{"estimate": 0}]).mark_rule(color=INK).encode(x="estimate:Q"),
+        base.transform_filter("isValid(datum.low)")
+        .mark_rule(strokeWidth=2)
+        .encode(x="low:Q", x2="high:Q"),
+        base.mark_circle(size=80, opacity=1).encode(
+            x=alt.X("estimate:Q", title=x_title, scale=alt.Scale(padding=10))
+        ),
+    ).properties(height=ROW_HEIGHT * len(rows) + 10)
+
+
+def heat_map(cells: Sequence[Row], x: Mapping[str, Any], y: Mapping[str, Any]) -> Any:
+    """Cells have x, y, a shade from 0 to 1, a text and a tooltip. Axes give their `domain`."""
+
+    def axis(channel: Any, field: str, given: Mapping[str, Any]) -> Any:
+        is_crowded = channel is alt.X and sum(map(len, given["domain"])) > 28
+        style = alt.Axis(ticks=False, domain=False, labelAngle=-40 * is_crowded, labelLimit=110)
+        return channel(
+            field, title=given["title"], scale=alt.Scale(domain=given["domain"]), axis=style
+        )
+
+    base = _chart(cells).encode(
+        x=axis(alt.X, "x:N", x), y=axis(alt.Y, "y:N", y), tooltip="tooltip:N"
+    )
+    shades = alt.Scale(range=["#F2F7FB", "#075A91"], domain=[0, 1], interpolate="lab")
+    ink = alt.when("datum.shade > 0.55").then(alt.value("white")).otherwise(alt.value(INK))
+    return alt.layer(
+        base.mark_rect(stroke="white", strokeWidth=2).encode(
+            fill=alt.Fill("shade:Q", scale=shades, legend=None)
+        ),
+        base.mark_text(fontSize=11).encode(text="text:N", color=ink),
+    ).properties(height=(ROW_HEIGHT + 8) * len(y["domain"]))
+
+
+def lines(rows: Sequence[Row], models: Sequence[str], x_title: str, y_title: str) -> Any:
+    """Rows have x, y, their line, its model and a tooltip. Other models than these are grey."""
+    place = {
+        "x": alt.X(
+            "x:Q",
+            title=x_title,
+            scale=alt.Scale(zero=False, nice=False),
+            axis=alt.Axis(tickCount=6),
+        ),
+        "y": alt.Y("y:Q", title=y_title, scale=alt.Scale(zero=False)),
+    }
+    others = _chart([row for row in rows if row["model"] not in models]).encode(**place)
+    chosen = _chart([row for row in rows if row["model"] in models]).encode(
+        **place, color=_by_model(models)
+    )
+    return alt.layer(
+        others.mark_line(color=MUTED, opacity=0.45, strokeWidth=1).encode(
+            detail="line:N", tooltip="model:N"
+        ),
+        chosen.mark_line(strokeWidth=1.8).encode(detail="line:N"),
+        chosen.mark_circle(size=60, opacity=0).encode(tooltip="tooltip:N"),
+    ).properties(height=HEIGHT)
+
+
+def bars(rows: Sequence[Row], models: Sequence[str], x_title: str) -> Any:
+    """Rows have a name, a model, a value from 0 to 100 and a tooltip."""
+    return (
+        _chart(rows)
+        .mark_bar()
+        .encode(
+            x=alt.X("value:Q", title=x_title, scale=alt.Scale(domain=[0, 100])),
+            y=alt.Y("name:N", sort=None, title=None, axis=alt.Axis(ticks=False)),
+            yOffset=alt.YOffset("model:N", sort=None),
+            color=_by_model(models),
+            tooltip="tooltip:N",
+        )
+        .properties(height=12 * len(rows) + 10 * len({row["name"] for row in rows}))
+    )
+
+
+def _by_model(models: Sequence[str]) -> Any:
+    legend = alt.Legend(direction="vertical", symbolOpacity=1)
+    return alt.Color(
+        "model:N", scale=_scale(dict(zip(models, SERIES, strict=False))), legend=legend
+    )
+
+
+def _scale(colours: Mapping[str, str]) -> Any:
+    return alt.Scale(domain=list(colours), range=list(colours.values()))
+
+
+def _chart(rows: Sequence[Row]) -> Any:
+    return alt.Chart({"values": list(rows)})

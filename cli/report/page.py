@@ -1,0 +1,87 @@
+"""One HTML file that needs nothing else, and its figures as files."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import vl_convert
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ...results.findings import Findings
+from ...results.gallery import Gallery
+from ...results.records import SYNTHETIC, Side
+from ...results.trained import Trained
+from ..views.words import count, describe
+from .answer import answer
+from .charts import styled
+from .diagnostics import diagnostics, learning, named
+from .fronts import fronts
+from .parts import Figure, Figures, Section
+from .parts_that_help import ablations, choices
+from .repeating import repeating
+
+SAVED_WIDTH = 360  # points, which is about a page's column and a half
+
+
+def sections_of(
+    findings: Findings,
+    compared: Sequence[Trained],
+    gallery: Gallery,
+    side: Side,
+    min_recall: float | None,
+) -> list[Section]:
+    models = named(compared)
+    parts = {
+        "Answer": answer(findings, min_recall),
+        "Fronts": fronts(findings),
+        "Ablations": ablations(findings),
+        "Choices": choices(findings),
+        "Learning": learning(findings, models),
+        "Diagnostics": diagnostics(models, side, gallery),
+        "Repeating it": repeating(findings),
+    }
+    sections = (Section(title, list(each)) for title, each in parts.items())
+    return [section for section in sections if section.parts]
+
+
+def as_html(findings: Findings, sections: Sequence[Section]) -> bytes:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # and in their order
+    environment.filters |= {
+        "kind": lambda part: type(part).__name__,
+        "base64": lambda content: base64.b64encode(content).decode(),
+        "name_parts": lambda name: re.split(r"(?=\+)", name),
+        "spec": lambda figure: _spec(figure, "container"),
+    }
+    protocol = findings.protocol
+    page = environment.get_template("page.html").render(
+        title=f"Defect detectors for {protocol.data_name}",
+        subtitle=f"{count(len(findings.entries), 'architecture')} on {describe(protocol)}",
+        is_synthetic=protocol.data_source == SYNTHETIC,
+        made=f"fmsd {version('fmsd')}, {date.today()}",
+        sections=sections,
+        vega=vl_convert.javascript_bundle(),  # type: ignore[call-arg]
+    )
+    return page.encode("utf-8", "replace")
+
+
+def figure_files(sections: Sequence[Section]) -> Iterator[tuple[str, bytes]]:
+    rows = (part for section in sections for part in section.parts if isinstance(part, Figures))
+    for figure in (figure for row in rows for figure in row.figures):
+        spec = _spec(figure, SAVED_WIDTH)
+        yield f"{figure.name}.svg", vl_convert.vegalite_to_svg(spec).encode()
+        yield f"{figure.name}.pdf", vl_convert.vegalite_to_pdf(spec)
+
+
+def _spec(figure: Figure, width: int | str) -> Any:
+    return styled(figure.chart.properties(width=width)).to_dict(validate=False)

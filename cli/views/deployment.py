@@ -1,0 +1,84 @@
+"""What `export` and `val` print."""
+
+from collections.abc import Iterator
+
+from ...nas.data.notes import summary
+from ...nas.deployment.export import MAX_GAP, Export
+from ...nas.deployment.validate import Validation
+from ...results.records import Side
+from ...results.run_rows import score_fields
+from ...results.trained import Trained
+from .inspection import inspection_fields, inspection_sentences
+from .table import Column, Row, Table, decimals
+from .words import SCORE_LABELS, count, listed
+
+
+def export_table(trained: Trained, export: Export) -> Table:
+    gap, prefix = abs(export.exported.map50 - export.trained.map50), Side.TEST.prefix
+    both = {"as trained": export.trained, "in ONNX Runtime": export.exported}
+    failure = (
+        f"Failed: the export is {gap:.2f} mAP50 points off, over {MAX_GAP}. Nothing is written"
+    )
+    return Table(
+        title=f"Wrote {export.path}" if export.agrees else failure,
+        columns=[
+            Column("model", "test split"),
+            *(Column(prefix + name, label, decimals(2)) for name, label in SCORE_LABELS.items()),
+        ],
+        rows=[
+            {"model": name, **score_fields(scores, trained.protocol.classes, prefix)}
+            for name, scores in both.items()
+        ],
+        notes=list(inspection_sentences(export.inspection)) if export.agrees else [],
+        facts={
+            "path": str(export.path) if export.agrees else None,
+            **_run_fields(trained),
+            "test_map50": export.trained.map50,
+            "exported_test_map50": export.exported.map50,
+            **inspection_fields(export.inspection),
+        },
+    )
+
+
+def validation_table(trained: Trained, validation: Validation) -> Table:
+    scores, classes = validation.scores, trained.protocol.classes
+    images = count(validation.images, "image")
+    by_class = zip(classes, scores.ap50, scores.ap50_95, strict=True)
+    overall = listed(f"{label} {getattr(scores, name):.1f}" for name, label in SCORE_LABELS.items())
+    return Table(
+        title=f"{trained.run.architecture} on {images} of {validation.dataset.name}",
+        caption=[f"{overall}."],
+        columns=[
+            Column("class", "class"),
+            Column("ap50", "AP50", decimals(1)),
+            Column("ap50_95", "AP50-95", decimals(1)),
+        ],
+        rows=[
+            {"class": "all classes", "ap50": scores.map50, "ap50_95": scores.map50_95},
+            *({"class": name, "ap50": ap, "ap50_95": strict} for name, ap, strict in by_class),
+        ],
+        notes=[*inspection_sentences(validation.inspection), *_validation_notes(validation)],
+        facts={
+            **_run_fields(trained),
+            "images": validation.images,
+            "left_out": validation.trained_on,
+            **score_fields(scores, classes),
+            **inspection_fields(validation.inspection),
+        },
+    )
+
+
+def _validation_notes(validation: Validation) -> Iterator[str]:
+    yield f"Images that it trained on, left out: {validation.trained_on:,}."
+    if not validation.saw_training_data:
+        yield "Its training data is gone, so copies that were saved again could not be found."
+    if validation.chose_by:
+        yield f"Images of its own validation split, kept: {validation.chose_by:,}."
+    if validation.unknown_classes:
+        yield f"Unknown classes, left out of the mAP: {listed(validation.unknown_classes)}."
+    yield from summary(validation.dataset.repairs)
+
+
+def _run_fields(trained: Trained) -> Row:
+    run = trained.run
+    return {"id": run.id, "architecture": str(run.architecture), "seed": run.seed}

@@ -1,0 +1,65 @@
+"""What `predict` prints and writes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...nas.deployment.predict import Prediction
+from .table import Column, Row, Table, decimals
+from .words import count, listed
+
+_BOX_FIELDS = ("class", "confidence", "left", "top", "right", "bottom")
+
+
+def images_table(
+    found: Sequence[Prediction], classes: Sequence[str], threshold: float, folder: Path
+) -> Table:
+    verdicts = Counter(each.verdict for each in found)
+    tally = listed(f"{number:,} {verdict}" for verdict, number in sorted(verdicts.items()))
+    return Table(
+        title=f"{count(len(found), 'image')}: {tally}",
+        columns=[
+            Column("image", "image"),
+            Column("verdict", "verdict"),
+            Column("_defects", "defects"),
+            Column("confidence", "surest", decimals(2)),
+        ],
+        rows=[_row(each, classes) for each in found],
+        notes=[
+            *filter(None, (each.cause for each in found)),
+            f"NG is any detection with a confidence above {threshold:g}.",
+            f"Pictures, predictions.json and predictions.csv are in {folder}",
+        ],
+        facts={"threshold": threshold, "folder": str(folder)},
+    )
+
+
+def boxes_table(by_image: Table) -> Table:
+    """A row for each box, and an empty one for an image that has none."""
+    rows = [
+        {name: row[name] for name in ("image", "verdict", "width", "height")} | box
+        for row in by_image.rows
+        for box in row["boxes"] or [dict.fromkeys(_BOX_FIELDS)]
+    ]
+    return replace(by_image, rows=rows)
+
+
+def _row(prediction: Prediction, classes: Sequence[str]) -> Row:
+    width, height = prediction.size or (None, None)
+    boxes = [
+        (classes[box.label], round(confidence, 5), *(round(corner, 1) for corner in box[1:]))
+        for box, confidence in prediction.boxes
+    ]
+    defects = Counter(name for name, *_ in boxes)
+    return {
+        "image": str(prediction.image),
+        "verdict": prediction.verdict,
+        "width": width,
+        "height": height,
+        "confidence": boxes[0][1] if boxes else None,
+        "boxes": [dict(zip(_BOX_FIELDS, box, strict=True)) for box in boxes],
+        "picture": prediction.picture and str(prediction.picture),
+        "cause": prediction.cause,
+        "_defects": ", ".join(f"{number} {name}" for name, number in defects.items()),
+    }

@@ -1,0 +1,1 @@
+"""A finished run at work: exported, run on new images, and looked into."""

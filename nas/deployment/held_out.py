@@ -1,0 +1,29 @@
+"""The images that a run was scored on, found again in its data by their content."""
+
+from pathlib import Path
+
+from ...results.evaluation import Evaluation
+from ...results.records import SYNTHETIC, Protocol
+from ...search_spaces.errors import InputError
+from ..data.dataset import Dataset
+from ..data.images import Picture
+from ..data.progress import Track
+from ..data.readers import read_dataset
+
+
+def training_data(protocol: Protocol, source: str | None, track: Track) -> Dataset:
+    """From where it was, unless `source` says where it is now."""
+    was = protocol.data_source
+    if source is None and was != SYNTHETIC and not Path(was).exists():
+        raise InputError(f"The data is no longer at {was}. Name it with --data.")
+    return read_dataset(source or was, track, protocol.white_levels)
+
+
+def pictures_of(evaluation: Evaluation, dataset: Dataset) -> list[Picture]:
+    known = {sample.picture.digest: sample.picture for sample in dataset.samples}
+    if missing := sum(digest not in known for digest in evaluation.image_digests):
+        raise InputError(
+            f"{missing:,} of the {len(evaluation.image_digests):,} images that the run was scored "
+            f"on are not in {dataset.source}. Name the data that it trained on with --data."
+        )
+    return [known[digest] for digest in evaluation.image_digests]

@@ -1,0 +1,67 @@
+"""A trained detector, in torch or as an ONNX file, from pictures to boxes in their own pixels."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...results.evaluation import Floats
+from ...results.trained import Trained
+from ...search_spaces.recipe import Settings
+from ..data.images import Picture, Pixels
+from ..data.pack import frame_of, letterbox
+from ..data.progress import Track, unseen
+from ..model.detector import load_detector
+from ..training.evaluate import suppress
+
+CPU = torch.device("cpu")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runner:
+    network: Callable[[Tensor], Tensor]
+    end2end: bool
+    classes: tuple[str, ...]
+    settings: Settings
+    white_levels: tuple[int, ...]
+
+    @classmethod
+    def of(cls, trained: Trained, device: torch.device = CPU) -> Self:
+        protocol = trained.protocol
+        model = load_detector(trained.workspace, trained.run, len(protocol.classes)).folded()
+        model.to(device).head.max_det = protocol.settings.max_det
+        return cls(
+            network=lambda images: model(images.to(device))[0],
+            end2end=model.end2end,
+            classes=protocol.classes,
+            settings=protocol.settings,
+            white_levels=protocol.white_levels,
+        )
+
+    def for_scoring(self, pictures: Sequence[Picture], track: Track = unseen) -> Iterator[Floats]:
+        """As training scores them: down to the least confidence, and not clipped."""
+        for picture in track(pictures, "Detecting", len(pictures)):
+            yield self._detect(picture.decode(), self.settings, every_class=True)
+
+    def detect(self, pixels: Pixels, threshold: float) -> Floats:
+        """Rows of (left, top, right, bottom, confidence, label), the surest first."""
+        settings = self.settings.model_copy(update={"conf": threshold})
+        found = self._detect(pixels, settings, every_class=False)
+        found[:, :4] = found[:, :4].clip(0, pixels.shape[1::-1] * 2)
+        return found
+
+    def _detect(self, pixels: Pixels, settings: Settings, *, every_class: bool) -> Floats:
+        height, width, _ = pixels.shape
+        output = self.network(as_input(pixels, settings.imgsz))
+        (found,) = suppress(output, settings, end2end=self.end2end, every_class=every_class)
+        left, top, right, bottom = frame_of(width, height, settings.imgsz)
+        zoom = np.tile([(right - left) / width, (bottom - top) / height], 2)
+        return np.column_stack([(found[:, :4] - [left, top] * 2) / zoom, found[:, 4:]])
+
+
+def as_input(pixels: Pixels, size: int, device: torch.device = CPU) -> Tensor:
+    square = torch.from_numpy(letterbox(pixels, size)).to(device)
+    return square.permute(2, 0, 1).contiguous()[None] / 255
