@@ -72,7 +72,7 @@ def test_the_report_draws_offline_and_users_text_stays_text():
 
         expect(page.locator(".winner")).to_have_text("yolo11n+sr:1.1@p2,p3")
         expect(page.locator("h1")).to_contain_text(ODD_NAME)
-        for words in ("Good images that are rejected", "cosine similarity", "fmsd train yolo11n"):
+        for words in ("good, but rejected", "cosine similarity", "fmsd train yolo11n"):
             expect(page.locator("main")).to_contain_text(words)
         tooltip = page.locator("#vg-tooltip-element")
         page.locator("#front-params .mark-symbol.role-mark path").last.hover(force=True)

@@ -13,7 +13,7 @@ from ..views.outcome import contestants_table, sentences
 from ..views.runs import runs_table
 from ..views.table import Column, Table, decimals, filled, signed
 from ..views.words import count, describe_limits, millions
-from .parts import Heading, Paragraph, Part, Tile, Verdict
+from .parts import Paragraph, Part, Tile, Verdict
 
 
 def answer(findings: Findings, min_recall: float | None) -> Iterator[Part]:
@@ -29,9 +29,34 @@ def answer(findings: Findings, min_recall: float | None) -> Iterator[Part]:
         yield _rivals_table(findings, best)
     trained = findings.trained(str(best.architecture))
     inspection = Inspection.of(trained.evaluation(Side.TEST), trained.threshold(min_recall))
-    yield Heading("On the line")
-    run = f"Seed {trained.run.seed}, which 'fmsd export best' writes, on the test images."
-    yield Paragraph(" ".join([run, *inspection_sentences(inspection)]))
+    yield _line_table(inspection, trained.run.seed)
+
+
+def _line_table(inspection: Inspection, seed: int) -> Table:
+    rates = {
+        "defective, but passed": inspection.escapes,
+        "good, but rejected": inspection.false_rejects,
+    }
+    threshold, *_, last = inspection_sentences(inspection)
+    return Table(
+        title="On the line: the test images, one by one",
+        columns=[
+            Column("what", "images"),
+            Column("count", "count", decimals(0)),
+            Column("images", "out of", decimals(0)),
+            Column("percent", "rate", "{:.1f}%".format),
+            Column("ends", "95% interval", lambda ends: "{:.1f} to {:.1f}%".format(*ends)),
+        ],
+        rows=[
+            {"what": what, **vars(rate), "ends": (rate.low, rate.high)}
+            for what, rate in rates.items()
+            if rate
+        ],
+        notes=[
+            f"For seed {seed}, which 'fmsd export best' writes. {threshold}",
+            *([] if inspection.false_rejects else [last]),
+        ],
+    )
 
 
 def _verdict(findings: Findings, best: Measured) -> Verdict:

@@ -3,7 +3,7 @@
 Users' text goes into the data alone: never into a field's name or an expression.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import altair as alt
@@ -12,7 +12,7 @@ from ..views.table import Row
 
 ACCENT, PAPER, PICK, MUTED, INK = "#0072B2", "#009E73", "#D55E00", "#A7B0BB", "#1C2430"
 SERIES = (PICK, ACCENT, PAPER, "#CC79A7")
-HEIGHT, ROW_HEIGHT = 270, 26
+HEIGHT, FRONT_HEIGHT, ROW_HEIGHT, PADDING = 250, 320, 26, 18  # pixels
 _LONGEST_LABEL = 170  # pixels
 
 
@@ -23,43 +23,49 @@ def styled(chart: Any) -> Any:
         .configure_axis(
             gridColor="#EBEEF2", domainColor=MUTED, tickColor=MUTED, labelColor="#48515E",
             titleColor="#48515E", titleFontWeight="normal", labelFontSize=11, titleFontSize=12,
-            labelLimit=_LONGEST_LABEL,
+            labelLimit=_LONGEST_LABEL, labelPadding=5,
         )
         .configure_legend(orient="bottom", title=None, labelFontSize=11, labelLimit=300)
     )  # fmt: skip
 
 
-def front(points: Sequence[Row], steps: Sequence[Row], x: Mapping[str, Any], y_title: str) -> Any:
-    """Points have x, y, low, high, kind, label, align, dx, dy and a tooltip."""
+def front(points: Sequence[Row], steps: Sequence[Row], x_title: str, y_title: str) -> Any:
+    """Points have x, y, low, high, kind, on_front, label, align, dx, dy and a tooltip."""
     kinds = {"best": PICK, "in a paper": PAPER, "on the front": ACCENT, "behind it": MUTED}
-    across = alt.X("x:Q", **x)
-    up = alt.Y("y:Q", title=y_title, scale=alt.Scale(zero=False, padding=14, nice=False))
-    colour = alt.Color("kind:N", scale=_scale(kinds), legend=alt.Legend(symbolOpacity=1))
-    base = _chart(points).encode(x=across)
-    dots = base.mark_point(size=70, strokeWidth=1.8, opacity=1).encode(
-        y=up,
-        stroke=alt.Stroke("kind:N", scale=_scale(kinds), legend=None),
-        fill=alt.when("datum.on_front").then(colour).otherwise(alt.value("white")),
-        tooltip="tooltip:N",
-    )
-    labels = base.transform_filter("datum.label").mark_text(
-        align=alt.ExprRef("datum.align"), dx=alt.ExprRef("datum.dx"), dy=alt.ExprRef("datum.dy"),
-        fontSize=10.5, color=INK,
-    )  # fmt: skip
-    return alt.layer(
-        _chart(steps)
-        .mark_line(color=ACCENT, opacity=0.45, strokeDash=[4, 3])
-        .encode(x=across, y=up, order="order:Q"),
-        base.transform_filter("isValid(datum.low)")
-        .mark_rule(opacity=0.3, strokeWidth=1.5)
-        .encode(
-            y=alt.Y("low:Q", title=y_title),
-            y2="high:Q",
-            stroke=alt.Stroke("kind:N", scale=_scale(kinds), legend=None),
+    used = {kind: kinds[kind] for kind in kinds if any(each["kind"] == kind for each in points)}
+    colour = alt.Color("kind:N", scale=_scale(used), legend=alt.Legend(symbolOpacity=1))
+    place = {
+        "x": alt.X(
+            "x:Q",
+            title=x_title,
+            scale=_spanning(points, "x"),
+            axis=alt.Axis(tickCount=5, format="~g"),
         ),
-        labels.encode(y=up, text="label:N"),
-        dots,
-    ).properties(height=HEIGHT + 30)
+        "y": alt.Y(
+            "y:Q",
+            title=y_title,
+            scale=_spanning(points, "y", "low", "high"),
+            axis=alt.Axis(tickCount=6, format="~g"),
+        ),
+    }
+    line = _chart(steps).mark_line(color=ACCENT, opacity=0.5, strokeDash=[4, 3])
+    bars = _chart(each for each in points if each["low"] is not None).mark_rule(opacity=0.3)
+    labels = _chart(each for each in points if each["label"]).mark_text(
+        **{name: alt.ExprRef(f"datum.{name}") for name in ("align", "dx", "dy")},
+        fontSize=10.5,
+        color=INK,
+    )
+    dots = _chart(points).mark_point(size=70, strokeWidth=1.8, opacity=1)
+    return _layers(
+        line.encode(**place, order="order:Q"),
+        bars.encode(x=place["x"], y=alt.Y("low:Q", title=y_title), y2="high:Q", color=colour),
+        dots.mark_circle(size=80, color="white", opacity=1).encode(**place),
+        _chart(each for each in points if each["on_front"])
+        .mark_circle(size=80, opacity=1)
+        .encode(**place, color=colour),
+        dots.encode(**place, color=colour, tooltip="tooltip:N"),
+        labels.encode(**place, text="label:N"),
+    ).properties(height=FRONT_HEIGHT)
 
 
 def forest(rows: Sequence[Row], x_title: str) -> Any:
@@ -73,13 +79,15 @@ def forest(rows: Sequence[Row], x_title: str) -> Any:
         color=colour if any(row["verdict"] for row in rows) else alt.value(ACCENT),
         tooltip="tooltip:N",
     )
-    return alt.layer(
+    return _layers(
         _chart([{"estimate": 0}]).mark_rule(color=INK).encode(x="estimate:Q"),
-        base.transform_filter("isValid(datum.low)")
+        base.properties(data={"values": [row for row in rows if row["low"] is not None]})
         .mark_rule(strokeWidth=2)
         .encode(x="low:Q", x2="high:Q"),
         base.mark_circle(size=80, opacity=1).encode(
-            x=alt.X("estimate:Q", title=x_title, scale=alt.Scale(padding=10))
+            x=alt.X(
+                "estimate:Q", title=x_title, scale=alt.Scale(padding=10), axis=alt.Axis(tickCount=7)
+            )
         ),
     ).properties(height=ROW_HEIGHT * len(rows) + 10)
 
@@ -99,7 +107,7 @@ def heat_map(cells: Sequence[Row], x: Mapping[str, Any], y: Mapping[str, Any]) -
     )
     shades = alt.Scale(range=["#F2F7FB", "#075A91"], domain=[0, 1], interpolate="lab")
     ink = alt.when("datum.shade > 0.55").then(alt.value("white")).otherwise(alt.value(INK))
-    return alt.layer(
+    return _layers(
         base.mark_rect(stroke="white", strokeWidth=2).encode(
             fill=alt.Fill("shade:Q", scale=shades, legend=None)
         ),
@@ -122,7 +130,7 @@ def lines(rows: Sequence[Row], models: Sequence[str], x_title: str, y_title: str
     chosen = _chart([row for row in rows if row["model"] in models]).encode(
         **place, color=_by_model(models)
     )
-    return alt.layer(
+    return _layers(
         others.mark_line(color=MUTED, opacity=0.45, strokeWidth=1).encode(
             detail="line:N", tooltip="model:N"
         ),
@@ -158,5 +166,17 @@ def _scale(colours: Mapping[str, str]) -> Any:
     return alt.Scale(domain=list(colours), range=list(colours.values()))
 
 
-def _chart(rows: Sequence[Row]) -> Any:
+def _spanning(rows: Sequence[Row], *fields: str) -> Any:
+    values = [row[field] for row in rows for field in fields if row[field] is not None]
+    low, high = min(values), max(values)
+    margin = 0 if high - low > 1e-3 * high else 0.02 * high or 1
+    return alt.Scale(domain=[low - margin, high + margin], padding=PADDING, nice=False)
+
+
+def _layers(*layers: Any) -> Any:
+    """Without the empty ones, of which Vega would warn."""
+    return alt.layer(*(layer for layer in layers if layer.data["values"]))
+
+
+def _chart(rows: Iterable[Row]) -> Any:
     return alt.Chart({"values": list(rows)})

@@ -101,7 +101,7 @@ def diagnostics(models: Models, side: Side, gallery: Gallery) -> Iterator[Part]:
     headers = ["ground truth", *models]
     for title, strips in (
         (f"The worst misses of {headers[1]}", gallery.worst),
-        ("Detections in one image of each class", gallery.typical),
+        ("Detections in images taken by chance", gallery.typical),
         ("P3 feature heat maps", gallery.heat_maps),
     ):
         yield from (Heading(title), Strips(headers, strips)) if strips else ()

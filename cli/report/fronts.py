@@ -4,22 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, product
 from typing import Any
 
-import altair as alt
-
 from ...results.findings import Findings
 from ...results.front import Axis, on_front
 from ...results.standings import Measured
 from ...search_spaces.architecture import Architecture
 from ..views.front import HEADLINERS, FrontView, front_columns
 from ..views.standings import front_notes
-from ..views.table import Column, Row, Table, filled
+from ..views.table import LOADED, Column, Row, Table, filled
 from ..views.words import millions
 from . import charts
 from .parts import Figure, Figures, Folded, Paragraph, Part
 
 MOST_POINTS = 1500  # of those behind the front
 # A plot at its narrowest, and a letter of a label, in pixels.
-_WIDTH, _HEIGHT, _PADDING, _LETTER, _LINE = 290, 280, 18, 5.8, 12
+_WIDTH, _LETTER, _LINE = 290, 5.6, 12
 _SPOTS = tuple(product((0, -11, 11), (8, -8)))
 
 Intervals = Mapping[Architecture, tuple[float, float]]
@@ -46,7 +44,10 @@ def fronts(findings: Findings) -> Iterator[Part]:
     rows = [{**view.rows[index], "rank": index + 1} for index in view.shown]
     table = Table(
         title=f"Validation {findings.metric.label}",
-        columns=[Column("rank", "#", str), *filled(front_columns(findings.metric), rows)],
+        columns=[
+            Column("rank", "#", str),
+            *filled([*front_columns(findings.metric), Column("_ties", "ties"), LOADED], rows),
+        ],
         rows=rows,
         notes=[f"Marked: {view.front_words}."],
     )
@@ -80,13 +81,8 @@ def _figure(
         )
     points.sort(key=lambda point: point["priority"], reverse=True)  # type: ignore[arg-type,return-value]
     title = "parameters (millions)" if axis is Axis.PARAMS else axis.label
-    x = {
-        "title": title,
-        "scale": alt.Scale(zero=False, padding=_PADDING, nice=False),
-        "axis": alt.Axis(tickCount=5),
-    }
     chart = charts.front(
-        _labelled(points)[::-1], _steps(points), x, f"validation {findings.metric.label}"
+        _labelled(points)[::-1], _steps(points), title, f"validation {findings.metric.label}"
     )
     return Figure(name=f"front-{axis}", title=f"Against {axis.label}", chart=chart)
 
@@ -120,9 +116,11 @@ def _labelled(points: Sequence[Row]) -> list[Row]:
         reach = [point[end] for point in points for end in (field, *ends) if point[end] is not None]
         low, span = min(reach), max(reach) - min(reach)
         shares = ((point[field] - low) / span if span else 0.5 for point in points)
-        return [_PADDING + share * (length - 2 * _PADDING) for share in shares]
+        return [charts.PADDING + share * (length - 2 * charts.PADDING) for share in shares]
 
-    places = list(zip(pixels("x", _WIDTH), pixels("y", _HEIGHT, "low", "high"), strict=True))
+    places = list(
+        zip(pixels("x", _WIDTH), pixels("y", charts.FRONT_HEIGHT, "low", "high"), strict=True)
+    )
     taken: list[tuple[float, float, float]] = []
     placed: list[Row] = []
     for point, (x, y) in zip(points, places, strict=True):

@@ -71,7 +71,7 @@ def _den_maps(findings: Findings) -> Iterator[Part]:
         Figure(
             name="den-by-stage",
             title=f"Mean {label} for each den at each stage",
-            chart=_map(means, "den", "stage", label),
+            chart=_map(means, "den", "stage", label, group),
         )
     ]
     if 1 < len(by_stage) <= MOST_MAPPED_STAGES:
@@ -81,6 +81,7 @@ def _den_maps(findings: Findings) -> Iterator[Part]:
             f"den of {column}",
             f"den of {', '.join(rows)}",
             label,
+            group,
         )
         figures.insert(
             0, Figure(name="den-map", title=f"Den map: {label} of each network", chart=chart)
@@ -104,10 +105,15 @@ def _combinations(
 
 
 def _map(
-    cells: Mapping[tuple[str, str], Sequence[float]], x_title: str, y_title: str, label: str
+    cells: Mapping[tuple[str, str], Sequence[float]],
+    x_title: str,
+    y_title: str,
+    label: str,
+    group: Sequence[Measured],
 ) -> object:
     means = {place: fmean(own) for place, own in cells.items()}
-    low, span = min(means.values()), max(means.values()) - min(means.values())
+    scores = [entry.accuracy for entry in group]
+    low, span = min(scores), max(scores) - min(scores)
     rows = [
         {
             "x": x,

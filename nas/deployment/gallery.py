@@ -20,8 +20,8 @@ from ..model.detector import load_detector
 from .features import heat_map, p3_features, similarity
 from .held_out import pictures_of, training_data
 
-PICTURE_SIZE = 400
-WORST, TYPICAL = 4, 4
+PICTURE_SIZE, LINE = 400, 4  # pixels; a page shows them at about half of that
+WORST, TYPICAL = 4, 6
 MOST_FOR_SIMILARITY = 500
 
 
@@ -102,7 +102,7 @@ def _truth(record: Evaluation, image: int, pixels: Pixels, classes: Sequence[str
     own = record.truth_image == image
     boxes = zip(record.truth_label[own], record.truth_box[own].tolist(), strict=True)
     labelled = [(Box(label, *corners), classes[label]) for label, corners in boxes]
-    return encoded(annotated(pixels, labelled, PICTURE_SIZE), ".jpg")
+    return encoded(annotated(pixels, labelled, PICTURE_SIZE, line=LINE), ".jpg")
 
 
 def _detections(
@@ -115,4 +115,4 @@ def _detections(
         )
         for each in shown(record, image, threshold)[::-1]
     ]
-    return encoded(annotated(pixels, labelled, PICTURE_SIZE), ".jpg")
+    return encoded(annotated(pixels, labelled, PICTURE_SIZE, line=LINE), ".jpg")
