@@ -87,7 +87,7 @@ def _fmsd(
         atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as Ctrl-C does
     if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 for name, command, example in (

@@ -12,6 +12,7 @@ from ..results.trained import find_trained
 from ..results.workspace import DEFAULT_ROOT, ROOT_VARIABLE, Workspace
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.errors import InputError
+from ..search_spaces.files import as_list
 from .blocks.plugins import Plugin, block, use_plugins
 from .model.detector import Detector, load_detector
 
@@ -23,9 +24,13 @@ __all__ = ["InputError", "block", "build", "load", "read_runs"]
 Place = str | os.PathLike[str]
 
 
-def build(name: str, classes: int, *, seed: int = 0, plugins: Sequence[Place] = ()) -> nn.Module:
+def build(
+    name: str, classes: int, *, seed: int = 0, plugins: Place | Sequence[Place] = ()
+) -> nn.Module:
     """An untrained architecture, as an Ultralytics `DetectionModel` with a `folded()` method."""
-    use_plugins([Plugin.read(Path(each)) for each in plugins])
+    _use(plugins)
+    if not (isinstance(classes, int) and classes > 0):
+        raise InputError(f"`classes` is how many there are, and cannot be {classes!r}.")
     return Detector(Architecture.parse(name), classes, seed)
 
 
@@ -34,13 +39,13 @@ def load(
     workspace: Place | None = None,
     *,
     protocol: str | None = None,
-    plugins: Sequence[Place] = (),
+    plugins: Place | Sequence[Place] = (),
 ) -> nn.Module:
     """A finished run's network, unfolded and in eval mode, with its classes in `names`.
 
     `model` is an architecture, a run id or `best`, as for `fmsd export`.
     """
-    use_plugins([Plugin.read(Path(each)) for each in plugins])
+    _use(plugins)
     trained = find_trained(_workspace(workspace), model, protocol)
     classes = trained.protocol.classes
     network = load_detector(trained.workspace, trained.run, len(classes))
@@ -62,6 +67,10 @@ def read_runs(workspace: Place | None = None) -> "pd.DataFrame":
         for run in ledger.runs(each.key)
     ]
     return pd.json_normalize(rows)
+
+
+def _use(plugins: Place | Sequence[Place]) -> None:
+    use_plugins([Plugin.read(Path(each)) for each in as_list(plugins)])
 
 
 def _workspace(root: Place | None) -> Workspace:

@@ -44,8 +44,10 @@ class Workspace:
     def download(self, name: str) -> Path:
         return self.root / "downloads" / name
 
-    def export(self, run_id: str) -> Path:
-        return self.root / "exports" / f"{run_id}.onnx"
+    def export(self, run_id: str, min_recall: float | None) -> Path:
+        """Named by its threshold's aim too, so that one export never replaces another."""
+        aim = f"-recall-{min_recall:g}" if min_recall else ""
+        return self.root / "exports" / f"{run_id}{aim}.onnx"
 
     @property
     def predictions(self) -> Path:

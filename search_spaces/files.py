@@ -40,7 +40,7 @@ class Catalogue:
         if not path.is_file():
             refusal = unknown(self.kind, name_or_file, self.built_in())
             raise InputError(f"{refusal} Or give the path of a YAML file.")
-        return read_yaml(path)
+        return {key: value for key, value in read_yaml(path).items() if value is not None}
 
 
 def read_yaml(path: Path, *, as_text: bool = False) -> dict[str, Any]:
@@ -80,6 +80,8 @@ def _advice(error: MarkedYAMLError) -> str:
         return "YAML takes no tabs. Indent with spaces."
     if "double-quoted" in (error.context or "") and "escape" in error.problem:
         return "Between double quotes, write a path with / for \\."
+    if error.problem.startswith("mapping values"):
+        return "Check the indent here, and that an ordinary space follows each colon up to here."
     return f"{error.problem}."
 
 

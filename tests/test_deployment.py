@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from folders import ODD_CLASSES, boxes_by_stem, read, write_coco
+from folders import ODD_CLASSES, boxes_by_stem, read, write_coco, write_voc
 from helpers import a_run, fmsd, fmsd_json, on
 from PIL import Image
 
@@ -134,6 +134,22 @@ def test_predict_gives_original_pixels_and_never_passes_what_it_cannot_read(trai
     )
 
 
+def test_predict_judges_no_part_unseen_and_none_twice(trained, monkeypatch):
+    Path("new").mkdir()
+    grey = Image.new("L", (64, 64), 120)
+    grey.save("new/pages.tif", save_all=True, append_images=[grey])
+    grey.save("new/other.gif")
+    grey.resize((70_000, 8)).save(f"new/{'line' * 60}.png")
+    workspace = WORKSPACE.root.absolute()
+    monkeypatch.chdir("new")
+    for _ in range(2):
+        found = fmsd_json(
+            "predict", "best", ".", "--workspace", workspace, "--output", "out", status=2
+        )
+        assert [row["verdict"] == "unreadable" for row in found["rows"]] == [False, True]
+        assert found["skipped"][".gif"] == 1
+
+
 def test_val_leaves_out_what_was_trained_on_and_matches_classes_by_name(trained):
     own = fmsd_json("val", "best", "--data", trained)
     assert (own["images"], own["left_out"]) == (48, 192)
@@ -148,10 +164,15 @@ def test_val_leaves_out_what_was_trained_on_and_matches_classes_by_name(trained)
         replace(dataset, classes=ODD_CLASSES[::-1], samples=samples), Path("other"), ["test"] * 280
     )
     for file in other.rglob("*.png"):
-        Image.open(file).save(file, compress_level=1)
+        Image.open(file).copy().save(file, "JPEG", quality=75)
     found = fmsd_json("val", "best", "--data", other)
     assert (found["images"], found["left_out"]) == (88, 192)
     assert min(found["ap50"].values()) > 70
+    good = [each for each in generate(300).samples if not each.boxes]
+    only_good = fmsd_json(
+        "val", "best", "--data", write_voc(replace(dataset, samples=good), Path("good"))
+    )
+    assert (only_good["map50"], only_good["false_rejects"]["images"]) == (None, only_good["images"])
     assert "knows none of" in fmsd("val", "best", "--data", "synthetic", status=2).stderr
 
 

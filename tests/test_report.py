@@ -77,14 +77,11 @@ def test_the_report_draws_offline_and_users_text_stays_text():
         tooltip = page.locator("#vg-tooltip-element")
         page.locator("#front-params .mark-symbol.role-mark path").last.hover(force=True)
         expect(tooltip).to_contain_text("parameters")
-        page.locator("#confusion-1 .mark-rect.role-mark path").first.hover(
-            force=True, position={"x": 3, "y": 3}
-        )
+        page.locator("#confusion-1 .mark-rect.role-mark path").first.hover(force=True)
         expect(tooltip).to_contain_text(ODD_CLASSES[0])
         assert page.locator("img[src=x], h1 b").count() == 0
-        assert page.evaluate(
-            "document.images.length > 20 && [...document.images].every(i => i.naturalWidth)"
-        )
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        assert len(widths) >= 2 * 3 * len(ODD_CLASSES) and set(widths) == {400}
 
         page.set_viewport_size({"width": 375, "height": 700})
         page.wait_for_function("() => document.documentElement.scrollWidth <= 375")

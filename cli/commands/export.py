@@ -29,7 +29,7 @@ def export(
 ) -> None:
     """Write a finished run as ONNX, and check on the test split that it scores the same."""
     trained = choose_model(Workspace(workspace), model, protocol_key, metric)
-    file = file or trained.workspace.export(trained.run.id)
+    file = file or trained.workspace.export(trained.run.id, min_recall)
     check_writable(file, [".onnx"])
 
     from ...nas.deployment.export import export_run

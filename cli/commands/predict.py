@@ -48,14 +48,15 @@ def predict(
     check_writable(folder / "predictions.json")
 
     from ...nas.deployment.onnx_file import open_exported
-    from ...nas.deployment.predict import plan_pictures, predict_all
+    from ...nas.deployment.predict import find_images, plan_pictures, predict_all
     from ...nas.deployment.runner import Runner
     from ...nas.devices import Devices
     from ..plugins import load_plugins
     from ..views.predictions import boxes_table, images_table
 
     load_plugins(plugin_files)
-    pictures = plan_pictures(images, folder)
+    files, skipped = find_images(images)
+    pictures = plan_pictures(files, folder)
     if trained:
         runner, threshold = (
             Runner.of(trained, Devices.parse(device).first),
@@ -64,11 +65,14 @@ def predict(
     else:
         runner, threshold = open_exported(Path(model).read_bytes(), Path(model))
     conf = conf or threshold.value
+    sheets = folder / "predictions.json", folder / "predictions.csv"
+    for sheet in sheets:  # or an interruption would leave old verdicts beside new pictures
+        sheet.unlink(missing_ok=True)
     found = list(track(predict_all(runner, conf, pictures), "Detecting", len(pictures)))
-    by_image = images_table(found, runner.classes, conf, folder)
+    by_image = images_table(found, runner.classes, conf, folder, skipped)
     by_box = boxes_table(by_image)
-    write(folder / "predictions.json", as_json(by_image).encode())
-    write(folder / "predictions.csv", as_csv(by_box).encode("utf-8-sig", "replace"))
+    write(sheets[0], as_json(by_image).encode())
+    write(sheets[1], as_csv(by_box).encode("utf-8-sig", "backslashreplace"))
     emit(by_box if output is Format.CSV else by_image, output)
     if any(each.cause for each in found):
         raise Exit(BAD_INPUT)

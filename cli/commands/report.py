@@ -59,12 +59,14 @@ def report(
 
     findings = Findings.of(folder, protocol, metric)
     compared, gallery = findings.compared(compare or ()), Gallery()
-    if pictures and compared:
+    if compared:
         from ...nas.deployment.gallery import make_gallery
         from ..plugins import load_plugins
 
         load_plugins(plugin_files)
         gallery = make_gallery(compared, side, data, track)
+    if not pictures:
+        gallery = Gallery(similarities=gallery.similarities, gaps=gallery.gaps)
     for gap in gallery.gaps:
         stderr.print(gap, soft_wrap=True)
     sections = sections_of(findings, compared, gallery, side, min_recall)

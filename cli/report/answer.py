@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 from ...results.findings import Findings
 from ...results.inspection import Inspection
-from ...results.published import paper_name
-from ...results.records import Side
+from ...results.published import FINAL_MODELS, paper_name
+from ...results.records import Run, Side
 from ...results.standings import Measured
+from ...search_spaces.architecture import Architecture
 from ..views.front import cost_columns
 from ..views.inspection import inspection_sentences
 from ..views.outcome import contestants_table, sentences
 from ..views.runs import runs_table
 from ..views.table import Column, Table, decimals, filled, signed
-from ..views.words import count, describe_limits, millions
+from ..views.words import count, describe_limits, listed, millions
 from .parts import Paragraph, Part, Tile, Verdict
 
 
@@ -29,14 +30,15 @@ def answer(findings: Findings, min_recall: float | None) -> Iterator[Part]:
         yield _rivals_table(findings, best)
     trained = findings.trained(str(best.architecture))
     inspection = Inspection.of(trained.evaluation(Side.TEST), trained.threshold(min_recall))
-    yield _line_table(inspection, trained.run.seed)
+    yield _line_table(inspection, trained.run)
 
 
-def _line_table(inspection: Inspection, seed: int) -> Table:
+def _line_table(inspection: Inspection, run: Run) -> Table:
     rates = {
         "defective, but passed": inspection.escapes,
         "good, but rejected": inspection.false_rejects,
     }
+    aim = f" --min-recall {recall:g}" if (recall := inspection.threshold.min_recall) else ""
     threshold, *_, last = inspection_sentences(inspection)
     return Table(
         title="On the line: the test images, one by one",
@@ -53,7 +55,7 @@ def _line_table(inspection: Inspection, seed: int) -> Table:
             if rate
         ],
         notes=[
-            f"For seed {seed}, which 'fmsd export best' writes. {threshold}",
+            f"For seed {run.seed}, as 'fmsd export {run.id}{aim}' writes it. {threshold}",
             *([] if inspection.false_rejects else [last]),
         ],
     )
@@ -70,6 +72,9 @@ def _verdict(findings: Findings, best: Measured) -> Verdict:
         lead, label = "The most accurate so far", f"validation {findings.metric.label}"
         accuracy = Tile(f"{best.accuracy:.1f}", label, count(best.seeds, "seed"))
         said = list(_how_sure(findings, best))
+    usual = dict.fromkeys([Architecture(base=best.architecture.base), *FINAL_MODELS])
+    if missing := [str(paper_name(each) or each) for each in usual if each not in findings.entries]:
+        said.append(f"Not compared with {listed(missing)}: no finished run under this protocol.")
     tiles = [
         accuracy,
         Tile(millions(best.params), "parameters"),
@@ -94,7 +99,7 @@ def _how_sure(findings: Findings, best: Measured) -> Iterator[str]:
         yield f"Seed noise cannot tell it from {tied:,} of the {count(len(others), 'other')}."
     yield (
         f"No search has confirmed it, and the best of {len(others) + 1:,} is partly luck. "
-        "'fmsd search --confirm 3' tests finalists on fresh seeds."
+        "A search with --confirm 3 tests its finalists on fresh seeds."
     )
 
 

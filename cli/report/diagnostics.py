@@ -31,7 +31,7 @@ def named(models: Sequence[Trained]) -> Models:
 
 
 def learning(findings: Findings, models: Models) -> Iterator[Part]:
-    names = {model.run.architecture: name for name, model in reversed(list(models.items()))}
+    names = {model.run.architecture: name for name, model in models.items()}
     ids = {model.run.id: name for name, model in models.items()}
     started = [run for run in findings.runs if run.epochs]
     others = [run for run in started if run.architecture not in names][-MOST_OTHER_CURVES:]
@@ -43,7 +43,8 @@ def learning(findings: Findings, models: Models) -> Iterator[Part]:
         return
 
     def name_of(run: Run) -> str:
-        return ids.get(run.id) or names.get(run.architecture) or str(run.architecture)
+        own = ids.get(run.id) if len(names) < len(models) else names.get(run.architecture)
+        return own or f"{run.architecture}, seed {run.seed}, run {run.id}"
 
     figures = []
     for name, title in (

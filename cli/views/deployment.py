@@ -43,20 +43,24 @@ def export_table(trained: Trained, export: Export) -> Table:
 def validation_table(trained: Trained, validation: Validation) -> Table:
     scores, classes = validation.scores, trained.protocol.classes
     images = count(validation.images, "image")
-    by_class = zip(classes, scores.ap50, scores.ap50_95, strict=True)
-    overall = listed(f"{label} {getattr(scores, name):.1f}" for name, label in SCORE_LABELS.items())
+    rows: list[Row] = []
+    caption = "They hold no box of its classes, so there is no mAP"
+    if scores:
+        by_class = zip(classes, scores.ap50, scores.ap50_95, strict=True)
+        everything = [("all classes", scores.map50, scores.map50_95), *by_class]
+        rows = [{"class": name, "ap50": ap, "ap50_95": strict} for name, ap, strict in everything]
+        caption = listed(
+            f"{label} {getattr(scores, name):.1f}" for name, label in SCORE_LABELS.items()
+        )
     return Table(
         title=f"{trained.run.architecture} on {images} of {validation.dataset.name}",
-        caption=[f"{overall}."],
+        caption=[f"{caption}."],
         columns=[
             Column("class", "class"),
             Column("ap50", "AP50", decimals(1)),
             Column("ap50_95", "AP50-95", decimals(1)),
         ],
-        rows=[
-            {"class": "all classes", "ap50": scores.map50, "ap50_95": scores.map50_95},
-            *({"class": name, "ap50": ap, "ap50_95": strict} for name, ap, strict in by_class),
-        ],
+        rows=rows,
         notes=[*inspection_sentences(validation.inspection), *_validation_notes(validation)],
         facts={
             **_run_fields(trained),
@@ -70,8 +74,13 @@ def validation_table(trained: Trained, validation: Validation) -> Table:
 
 def _validation_notes(validation: Validation) -> Iterator[str]:
     yield f"Images that it trained on, left out: {validation.trained_on:,}."
-    if not validation.saw_training_data:
-        yield "Its training data is gone, so copies that were saved again could not be found."
+    if validation.look_alikes:
+        yield f"Images that only look like one of those, kept: {validation.look_alikes:,}."
+    if missing := validation.unseen_originals:
+        yield (
+            f"{count(missing, 'training image')} could not be read where they were, so copies of "
+            "them with other bytes would go unnoticed."
+        )
     if validation.chose_by:
         yield f"Images of its own validation split, kept: {validation.chose_by:,}."
     if validation.unknown_classes:

@@ -13,10 +13,15 @@ _BOX_FIELDS = ("class", "confidence", "left", "top", "right", "bottom")
 
 
 def images_table(
-    found: Sequence[Prediction], classes: Sequence[str], threshold: float, folder: Path
+    found: Sequence[Prediction],
+    classes: Sequence[str],
+    threshold: float,
+    folder: Path,
+    skipped: Counter[str],
 ) -> Table:
     verdicts = Counter(each.verdict for each in found)
     tally = listed(f"{number:,} {verdict}" for verdict, number in sorted(verdicts.items()))
+    others = ", ".join(f"{number:,} {kind}" for kind, number in skipped.items())
     return Table(
         title=f"{count(len(found), 'image')}: {tally}",
         columns=[
@@ -28,10 +33,11 @@ def images_table(
         rows=[_row(each, classes) for each in found],
         notes=[
             *filter(None, (each.cause for each in found)),
+            *([f"Files that are not images to fmsd, skipped: {others}."] if others else []),
             f"NG is any detection with a confidence above {threshold:g}.",
             f"Pictures, predictions.json and predictions.csv are in {folder}",
         ],
-        facts={"threshold": threshold, "folder": str(folder)},
+        facts={"threshold": threshold, "folder": str(folder), "skipped": skipped},
     )
 
 

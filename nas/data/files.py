@@ -15,7 +15,7 @@ from ...results.records import Side
 from ...results.workspace import LEDGER
 from ...search_spaces.errors import InputError
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
 _LITTER = {"__macosx", "@eadir", "#recycle", "$recycle.bin", "system volume information"}
 _SIDE_WORDS = {
     Side.TRAIN: "train|training|trainval",
@@ -29,9 +29,9 @@ def loosely(name: str) -> str:
     return normalize("NFC", name).casefold()
 
 
-def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
+def files_under(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     """At any depth and through links, but not hidden files, litter or fmsd's own workspace."""
-    return sorted(path for path in _walk(folder) if path.suffix.lower() in suffixes)
+    return sorted(path for path in _walk(folder) if not suffixes or path.suffix.lower() in suffixes)
 
 
 def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

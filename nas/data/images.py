@@ -71,7 +71,8 @@ class Photo:
                 height=height,
                 orientation=orientation if orientation in range(1, 9) else 1,
                 has_alpha=image.has_transparency_data,
-                frames=getattr(image, "n_frames", 1),
+                # A JPEG's further frames are previews.
+                frames=1 if image.format == "MPO" else getattr(image, "n_frames", 1),
                 peak=_peak(_deep_values(path)) if is_deep else None,
             )
 

@@ -22,7 +22,8 @@ LIGHTING = 6  # what changes over more thumbnail pixels than this is not the par
 ALIKE, ALIKE_IF_TURNED = 0.8, 0.95  # correlations
 # Where every part looks like every other, only what is clearly closer than this neighbour counts.
 CROWD, STANDS_OUT = 12, 0.7
-SAME_PIXELS = 1.0  # the most that saving a thumbnail's image again changes it, in grey levels
+# How far saving an image again changes its thumbnail, in grey levels: on average, and at most.
+SAVED_AGAIN = (0.7, 5)
 MOST_COPIES = 64  # past this, a shared name is a habit of naming
 _CANDIDATES = 16
 _ROWS_AT_ONCE = 256
@@ -115,9 +116,10 @@ def _look_alikes(samples: Sequence[Sample], track: Track) -> list[Kin]:
             stands_out = 1 - alike + _ROUNDING < STANDS_OUT * (1 - crowd)
             tie = Tie.DEFECTS if _same_defects(first, second) else Tie.LOOKS
             if stands_out or tie is Tie.DEFECTS:
-                change = abs(_symmetries(thumbnails[index]) - thumbnails[other]).max(axis=(1, 2))
+                changes = abs(_symmetries(thumbnails[index]) - thumbnails[other]).reshape(8, -1)
+                same_pixels = any(np.less((c.mean(), c.max()), SAVED_AGAIN).all() for c in changes)
                 same_labels = [b.label for b in first.boxes] == [b.label for b in second.boxes]
-                is_copy = stands_out and same_labels and change.min() <= SAME_PIXELS
+                is_copy = stands_out and same_labels and same_pixels
                 found.append((-alike, Kin(index, int(other), Tie.COPY if is_copy else tie)))
     return [kin for _, kin in sorted(found)]
 
@@ -172,10 +174,15 @@ def _candidates(detail: Floats) -> Iterator[Ints]:
 
 
 def _same_defects(first: Sample, second: Sample) -> bool:
-    largest = [
-        sorted(s.boxes, key=lambda box: -box.width * box.height)[:3] for s in (first, second)
-    ]
-    return any(a.label == b.label and _overlap(a, b) > 0.7 for a, b in product(*largest))
+    pairs = product(_largest_boxes(first), _largest_boxes(second))
+    return any(a.label == b.label and _overlap(a, b) > 0.7 for a, b in pairs)
+
+
+def _largest_boxes(sample: Sample) -> list[Box]:
+    """In fractions of the image, which resizing leaves alone."""
+    size = (sample.picture.width, sample.picture.height) * 2
+    largest = sorted(sample.boxes, key=lambda box: -box.width * box.height)[:3]
+    return [Box(box.label, *np.divide(box[1:], size)) for box in largest]
 
 
 def _overlap(a: Box, b: Box) -> float:

@@ -34,7 +34,7 @@ def make_gallery(models: Sequence[Trained], side: Side, data: str | None, track:
     except InputError as error:
         if data:
             raise
-        return Gallery(gaps=[f"No pictures: {error}"])
+        return Gallery(gaps=[f"No pictures or similarities: {error}"])
 
     def strip(image: int, caption: str) -> Strip:
         pixels, first = pictures[image].decode(), records[0]

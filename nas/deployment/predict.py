@@ -15,6 +15,9 @@ from ..data.images import Photo
 from .runner import Runner
 
 OK, NG, UNREADABLE = "OK", "NG", "unreadable"
+_PICTURE = ".boxes.jpg"
+_LONGEST_STEM = 60  # characters, of up to four of a file name's 255 bytes
+_LONGEST_SIDE = 16_000  # pixels; JPEG and many viewers stop not far above
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,26 +30,45 @@ class Prediction:
     cause: str | None = None
 
 
-def plan_pictures(sources: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """Each image, and where its picture goes. Never over an image, or over another's picture."""
-    images: dict[Path, None] = {}
+def find_images(sources: Sequence[Path]) -> tuple[list[Path], Counter[str]]:
+    """And how many files of each other kind the folders hold. Earlier pictures are neither."""
+    images: list[Path] = []
+    skipped: Counter[str] = Counter()
     for source in sources:
-        found = files_under(source, IMAGE_SUFFIXES) if source.is_dir() else [source]
+        files = (
+            [f for f in files_under(source) if not f.name.endswith(_PICTURE)]
+            if source.is_dir()
+            else []
+        )
+        found = (
+            [f for f in files if f.suffix.lower() in IMAGE_SUFFIXES]
+            if source.is_dir()
+            else [source]
+        )
         if not found:
-            raise InputError(f"There is no image in {source}.")
-        images |= dict.fromkeys(found)
+            raise InputError(f"There is no JPEG, PNG, BMP, TIFF or WebP image in {source}.")
+        images += found
+        skipped.update(
+            f.suffix.lower() or f.name for f in files if f.suffix.lower() not in IMAGE_SUFFIXES
+        )
+    return images, skipped
+
+
+def plan_pictures(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    """Where each image's picture goes: never among the images, or over another's picture."""
     real = folder.resolve()
     if any(image.resolve().is_relative_to(real) for image in images):
         raise InputError(f"{folder} holds some of the images. Choose another --output.")
     whole = {image: image.parent.resolve() / image.name for image in images}
     root = commonpath([each.parent for each in whole.values()])
     names = {image: each.relative_to(root) for image, each in whole.items()}
-    stems = Counter(str(name.with_suffix("")).casefold() for name in names.values())
-    return {
-        image: folder / name.with_name(f"{name.stem if is_alone else name.name}.boxes.jpg")
-        for image, name in names.items()
-        for is_alone in [stems[str(name.with_suffix("")).casefold()] == 1]
-    }
+    taken: Counter[str] = Counter()
+    pictures = {}
+    for image, name in names.items():
+        stem = name.with_name(name.stem[:_LONGEST_STEM])
+        taken[key := str(stem).casefold()] += 1
+        pictures[image] = folder / f"{stem}{f'.{taken[key]}' if taken[key] > 1 else ''}{_PICTURE}"
+    return pictures
 
 
 def predict_all(
@@ -56,6 +78,7 @@ def predict_all(
     for image, picture in pictures.items():
         try:
             photo = Photo.inspect(image)
+            _check_judgeable(photo, runner)
             pixels = photo.picture(runner.white_levels).decode()
         except InputError as error:
             yield Prediction(image=image, verdict=UNREADABLE, cause=str(error))
@@ -63,11 +86,22 @@ def predict_all(
         rows = runner.detect(pixels, threshold).tolist()
         boxes = [(Box(int(label), *corners), sure) for *corners, sure, label in rows]
         texts = [(box, f"{runner.classes[box.label]} {sure:.2f}") for box, sure in boxes]
-        write(picture, encoded(annotated(pixels, reversed(texts)), picture.suffix))
+        drawn = annotated(pixels, reversed(texts), min(max(pixels.shape[:2]), _LONGEST_SIDE))
+        write(picture, encoded(drawn, picture.suffix))
         yield Prediction(
             image=image,
             verdict=NG if boxes else OK,
             size=(photo.width, photo.height),
             boxes=boxes,
             picture=picture,
+        )
+
+
+def _check_judgeable(photo: Photo, runner: Runner) -> None:
+    if photo.frames > 1:
+        raise InputError(f"{photo.path} has {photo.frames} frames. Save each as an image.")
+    if runner.white_levels and (photo.peak or 0) > (white := runner.white_levels[-1]):
+        raise InputError(
+            f"{photo.path} has values up to {photo.peak:,.0f}, but the model's images ended at "
+            f"{white:,}. Scale it as they were."
         )

@@ -21,7 +21,13 @@ _CHOICES = (
 )
 
 
-def read_dataset(source: str, track: Track = unseen, white_levels: tuple[int, ...] = ()) -> Dataset:
+def read_dataset(
+    source: str,
+    track: Track = unseen,
+    white_levels: tuple[int, ...] = (),
+    *,
+    needs_boxes: bool = True,
+) -> Dataset:
     """`white_levels` are those of a trained model, which other images must then be scaled by."""
     if source == SYNTHETIC:
         return synthetic.generate()
@@ -38,7 +44,7 @@ def read_dataset(source: str, track: Track = unseen, white_levels: tuple[int, ..
     dataset = assemble(
         found, path.stem if is_named else root.name, path, notes, track, white_levels
     )
-    if not dataset.classes:
+    if not (dataset.classes if needs_boxes else dataset.samples):
         raise InputError(
             f"Found {len(dataset.samples):,} images in {source}, as {found.format}, but no box on "
             "any of them. Give the folder that holds both the images and their labels."
