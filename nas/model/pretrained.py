@@ -55,7 +55,7 @@ class Pretrained:
                     f"--weights {source}: There is no {path}. Give an Ultralytics .pt file, the id "
                     f"of a finished run that has its weights, or '{COCO}'."
                 )
-            files[hashlib.sha256(path.read_bytes()).hexdigest()[:16]] = _read(path)
+            files[hashlib.sha256(path.read_bytes()).hexdigest()[:16]] = read_weights(path)
             names.append(f"run {run.id}" if run else path.name)
         return cls(
             workspace=workspace,
@@ -84,7 +84,7 @@ class Pretrained:
 
     def _for_base(self, base: str) -> Weights:
         if self.coco:
-            return _read(self._downloaded(base))
+            return read_weights(self._downloaded(base))
         model = _stock(base, self.classes)
         best = max(self.files.values(), key=lambda each: _share(_fitting(each, model), model))
         if _share(_fitting(best, model), model) < _LEAST_SHARE:
@@ -123,7 +123,7 @@ def _check_unseen(run: Run, workspace: Workspace, split: Split) -> None:
         )
 
 
-def _read(path: Path) -> Weights:
+def read_weights(path: Path) -> Weights:
     """Tensors alone: no code in the file is run."""
     with tempfile.TemporaryDirectory(prefix="fmsd-") as folder:
         # Ultralytics rewrites some paths, and looks online for what it then fails to find.

@@ -1,0 +1,224 @@
+"""fmsd's loop beside Ultralytics' trainer: the same stock model, split and settings on one device.
+
+They take turns, a round of `--at-once` processes each. A run's time is its whole process's, with
+the imports and the reading of the data. Both trainers' best weights are scored by fmsd, on squares.
+Run it on an idle machine, as `python benchmarks/trainers.py NEU-DET`.
+"""
+
+import argparse
+import json
+import multiprocessing
+import resource
+import shutil
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import fmean, stdev
+from unittest.mock import patch
+
+import fmsd.nas  # noqa: F401  (which keeps Ultralytics offline)
+
+# Whatever is not named keeps the default that the two trainers share.
+SETTINGS = {
+    "light": {
+        "optimizer": "AdamW",
+        "lr0": 0.002,
+        "nbs": 16,
+        "warmup_epochs": 1,
+        "warmup_bias_lr": 0,
+        "mosaic": 0,
+        "scale": 0.2,
+    },
+    "mosaic": {"optimizer": "SGD", "lr0": 0.01, "nbs": 16, "close_mosaic": 0},
+}
+MATRIX = 2048
+
+
+def write_for_both(source: str, folder: Path) -> None:
+    """With fmsd's split, in the YOLO layout. The stock trainer writes into what it reads."""
+    from fmsd.nas.data.readers import read_dataset
+    from fmsd.nas.data.split import choose_split
+    from fmsd.results.records import Side
+
+    dataset = read_dataset(source)
+    split = choose_split(dataset)
+    for side in Side:
+        for kind in ("images", "labels"):
+            (folder / kind / side).mkdir(parents=True)
+        for sample in dataset.on(split, side):
+            image, w, h = Path(sample.picture.name), sample.picture.width, sample.picture.height
+            shutil.copy(image, folder / "images" / side / f"{sample.key}{image.suffix}")
+            lines = (
+                f"{b.label} {(b.left + b.right) / 2 / w} {(b.top + b.bottom) / 2 / h} "
+                f"{b.width / w} {b.height / h}\n"
+                for b in sample.boxes
+            )
+            (folder / "labels" / side / f"{sample.key}.txt").write_text("".join(lines))
+    description = {side: f"images/{side}" for side in Side} | {"names": dataset.classes}
+    (folder / "data.yaml").write_text(json.dumps(description))
+
+
+def prepare(given: argparse.Namespace, workspace: Path):
+    from fmsd.nas.experiment import Experiment
+    from fmsd.results.workspace import Workspace
+
+    return Experiment.prepare(
+        Workspace(workspace), data=str(given.data), recipe=str(given.recipe), device=given.device
+    )
+
+
+def train_with_fmsd(given: argparse.Namespace, seed: int, folder: Path) -> Path:
+    from fmsd.nas.recorder import Watcher, recording
+    from fmsd.search_spaces.architecture import Architecture
+
+    experiment = prepare(given, folder)
+    with recording(experiment, Watcher()) as recorder:
+        recorder.train_here(Architecture.parse(given.model), seed)
+    (run_id,) = recorder.runs
+    return experiment.workspace.weights(run_id)
+
+
+def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path:
+    import torch
+    from ultralytics import YOLO
+    from ultralytics.utils.torch_utils import init_seeds
+
+    init_seeds(seed)  # the model is built before the trainer seeds anything
+    model = YOLO(f"{given.model}.yaml")
+    model.add_callback("on_train_start", lambda _: torch.set_num_threads(1))
+    # Both would download something.
+    with (
+        patch("ultralytics.data.utils.check_font"),
+        patch("ultralytics.engine.trainer.check_amp", return_value=given.device != "cpu"),
+    ):
+        model.train(
+            data=given.data / "data.yaml",
+            project=folder,
+            seed=seed,
+            device=given.device,
+            workers=max(multiprocessing.cpu_count() // given.at_once, 1),
+            cache="ram",
+            plots=False,
+            deterministic=False,
+            **json.loads(given.recipe.read_text()),
+        )
+    return model.trainer.best
+
+
+TRAINERS = {"fmsd": train_with_fmsd, "stock": train_with_stock}
+
+
+def one_run(trainer: str, given: argparse.Namespace, seed: int, folder: Path):
+    """Its weights, and the peak megabytes of its own process and of the GPU."""
+    import torch
+
+    weights = TRAINERS[trainer](given, seed, folder)
+    on_gpu = torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else 0
+    return weights, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3, on_gpu / 1e6
+
+
+def one_round(trainer: str, given: argparse.Namespace, seeds: range, folder: Path):
+    started = time.perf_counter()
+    with ProcessPoolExecutor(len(seeds), multiprocessing.get_context("spawn")) as pool:
+        runs = [pool.submit(one_run, trainer, given, s, folder / f"{trainer}-{s}") for s in seeds]
+    return time.perf_counter() - started, [run.result() for run in runs]
+
+
+def scores(given: argparse.Namespace, experiment, pack, weights: Path) -> list[float]:
+    """mAP50 on validation and on test."""
+    from fmsd.nas.model.detector import Detector
+    from fmsd.nas.model.pretrained import read_weights
+    from fmsd.nas.training.evaluate import evaluate
+    from fmsd.results.metrics import score
+    from fmsd.results.records import Side
+    from fmsd.search_spaces.architecture import Architecture
+
+    model = Detector(Architecture.parse(given.model), pack.classes)
+    model.load_state_dict(read_weights(weights))
+    folded, settings = model.folded().to(experiment.devices.first), experiment.protocol.settings
+    records = (evaluate(folded, pack, side, settings) for side in (Side.VAL, Side.TEST))
+    return [score(record, pack.classes).map50 for record in records]
+
+
+def share_of_matmul_rate(given: argparse.Namespace, experiment, seconds: float) -> float:
+    """A backward pass is taken as two forward ones. On a CPU, the rate is that of a run's core."""
+    import torch
+
+    from fmsd.nas.devices import HALF, threads
+    from fmsd.nas.model.cost import COUNTING_SIZE, cost_of
+    from fmsd.results.records import Side
+    from fmsd.search_spaces.architecture import Architecture
+
+    protocol, device = experiment.protocol, experiment.devices.first
+    dtype = torch.float16 if protocol.precision == HALF else torch.float32
+    side, times = MATRIX * (4 if device.type == "cuda" else 1), []
+    matrix = torch.rand(side, side, device=device, dtype=dtype)
+    with threads(1):
+        for _ in range(5):
+            started = time.perf_counter()
+            (matrix @ matrix)[0, 0].item()
+            times.append(time.perf_counter() - started)
+    gflops = cost_of(Architecture.parse(given.model), len(protocol.classes)).gflops
+    images = given.epochs * len(experiment.on(Side.TRAIN))
+    work = 3e9 * gflops * (given.imgsz / COUNTING_SIZE) ** 2 * images
+    return (
+        work
+        * (given.at_once if device.type == "cuda" else 1)
+        / seconds
+        / (2 * side**3 / min(times))
+    )
+
+
+def compare(given: argparse.Namespace, folder: Path) -> None:
+    from fmsd.nas.data.pack import open_pack
+    from fmsd.nas.devices import hardware_name
+
+    given.data, given.recipe = folder / "data", folder / "recipe.yaml"
+    write_for_both(given.source, given.data)
+    length = {"imgsz": given.imgsz, "epochs": given.epochs, "patience": 0}
+    given.recipe.write_text(json.dumps(SETTINGS[given.settings] | length))
+    experiment = prepare(given, folder / "scoring")
+    given.device = str(experiment.devices.gpus[0]) if experiment.devices.gpus else "cpu"
+    given.at_once = given.at_once or (1 if experiment.devices.gpus else experiment.devices.slots)
+    times, runs = {name: [] for name in TRAINERS}, {name: [] for name in TRAINERS}
+    for number in range(given.rounds):
+        seeds = range(number * given.at_once, (number + 1) * given.at_once)
+        for name in list(TRAINERS)[:: -1 if number % 2 else 1]:
+            seconds, results = one_round(name, given, seeds, folder)
+            times[name].append(seconds)
+            runs[name] += results
+    pack = open_pack(experiment.dataset, experiment.split, given.imgsz, folder / "pack.npy")
+    print(f"{given.model}, {given.settings}, {given.imgsz} px, {given.epochs} epochs,", end=" ")
+    print(f"{len(runs['fmsd'])} seeds, {given.at_once} at once on", end=" ")
+    print(hardware_name(experiment.devices.first, given.at_once), end="\n\n")
+    print("| trainer | a run | peak memory | on a GPU | of matmul rate | val mAP50 | test mAP50 |")
+    print("|---" + "|---:" * 6 + "|")
+    for name in TRAINERS:
+        weights, memory, on_gpu = zip(*runs[name], strict=True)
+        sides = zip(*(scores(given, experiment, pack, each) for each in weights), strict=True)
+        cells = [
+            f"{fmean(times[name]):.0f} s",
+            *(f"{max(each):,.0f} MB" for each in (memory, on_gpu)),
+            f"{share_of_matmul_rate(given, experiment, fmean(times[name])):.0%}",
+            *(f"{fmean(s):.1f}" + (f" ± {stdev(s):.1f}" if s[1:] else "") for s in sides),
+        ]
+        print(f"| {name} | {' | '.join(cells)} |")
+    ratios = ", ".join(f"{s / f:.2f}" for s, f in zip(times["stock"], times["fmsd"], strict=True))
+    print(
+        f"\nRuns an hour, fmsd over stock: {sum(times['stock']) / sum(times['fmsd']):.2f} ({ratios})"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", metavar="DATA")
+    parser.add_argument("--model", choices=["yolo11n", "yolo12n"], default="yolo11n")
+    parser.add_argument("--settings", choices=SETTINGS, default="light")
+    parser.add_argument("--imgsz", type=int, default=96)
+    parser.add_argument("--epochs", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--at-once", type=int, help="Default: one on a GPU, or one a core.")
+    parser.add_argument("--device", default="auto")
+    with tempfile.TemporaryDirectory(prefix="fmsd-") as scratch:
+        compare(parser.parse_args(), Path(scratch))
