@@ -206,7 +206,7 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
         print(f"| {name} | {' | '.join(cells)} |")
     ratios = ", ".join(f"{s / f:.2f}" for s, f in zip(times["stock"], times["fmsd"], strict=True))
     print(
-        f"\nRuns an hour, fmsd over stock: {sum(times['stock']) / sum(times['fmsd']):.2f} ({ratios})"
+        f"\nRuns an hour, over stock's: {sum(times['stock']) / sum(times['fmsd']):.2f} ({ratios})"
     )
 
 

@@ -14,6 +14,7 @@ SEED = 0
 # Likeness alone makes no group larger than both of these, or a chain of it could swallow a class.
 SMALL_GROUP, SHARE_OF_KIND = 12, 0.1
 SCENE_SHARE = 0.25  # of its class, up to which the shots of one defect stay whole all the same
+_GOOD = -1  # the label of a defect-free image
 
 Group = list[int]
 
@@ -75,7 +76,10 @@ def _cover_every_class(
     samples: Sequence[Sample], groups: Sequence[Group], sides: list[Side], held_out: Sequence[Side]
 ) -> None:
     """A side that lacks a class gets the smallest group of it, if training has three or more."""
-    labels = [{box.label for index in group for box in samples[index].boxes} for group in groups]
+    labels = [
+        {label for index in group for label in _stratum(samples[index]) or [_GOOD]}
+        for group in groups
+    ]
     for label in sorted(set().union(*labels)):
         holders = sorted(
             (i for i, own in enumerate(labels) if label in own), key=lambda i: len(groups[i])
