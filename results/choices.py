@@ -5,8 +5,8 @@ choices as runs, so each is shrunk towards zero, and a block's worth at one stag
 at the others. How much to shrink is averaged over, by how well each amount explains the scores.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -96,8 +96,8 @@ def choices_that_mattered(scores: Mapping[Architecture, float]) -> list[Choice]:
     asked = {
         f"{base} over {usual}": ({base: 1.0, usual: -1.0}, count) for base, count in others
     } | {
-        piece: (_terms_of(piece), count)
-        for piece, count in Counter(piece for each in scores for piece in each.pieces).items()
+        _name(pieces): (_summed(pieces), count)
+        for pieces, count in _inseparable(list(scores))
         if count < len(scores)
     }
     choices = []
@@ -110,10 +110,29 @@ def choices_that_mattered(scores: Mapping[Architecture, float]) -> list[Choice]:
     return sorted(choices, key=lambda choice: -choice.strength)
 
 
+def _inseparable(architectures: Sequence[Architecture]) -> Iterator[tuple[list[str], int]]:
+    """Pieces that were only ever tried together are one choice. With how many have each."""
+    holders, together = defaultdict(list), defaultdict(list)
+    for index, architecture in enumerate(architectures):
+        for piece in architecture.pieces:
+            holders[piece].append(index)
+    for piece, own in holders.items():
+        together[tuple(own)].append(piece)
+    return ((pieces, len(own)) for own, pieces in together.items())
+
+
+def _name(pieces: Sequence[str]) -> str:
+    return "+".join(Architecture(base=next(iter(OPEN_STAGES))).plus(*pieces).parts)
+
+
 @lru_cache(maxsize=4096)
 def _terms(architecture: Architecture) -> dict[str, float]:
-    terms = {architecture.base: 1.0}
-    for piece in sorted(architecture.pieces):
+    return {architecture.base: 1.0} | _summed(architecture.pieces)
+
+
+def _summed(pieces: Iterable[str]) -> dict[str, float]:
+    terms: dict[str, float] = {}
+    for piece in sorted(pieces):
         for term, weight in _terms_of(piece).items():
             terms[term] = terms.get(term, 0) + weight
     return terms

@@ -78,6 +78,13 @@ def test_the_summary_finds_the_choice_that_matters():
     assert choices_that_mattered(dict.fromkeys(drawn, 0.0)) == []
 
 
+def test_parts_that_were_only_tried_together_are_one_choice():
+    names = ["scd-yolo", *(f"yolo11n+sr:0.{n}@p2" for n in range(1, 9))]
+    scores = {Architecture.parse(name): 50.0 + index for index, name in enumerate(names)}
+    found = [each.name for each in choices_that_mattered(scores) if "sr" not in each.name]
+    assert found == ["star-caa@all+lsdecd"]
+
+
 @pytest.fixture
 def experiment(tiny):
     return Experiment.prepare(Workspace(Path()), data=str(tiny), changes=["epochs=8"])
