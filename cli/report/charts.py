@@ -33,38 +33,36 @@ def front(points: Sequence[Row], steps: Sequence[Row], x_title: str, y_title: st
     """Points have x, y, low, high, kind, on_front, label, align, dx, dy and a tooltip."""
     kinds = {"best": PICK, "in a paper": PAPER, "on the front": ACCENT, "behind it": MUTED}
     used = {kind: kinds[kind] for kind in kinds if any(each["kind"] == kind for each in points)}
+    up: Row = {
+        "title": y_title,
+        "scale": _spanning(points, "y", "low", "high"),
+        "axis": alt.Axis(tickCount=6, format=".4~f"),
+    }
     colour = alt.Color("kind:N", scale=_scale(used), legend=alt.Legend(symbolOpacity=1))
     place = {
         "x": alt.X(
             "x:Q",
             title=x_title,
             scale=_spanning(points, "x"),
-            axis=alt.Axis(tickCount=5, format="~g"),
+            axis=alt.Axis(tickCount=5, format=".4~f"),
         ),
-        "y": alt.Y(
-            "y:Q",
-            title=y_title,
-            scale=_spanning(points, "y", "low", "high"),
-            axis=alt.Axis(tickCount=6, format="~g"),
-        ),
+        "y": alt.Y("y:Q", **up),
     }
     line = _chart(steps).mark_line(color=ACCENT, opacity=0.5, strokeDash=[4, 3])
     bars = _chart(each for each in points if each["low"] is not None).mark_rule(opacity=0.3)
-    labels = _chart(each for each in points if each["label"]).mark_text(
-        **{name: alt.ExprRef(f"datum.{name}") for name in ("align", "dx", "dy")},
-        fontSize=10.5,
-        color=INK,
-    )
+    labels = _chart(each for each in points if each["label"]).encode(**place, text="label:N")
+    spot = {name: alt.ExprRef(f"datum.{name}") for name in ("align", "dx", "dy")}
     dots = _chart(points).mark_point(size=70, strokeWidth=1.8, opacity=1)
     return _layers(
         line.encode(**place, order="order:Q"),
-        bars.encode(x=place["x"], y=alt.Y("low:Q", title=y_title), y2="high:Q", color=colour),
+        bars.encode(x=place["x"], y=alt.Y("low:Q", **up), y2="high:Q", color=colour),
+        labels.mark_text(**spot, fontSize=10.5, stroke="white", strokeWidth=3),  # a halo
         dots.mark_circle(size=80, color="white", opacity=1).encode(**place),
         _chart(each for each in points if each["on_front"])
         .mark_circle(size=80, opacity=1)
         .encode(**place, color=colour),
         dots.encode(**place, color=colour, tooltip="tooltip:N"),
-        labels.encode(**place, text="label:N"),
+        labels.mark_text(**spot, fontSize=10.5, color=INK),
     ).properties(height=FRONT_HEIGHT)
 
 
@@ -106,7 +104,7 @@ def heat_map(cells: Sequence[Row], x: Mapping[str, Any], y: Mapping[str, Any]) -
         x=axis(alt.X, "x:N", x), y=axis(alt.Y, "y:N", y), tooltip="tooltip:N"
     )
     shades = alt.Scale(range=["#F2F7FB", "#075A91"], domain=[0, 1], interpolate="lab")
-    ink = alt.when("datum.shade > 0.55").then(alt.value("white")).otherwise(alt.value(INK))
+    ink = alt.when("datum.shade > 0.62").then(alt.value("white")).otherwise(alt.value(INK))
     return _layers(
         base.mark_rect(stroke="white", strokeWidth=2).encode(
             fill=alt.Fill("shade:Q", scale=shades, legend=None)
@@ -170,7 +168,7 @@ def _spanning(rows: Sequence[Row], *fields: str) -> Any:
     values = [row[field] for row in rows for field in fields if row[field] is not None]
     low, high = min(values), max(values)
     margin = 0 if high - low > 1e-3 * high else 0.02 * high or 1
-    return alt.Scale(domain=[low - margin, high + margin], padding=PADDING, nice=False)
+    return alt.Scale(domain=[low - margin, high + margin], padding=PADDING, nice=False, zero=False)
 
 
 def _layers(*layers: Any) -> Any:

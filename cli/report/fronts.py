@@ -129,7 +129,11 @@ def _labelled(points: Sequence[Row]) -> list[Row]:
             left, right = sorted((x + dx, x + dx + dx / 8 * _LETTER * len(point["label"])))
             row = y - dy
             is_free = all(right < a or b < left or abs(row - c) >= _LINE for a, b, c in taken)
-            if is_free and left > 0 and right < _WIDTH:
+            # Moved off its point, it must not be taken for a neighbour's.
+            is_clear = not dy or all(
+                abs(px - x) > 12 or abs(py - row) >= abs(dy) - 1 for px, py in places
+            )
+            if is_free and is_clear and left > 0 and right < _WIDTH:
                 covered = sum(left - 4 < px < right + 4 and abs(row - py) < 8 for px, py in places)
                 spots[dx, dy, (left, right, row)] = covered
         if spots:

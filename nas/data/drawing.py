@@ -36,13 +36,14 @@ def annotated(
     image = image.resize((max(round(image.width * zoom), 1), max(round(image.height * zoom), 1)))
     line = max(round(max(image.size) / 400), line)
     draw, font = ImageDraw.Draw(image), _font(5 * line + 1)
-    for box, text in boxes:
-        left, top, right, bottom = (corner * zoom for corner in box[1:])
-        colour = _COLOURS[box.label % len(_COLOURS)]
-        outside = (left - line, top - line, right + line, bottom + line)
-        draw.rectangle(
-            np.clip(outside, 0, np.subtract(image.size * 2, 1)).tolist(), None, colour, line
-        )
+    placed = [
+        (np.multiply(box[1:], zoom), _COLOURS[box.label % len(_COLOURS)], text)
+        for box, text in boxes
+    ]
+    for corners, colour, _ in placed:
+        outside = corners + np.array([-line, -line, line, line])
+        draw.rectangle(outside.clip(0, np.subtract(image.size * 2, 1)).tolist(), None, colour, line)
+    for (left, top, _, bottom), colour, text in placed:
         width, height = font.getlength(text) + 2 * line, 7 * line
         x = max(min(left - line, image.width - width), 0)
         y = (

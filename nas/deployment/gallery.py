@@ -16,6 +16,7 @@ from ..data.dataset import Box
 from ..data.drawing import annotated, encoded
 from ..data.images import Picture, Pixels
 from ..data.progress import Track
+from ..devices import threads
 from ..model.detector import load_detector
 from .features import heat_map, p3_features, similarity
 from .held_out import pictures_of, training_data
@@ -51,7 +52,8 @@ def make_gallery(models: Sequence[Trained], side: Side, data: str | None, track:
         typical=[strip(image, "") for image in typical],
     )
     try:
-        return _with_features(gallery, models, records[0], pictures, typical, track)
+        with threads(1):  # more would only wait for each other beside a running search
+            return _with_features(gallery, models, records[0], pictures, typical, track)
     except InputError as error:
         return replace(gallery, gaps=[f"No heat maps or similarities: {error}"])
 
