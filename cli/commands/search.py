@@ -120,8 +120,6 @@ def search(
         address=address,
         fps=fps,
     )
-    if not dry_run:  # before planning, or another command could make the plan untrue
-        context.with_resource(experiment.workspace.writing())
     hunt = Search(
         experiment=experiment,
         space=space,
@@ -135,6 +133,8 @@ def search(
         stops_early=early_stop,
     )
     _refuse_if_nothing_fits(hunt)
+    if not dry_run:  # before planning, or another command could make the plan untrue
+        context.with_resource(experiment.workspace.writing())
     if min_fps and hunt.lacks_timings:
         stderr.print("Timing the space's parts…")
         hunt = hunt.with_timed_parts(deadline, keep=not dry_run)
