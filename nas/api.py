@@ -13,7 +13,7 @@ from ..results.workspace import DEFAULT_ROOT, ROOT_VARIABLE, Workspace
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.errors import InputError
 from ..search_spaces.files import as_list
-from .blocks.plugins import Plugin, block, use_plugins
+from .blocks.plugins import block, load_plugins
 from .model.detector import Detector, load_detector
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def build(
     name: str, classes: int, *, seed: int = 0, plugins: Place | Sequence[Place] = ()
 ) -> nn.Module:
     """An untrained architecture, as an Ultralytics `DetectionModel` with a `folded()` method."""
-    _use(plugins)
+    load_plugins(as_list(plugins))
     if not (isinstance(classes, int) and classes > 0):
         raise InputError(f"`classes` is how many there are, and cannot be {classes!r}.")
     return Detector(Architecture.parse(name), classes, seed)
@@ -45,7 +45,7 @@ def load(
 
     `model` is an architecture, a run id or `best`, as for `fmsd export`.
     """
-    _use(plugins)
+    load_plugins(as_list(plugins))
     trained = find_trained(_workspace(workspace), model, protocol)
     classes = trained.protocol.classes
     network = load_detector(trained.workspace, trained.run, len(classes))
@@ -67,10 +67,6 @@ def read_runs(workspace: Place | None = None) -> "pd.DataFrame":
         for run in ledger.runs(each.key)
     ]
     return pd.json_normalize(rows)
-
-
-def _use(plugins: Place | Sequence[Place]) -> None:
-    use_plugins([Plugin.read(Path(each)) for each in as_list(plugins)])
 
 
 def _workspace(root: Place | None) -> Workspace:

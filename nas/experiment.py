@@ -15,6 +15,7 @@ from ..search_spaces.architecture import Architecture
 from ..search_spaces.errors import InputError
 from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
 from .blocks.plugins import Plugin, use_plugins
+from .blocks.registry import revisions
 from .data.dataset import Dataset, Sample, small_defect
 from .data.progress import Track, unseen
 from .data.readers import read_dataset
@@ -91,12 +92,13 @@ class Experiment:
             classes=dataset.classes,
             recipe_name=" ".join([Path(recipe).stem, *changes]),
         )
+        use_plugins(plugins)
         known = next((p.plugins for p in workspace.ledger.protocols() if p.key == protocol.key), {})
         return cls(
             workspace=workspace,
             dataset=dataset,
             split=split,
-            protocol=replace(protocol, plugins={**known, **use_plugins(plugins)}),
+            protocol=replace(protocol, plugins={**known, **revisions()}),
             plugins=tuple(plugins),
             pretrained=pretrained,
             devices=devices,

@@ -46,7 +46,8 @@ def average_precision(
 def score(evaluation: Evaluation, classes: int) -> Scores:
     ap = {metric: average_precision(evaluation, classes, metric) for metric in Metric}
     curves = Curves.of(evaluation)
-    precision, recall, f1 = (100 * float(each[:, curves.best].mean()) for each in curves[1:])
+    best = curves.best
+    precision, recall, f1 = (100 * float(each[:, best].mean()) for each in curves)
     return Scores(
         precision=precision,
         recall=recall,
@@ -96,7 +97,6 @@ def _area(found: Floats, claimed: Floats, truths: Floats) -> Floats:
 class Curves(NamedTuple):
     """For each class that has a true box, a row over `CONFIDENCES`, from 0 to 1."""
 
-    labels: Ints
     precision: Floats
     recall: Floats
     f1: Floats
@@ -112,7 +112,7 @@ class Curves(NamedTuple):
                 precision[row] = np.interp(*at, found / np.arange(1, len(ranked) + 1), left=1)
                 recall[row] = np.interp(*at, found / truths[row], left=0)
         f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-16)
-        return cls(labels, precision, recall, f1)
+        return cls(precision, recall, f1)
 
     @property
     def best(self) -> int:

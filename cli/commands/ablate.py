@@ -60,10 +60,10 @@ def ablate(
     deadline = Deadline.after(allowed)
     grids, folder = load_grids(target, added or ()), Workspace(workspace)
 
+    from ...nas.blocks.plugins import load_plugins
     from ...nas.experiment import Experiment
     from ...nas.tuning.grids import plan_grids
     from ...results.ablation import Ablation
-    from ..plugins import load_plugins
     from ..training import exit_if_failed, training
     from ..views.ablation import print_ablations
     from ..views.plan import dry_run_table, print_grid_plan

@@ -63,12 +63,12 @@ def bench(
             Recipe.of({"imgsz": size})
     check_writable(file)
 
+    from ...nas.blocks.plugins import load_plugins
     from ...nas.blocks.registry import check_architectures, check_space
     from ...nas.devices import Devices, hardware_name, physical_cores
     from ...nas.model.cost import graph_of
     from ...nas.model.timing import ONNX, TORCH, Stopwatch
     from ...nas.speed import time_parts
-    from ..plugins import load_plugins
 
     load_plugins(plugin_files)
     with blaming(space_name):

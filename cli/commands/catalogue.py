@@ -19,8 +19,8 @@ def catalogue(
     plugin_files: options.PluginFiles = None, output: options.OutputFormat = Format.TABLE
 ) -> None:
     """List the spaces, grids, recipes, bases, blocks and other parts."""
+    from ...nas.blocks.plugins import load_plugins
     from ...nas.blocks.registry import BLOCKS
-    from ..plugins import load_plugins
 
     load_plugins(plugin_files)
     spaces = {name: Space.load(name) for name in SPACES.built_in()}

@@ -32,8 +32,8 @@ def export(
     file = file or trained.workspace.export(trained.run.id, min_recall)
     check_writable(file, [".onnx"])
 
+    from ...nas.blocks.plugins import load_plugins
     from ...nas.deployment.export import export_run
-    from ..plugins import load_plugins
     from ..views.deployment import export_table
 
     load_plugins(plugin_files)

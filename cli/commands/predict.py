@@ -47,11 +47,11 @@ def predict(
     folder = folder or Workspace(workspace).predictions
     check_writable(folder / "predictions.json")
 
+    from ...nas.blocks.plugins import load_plugins
     from ...nas.deployment.onnx_file import open_exported
     from ...nas.deployment.predict import find_images, plan_pictures, predict_all
     from ...nas.deployment.runner import Runner
     from ...nas.devices import Devices
-    from ..plugins import load_plugins
     from ..views.predictions import boxes_table, images_table
 
     load_plugins(plugin_files)

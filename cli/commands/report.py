@@ -60,8 +60,8 @@ def report(
     findings = Findings.of(folder, protocol, metric)
     compared, gallery = findings.compared(compare or ()), Gallery()
     if compared:
+        from ...nas.blocks.plugins import load_plugins
         from ...nas.deployment.gallery import make_gallery
-        from ..plugins import load_plugins
 
         load_plugins(plugin_files)
         gallery = make_gallery(compared, side, data, track)

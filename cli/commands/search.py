@@ -91,12 +91,12 @@ def search(
         _read(target_file, fps),
     )
 
+    from ...nas.blocks.plugins import load_plugins
     from ...nas.blocks.registry import check_space
     from ...nas.experiment import Experiment
     from ...nas.tuning.campaign import Campaign
     from ...nas.tuning.search import Search
     from ...results.verdict import judge
-    from ..plugins import load_plugins
     from ..training import exit_if_failed, training
     from ..views.outcome import conclusion
     from ..views.plan import dry_run_table, print_search_plan

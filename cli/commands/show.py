@@ -17,8 +17,8 @@ def show(
     """Print an architecture's stages, parameters and GFLOPs, as deployed."""
     architecture = Architecture.parse(name)
 
+    from ...nas.blocks.plugins import load_plugins
     from ...nas.model.cost import cost_of, sections
-    from ..plugins import load_plugins
 
     load_plugins(plugin_files)
     cost, paper = cost_of(architecture, classes), paper_name(architecture)

@@ -33,10 +33,10 @@ def train(
     """Train one architecture in this process, and print its scores."""
     architecture = Architecture.parse(name)
 
+    from ...nas.blocks.plugins import load_plugins
     from ...nas.blocks.registry import check_architectures
     from ...nas.experiment import Experiment
     from ...nas.pace import estimate_pace
-    from ..plugins import load_plugins
     from ..training import exit_if_failed, training
     from ..views.plan import dry_run_table, print_plan, time_and_disk
     from ..views.tracking import track

@@ -24,9 +24,9 @@ def val(
     """Score a finished run on other labelled data, without the images that it trained on."""
     trained = choose_model(Workspace(workspace), model, protocol_key, metric)
 
+    from ...nas.blocks.plugins import load_plugins
     from ...nas.deployment.validate import validate
     from ...nas.devices import Devices
-    from ..plugins import load_plugins
     from ..views.deployment import validation_table
 
     load_plugins(plugin_files)

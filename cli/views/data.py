@@ -32,6 +32,7 @@ def data_table(dataset: Dataset, split: Split) -> Table:
         by_label[box.label].append(box)
     sides = " / ".join(f"{len(samples[side]):,} {side}" for side in Side)
     defect_free = sum(not sample.boxes for sample in dataset.samples)
+    notes = list(data_notes(dataset, split, EXAMPLES))
     picks = listed(f"{size} px for {recipe}" for recipe, size in image_sizes.items())
     return Table(
         title=f"{dataset.name}: {count(len(dataset.samples), 'image')} ({sides})",
@@ -54,10 +55,10 @@ def data_table(dataset: Dataset, split: Split) -> Table:
         ],
         notes=[
             f"Short sides are at 10%, 50% and 90% of the boxes. They make the image size {picks}.",
-            *data_notes(dataset, split, EXAMPLES),
+            *notes,
         ],
         facts={
-            "notes": list(data_notes(dataset, split, EXAMPLES)),
+            "notes": notes,
             "format": dataset.format,
             "images": len(dataset.samples),
             "defect_free": defect_free,

@@ -14,7 +14,7 @@ from .words import SCORE_LABELS, count, listed
 
 
 def export_table(trained: Trained, export: Export) -> Table:
-    gap, prefix = abs(export.exported.map50 - export.trained.map50), Side.TEST.prefix
+    gap, prefix = export.gap, Side.TEST.prefix
     both = {"as trained": export.trained, "in ONNX Runtime": export.exported}
     failure = (
         f"Failed: the export is {gap:.2f} mAP50 points off, over {MAX_GAP}. Nothing is written"

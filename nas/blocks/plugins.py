@@ -6,10 +6,11 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from os import PathLike
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Self, TypeVar
@@ -119,8 +120,14 @@ class Plugin:
             raise InputError(f"{place}: {type(error).__name__}: {cause.rstrip('.')}.") from None
 
 
-def use_plugins(plugins: Sequence[Plugin]) -> Mapping[str, str]:
-    """Make their blocks, and no earlier plug-in's, known here. Returns their revisions."""
+def load_plugins(files: Sequence[str | PathLike[str]] | None) -> list[Plugin]:
+    plugins = [Plugin.read(Path(file)) for file in files or ()]
+    use_plugins(plugins)
+    return plugins
+
+
+def use_plugins(plugins: Sequence[Plugin]) -> None:
+    """Make their blocks, and no earlier plug-in's, known here."""
     found: dict[str, BlockType] = {}
     for plugin in plugins:
         for name, each in plugin.blocks().items():
@@ -128,7 +135,6 @@ def use_plugins(plugins: Sequence[Plugin]) -> Mapping[str, str]:
                 raise InputError(f"Two plug-ins have a block called '{name}'. Rename one.")
     BLOCKS.clear()
     BLOCKS.update(BUILT_IN | found)
-    return {name: str(each.revision) for name, each in found.items()}
 
 
 def extends_ultralytics(module: nn.Module) -> bool:

@@ -28,11 +28,11 @@ _CAPTION = 20
 
 
 def annotated(
-    pixels: Pixels, boxes: Iterable[tuple[Box, str]], size: int | None = None, *, line: int = 2
+    pixels: Pixels, boxes: Iterable[tuple[Box, str]], size: int, *, line: int = 2
 ) -> Image.Image:
-    """With each box and its text, and with the long side made `size` first, if one is given."""
+    """With each box and its text, and with the long side made `size` first."""
     image = Image.fromarray(pixels)
-    zoom = size / max(image.size) if size else 1
+    zoom = size / max(image.size)
     image = image.resize((max(round(image.width * zoom), 1), max(round(image.height * zoom), 1)))
     line = max(round(max(image.size) / 400), line)
     draw, font = ImageDraw.Draw(image), _font(5 * line + 1)

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +11,9 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...results.evaluation import Floats, Ints
+from ...results.evaluation import Floats, Ints, iou
 from ...search_spaces.errors import InputError
-from .dataset import Box, Sample
+from .dataset import Sample
 from .progress import Track, each_in_parallel
 
 THUMBNAIL = 32
@@ -174,18 +173,12 @@ def _candidates(detail: Floats) -> Iterator[Ints]:
 
 
 def _same_defects(first: Sample, second: Sample) -> bool:
-    pairs = product(_largest_boxes(first), _largest_boxes(second))
-    return any(a.label == b.label and _overlap(a, b) > 0.7 for a, b in pairs)
+    a, b = _largest_boxes(first), _largest_boxes(second)
+    return bool(((iou(a[:, 1:], b[:, 1:]) > 0.7) & (a[:, :1] == b[:, 0])).any())
 
 
-def _largest_boxes(sample: Sample) -> list[Box]:
-    """In fractions of the image, which resizing leaves alone."""
+def _largest_boxes(sample: Sample) -> Floats:
+    """Rows of (label, box), in fractions of the image, which resizing leaves alone."""
     size = (sample.picture.width, sample.picture.height) * 2
     largest = sorted(sample.boxes, key=lambda box: -box.width * box.height)[:3]
-    return [Box(box.label, *np.divide(box[1:], size)) for box in largest]
-
-
-def _overlap(a: Box, b: Box) -> float:
-    width = min(a.right, b.right) - max(a.left, b.left)
-    shared = max(width, 0) * max(min(a.bottom, b.bottom) - max(a.top, b.top), 0)
-    return shared / (a.width * a.height + b.width * b.height - shared)
+    return np.asarray(np.array(largest, float).reshape(-1, 5) / (1, *size))

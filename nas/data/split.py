@@ -33,7 +33,7 @@ def choose_split(
     """
     samples, basis = dataset.samples, _basis(dataset)
     given = {i: sample.given_side for i, sample in enumerate(samples) if sample.given_side}
-    earlier = None if file else _earlier(dataset, stored, group_by)
+    earlier = None if file else _earlier(samples, basis, stored, group_by)
     if earlier and earlier.basis == basis:
         return earlier
     kept = earlier.sides if earlier else {}
@@ -81,9 +81,11 @@ def _folder_of(dataset: Dataset) -> Path:
     return source.parent if source.is_file() else source
 
 
-def _earlier(dataset: Dataset, stored: Sequence[Split], group_by: str | None) -> Split | None:
+def _earlier(
+    samples: Sequence[Sample], basis: str, stored: Sequence[Split], group_by: str | None
+) -> Split | None:
     """The latest that was made for this very data, or else that which holds most of it."""
-    keys, basis = {sample.key for sample in dataset.samples}, _basis(dataset)
+    keys = {sample.key for sample in samples}
     possible = [
         s for s in stored if group_by in (None, s.group_by) and not keys.isdisjoint(s.sides)
     ]

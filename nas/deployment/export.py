@@ -28,8 +28,12 @@ class Export:
     inspection: Inspection
 
     @property
+    def gap(self) -> float:
+        return abs(self.trained.map50 - self.exported.map50)
+
+    @property
     def agrees(self) -> bool:
-        return abs(self.trained.map50 - self.exported.map50) <= MAX_GAP
+        return self.gap <= MAX_GAP
 
 
 def export_run(

@@ -35,16 +35,11 @@ def find_images(sources: Sequence[Path]) -> tuple[list[Path], Counter[str]]:
     images: list[Path] = []
     skipped: Counter[str] = Counter()
     for source in sources:
-        files = (
-            [f for f in files_under(source) if not f.name.endswith(_PICTURE)]
-            if source.is_dir()
-            else []
-        )
-        found = (
-            [f for f in files if f.suffix.lower() in IMAGE_SUFFIXES]
-            if source.is_dir()
-            else [source]
-        )
+        if not source.is_dir():
+            images.append(source)
+            continue
+        files = [file for file in files_under(source) if not file.name.endswith(_PICTURE)]
+        found = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
         if not found:
             raise InputError(f"There is no JPEG, PNG, BMP, TIFF or WebP image in {source}.")
         images += found

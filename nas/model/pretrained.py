@@ -1,6 +1,5 @@
 """Weights to start from: Ultralytics' checkpoints, or an earlier run's."""
 
-import hashlib
 import io
 import shutil
 import tempfile
@@ -16,10 +15,11 @@ from ultralytics.nn.tasks import torch_safe_load
 from ultralytics.utils.downloads import attempt_download_asset
 
 from ...results.records import COCO, Run, Side, Split
-from ...results.storage import replacing
+from ...results.storage import write
 from ...results.workspace import Workspace
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.errors import InputError
+from ..data.images import digest
 from .detector import Detector
 
 Weights = Mapping[str, Tensor]
@@ -55,7 +55,7 @@ class Pretrained:
                     f"--weights {source}: There is no {path}. Give an Ultralytics .pt file, the id "
                     f"of a finished run that has its weights, or '{COCO}'."
                 )
-            files[hashlib.sha256(path.read_bytes()).hexdigest()[:16]] = read_weights(path)
+            files[digest(path.read_bytes())] = read_weights(path)
             names.append(f"run {run.id}" if run else path.name)
         return cls(
             workspace=workspace,
@@ -109,8 +109,7 @@ class Pretrained:
                         f"Cannot download {path.name} from github.com/ultralytics/assets. "
                         f"Fetch it elsewhere, and save it as {path}."
                     ) from None
-            with replacing(path) as file:
-                file.write(content)
+            write(path, content)
         return path
 
 
