@@ -136,7 +136,7 @@ def _time_steps(
     trainer = Trainer(job, pack, experiment.devices.first)
     return (
         _seconds(lambda: trainer.fit(0)),
-        _seconds(lambda: evaluate(trainer.average.model, pack, Side.VAL, trainer.settings)),
+        _seconds(lambda: evaluate(trainer.average.model, trainer.feed, Side.VAL, trainer.settings)),
         sum(parameter.numel() for parameter in trainer.model.parameters()),
     )
 

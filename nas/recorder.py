@@ -82,6 +82,7 @@ class Recorder:
             seed=seed,
             protocol=self._protocol,
             plugins=self.experiment.plugins,
+            runs_per_gpu=self.experiment.devices.runs_per_gpu,
             initial_weights=None if checkpoint else initial_weights,
             checkpoint=checkpoint,
         )

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from fmsd.nas.data.dataset import Box, Dataset, Sample
 from fmsd.nas.data.images import Picture
 from fmsd.nas.data.pack import FILL, open_pack
-from fmsd.nas.training.augment import shift_hsv, training_batch, unaugmented
+from fmsd.nas.training.augment import shift_hsv, training_batch
+from fmsd.nas.training.feed import Feed
 from fmsd.results.records import Side, Split
 from fmsd.search_spaces.recipe import Settings
 
@@ -42,7 +43,7 @@ def pack(tmp_path_factory):
 def augmented(pack, seed=0, **changes):
     settings = Settings(imgsz=SIZE, epochs=1, **STILL | changes)
     rng = np.random.default_rng(seed)
-    return training_batch(pack, pack.sides[Side.TRAIN], settings, rng, CPU, mosaic=True)
+    return training_batch(Feed(pack, CPU), pack.sides[Side.TRAIN], settings, rng, mosaic=True)
 
 
 @given(
@@ -71,7 +72,7 @@ def test_boxes_follow_pixels(pack, seed, mosaic, scale, translate):
 
 
 def test_without_augmentation_a_batch_is_the_packed_images(pack):
-    plain = unaugmented(pack, pack.sides[Side.TRAIN], CPU)
+    plain = Feed(pack, CPU).images(pack.sides[Side.TRAIN])
     torch.testing.assert_close(augmented(pack)["img"], plain, rtol=0, atol=1e-4)
     torch.testing.assert_close(augmented(pack, fliplr=1)["img"], plain.flip(3), rtol=0, atol=1e-4)
     torch.testing.assert_close(augmented(pack, flipud=1)["img"], plain.flip(2), rtol=0, atol=1e-4)
@@ -92,3 +93,25 @@ def test_hsv_agrees_with_colorsys():
             h, s, v = colorsys.rgb_to_hsv(*before)
             hsv = (h + turn) % 1, min(s * (1 + saturate), 1), min(v * (1 + brighten), 1)
             assert after == pytest.approx(colorsys.hsv_to_rgb(*hsv), abs=1e-5)
+
+
+def test_held_pixels_give_the_same_batch(pack, monkeypatch):
+    monkeypatch.setattr("fmsd.nas.training.feed.spare_bytes", lambda _: 3 * pack.pixels.nbytes)
+    crowded, roomy = Feed(pack, CPU), Feed(pack, CPU)
+    crowded.hold_if_room(runs=4)
+    roomy.hold_if_room(runs=3)
+    assert (crowded.held is None, roomy.held is None) == (True, False)
+    torch.testing.assert_close(batch_from(roomy), batch_from(crowded), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("held", [False, True])
+def test_a_batch_is_made_without_waiting_for_the_device(pack, held):
+    """Tensors on `meta` have no values, so whatever reads one back from it raises."""
+    meta = torch.device("meta")
+    batch = batch_from(Feed(pack, meta, torch.tensor(pack.pixels, device=meta) if held else None))
+    assert {each.device for each in batch.values()} == {meta}
+
+
+def batch_from(feed):
+    settings, rng = Settings(imgsz=SIZE, epochs=1), np.random.default_rng(0)
+    return training_batch(feed, feed.pack.sides[Side.TRAIN], settings, rng, mosaic=True)

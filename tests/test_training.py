@@ -17,6 +17,7 @@ from fmsd.nas.experiment import Experiment
 from fmsd.nas.model.detector import Detector
 from fmsd.nas.recorder import Recorder, Watcher, recording
 from fmsd.nas.training.evaluate import detect
+from fmsd.nas.training.feed import Feed
 from fmsd.nas.training.loop import Finished, Job, Trainer, train
 from fmsd.nas.training.optimise import MovingAverage, Schedule, make_optimizer
 from fmsd.results.evaluation import Evaluation
@@ -58,7 +59,7 @@ def check_finds_defects(data, at_least):
     model = Detector(YOLO11N, pack.classes)
     model.load_state_dict(torch.load(WORKSPACE.weights(run.id), weights_only=True))
     for side, scores in ((Side.VAL, run.val), (Side.TEST, run.test)):
-        detections = detect(model.folded(), pack, side, experiment.protocol.settings)
+        detections = detect(model.folded(), Feed(pack, CPU), side, experiment.protocol.settings)
         truths = [pack.boxes_of(image) for image in pack.sides[side]]
         assert_agrees_with_ultralytics(scores, truths, detections, pack.size)
         assert score(Evaluation.load(WORKSPACE.evaluation(run.id, side)), pack.classes) == scores

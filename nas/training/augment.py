@@ -16,6 +16,7 @@ from ...results.evaluation import Floats, Ints
 from ...results.records import Side
 from ...search_spaces.recipe import Settings
 from ..data.pack import FILL, Pack
+from .feed import Feed
 
 # A box is dropped once the edge of the output has cut it down to less than this.
 MIN_VISIBLE_SHARE = 0.1
@@ -36,32 +37,22 @@ class Tiles:
 
 
 def training_batch(
-    pack: Pack,
-    images: Ints,
-    settings: Settings,
-    rng: np.random.Generator,
-    device: torch.device,
-    *,
-    mosaic: bool,
+    feed: Feed, images: Ints, settings: Settings, rng: np.random.Generator, *, mosaic: bool
 ) -> dict[str, Tensor]:
     """Augmented images and their boxes, in the form that Ultralytics' losses take."""
-    tiles = _lay_out(pack, images, settings, rng, settings.mosaic if mosaic else 0)
-    pixels = _render(pack, tiles, len(images), device)
+    tiles = _lay_out(feed.pack, images, settings, rng, settings.mosaic if mosaic else 0)
+    pixels = _render(feed, tiles, len(images))
     gains = np.array([settings.hsv_h, settings.hsv_s, settings.hsv_v])
     if gains.any():
-        pixels = shift_hsv(pixels, _tensor(rng.uniform(-1, 1, (len(images), 3)) * gains, device))
-    boxes = _tensor(_move_boxes(pack, tiles), device)
+        changes = rng.uniform(-1, 1, (len(images), 3)) * gains
+        pixels = shift_hsv(pixels, feed.send(changes, torch.float32))
+    boxes = feed.send(_move_boxes(feed.pack, tiles), torch.float32)
     return {
         "img": pixels.contiguous(memory_format=torch.channels_last),
         "batch_idx": boxes[:, 0],
         "cls": boxes[:, 1],
         "bboxes": boxes[:, 2:],
     }
-
-
-def unaugmented(pack: Pack, images: Ints, device: torch.device) -> Tensor:
-    """Images × RGB × size × size, from 0 to 1."""
-    return torch.from_numpy(pack.pixels[images]).to(device).permute(0, 3, 1, 2) / 255
 
 
 def shift_hsv(images: Tensor, changes: Tensor) -> Tensor:
@@ -105,17 +96,17 @@ def _lay_out(
     )
 
 
-def _render(pack: Pack, tiles: Tiles, count: int, device: torch.device) -> Tensor:
+def _render(feed: Feed, tiles: Tiles, count: int) -> Tensor:
     """With the padding grey taken as zero, an output is simply the sum of its tiles."""
-    size, grey = pack.size, FILL / 255
+    size, grey = feed.pack.size, FILL / 255
     pixel_centres = np.arange(size) + 0.5
     read_at = (pixel_centres - tiles.shift[..., None]) / tiles.zoom[..., None]
-    x, y = _tensor(2 * read_at / size - 1, device).unbind(1)
+    x, y = feed.send(2 * read_at / size - 1, torch.float32).unbind(1)
     grid = torch.stack(torch.broadcast_tensors(x[:, None, :], y[:, :, None]), dim=-1)
-    sources = unaugmented(pack, tiles.source, device) - grey
+    sources = feed.images(tiles.source) - grey
     placed = F.grid_sample(sources, grid, align_corners=False)
-    outputs = torch.full((count, 3, size, size), grey, device=device)
-    return outputs.index_add_(0, torch.as_tensor(tiles.target, device=device), placed).clamp_(0, 1)
+    outputs = torch.full((count, 3, size, size), grey, device=feed.device)
+    return outputs.index_add_(0, feed.send(tiles.target), placed).clamp_(0, 1)
 
 
 def _move_boxes(pack: Pack, tiles: Tiles) -> Floats:
@@ -132,7 +123,3 @@ def _move_boxes(pack: Pack, tiles: Tiles) -> Floats:
     fractions = np.column_stack([visible.mean(axis=1), sides]) / pack.size
     rows = np.column_stack([tiles.target[tile], boxes[:, 0], fractions])
     return rows.compress(enough_area & no_sliver, axis=0)
-
-
-def _tensor(values: Floats, device: torch.device) -> Tensor:
-    return torch.as_tensor(values, dtype=torch.float32, device=device)

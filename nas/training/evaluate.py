@@ -10,27 +10,24 @@ from ultralytics.utils.nms import non_max_suppression
 from ...results.evaluation import Evaluation, Floats
 from ...results.records import Side
 from ...search_spaces.recipe import Settings
-from ..data.pack import Pack
 from ..model.detector import Detector
-from .augment import unaugmented
+from .feed import Feed
 
 
-def evaluate(model: Detector, pack: Pack, side: Side, settings: Settings) -> Evaluation:
-    images = pack.sides[side]
+def evaluate(model: Detector, feed: Feed, side: Side, settings: Settings) -> Evaluation:
+    pack, images = feed.pack, feed.pack.sides[side]
     truths, detections = [], []
-    for image, found in zip(images, detect(model, pack, side, settings), strict=True):
+    for image, found in zip(images, detect(model, feed, side, settings), strict=True):
         truth = pack.boxes_of(image)
         truths.append(np.column_stack([truth[:, 0], pack.to_original(image, truth[:, 1:])]))
         detections.append(np.column_stack([pack.to_original(image, found[:, :4]), found[:, 4:]]))
     return Evaluation.match([pack.digests[image] for image in images], truths, detections)
 
 
-def detect(model: Detector, pack: Pack, side: Side, settings: Settings) -> list[Floats]:
-    device, images = next(model.parameters()).device, pack.sides[side]
-    detections = []
+def detect(model: Detector, feed: Feed, side: Side, settings: Settings) -> list[Floats]:
+    images, detections = feed.pack.sides[side], []
     for start in range(0, len(images), settings.batch):
-        batch = unaugmented(pack, images[start : start + settings.batch], device)
-        detections += predict(model, batch, settings)
+        detections += predict(model, feed.images(images[start : start + settings.batch]), settings)
     return detections
 
 

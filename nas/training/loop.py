@@ -25,6 +25,8 @@ from ..devices import HALF, describe_environment, threads
 from ..model.detector import Detector
 from .augment import training_batch
 from .evaluate import evaluate
+from .feed import Feed
+from .memory import prepare_memory
 from .optimise import MovingAverage, Schedule, make_optimizer
 
 # Part of every protocol. Raise it with any change that alters a run's result.
@@ -42,6 +44,7 @@ class Job:
     seed: int
     protocol: Protocol
     plugins: tuple[Plugin, ...] = ()
+    runs_per_gpu: int = 1
     initial_weights: bytes | None = None
     checkpoint: bytes | None = None
 
@@ -80,9 +83,11 @@ def train(job: Job, pack: Pack, device: torch.device) -> Iterator[Event]:
     """Yield `Progressed` after each epoch, and end with `Finished` or `Failed`."""
     try:
         with threads(1):  # sums depend on the number of threads, and a result must not
+            prepare_memory(device)
             trainer = Trainer(job, pack, device)
             while not trainer.done:
                 trainer.run_epoch()
+                trainer.feed.hold_if_room(job.runs_per_gpu)
                 yield Progressed(curve=tuple(trainer.curve), checkpoint=trainer.checkpoint())
             yield trainer.finish()
     except Exception as error:
@@ -105,6 +110,7 @@ class Trainer:
         if job.protocol.arithmetic != ARITHMETIC:
             raise RuntimeError("this node's fmsd trains differently; install the driver's version")
         self.seed, self.pack, self.device = job.seed, pack, device
+        self.feed = Feed(pack, device)
         self.settings = settings = job.protocol.settings
         self.half = job.protocol.precision == HALF
         use_plugins(job.plugins)
@@ -113,6 +119,8 @@ class Trainer:
             self.model.load_state_dict(_deserialise(job.initial_weights), strict=False)
         self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.model.args = SimpleNamespace(**dict(settings))  # type: ignore[assignment]
+        self._parameters = list(self.model.parameters())
+        self._norms = [each for each in self.model.modules() if isinstance(each, nn.BatchNorm2d)]
         self.average = MovingAverage(self.model, settings)
         self.optimizer = make_optimizer(self.model, settings)
         self.scaler = torch.GradScaler(device.type, INITIAL_LOSS_SCALE, enabled=self.half)
@@ -139,7 +147,7 @@ class Trainer:
         # The last step can ruin the weights after the last loss, and that must not score as 0.
         if not (math.isfinite(loss) and self.average.is_finite()):
             raise FloatingPointError(f"the loss became NaN in epoch {number}; try a lower lr0")
-        evaluation = evaluate(self.average.model, self.pack, Side.VAL, self.settings)
+        evaluation = evaluate(self.average.model, self.feed, Side.VAL, self.settings)
         val = score(evaluation, self.pack.classes)
         seconds = time.perf_counter() - started
         self.curve.append(Epoch(number=number, loss=loss, val=val, seconds=seconds))
@@ -155,7 +163,7 @@ class Trainer:
             best_epoch=self.best_epoch,
             weights=_serialise({name: each.cpu() for name, each in self.best_weights.items()}),
             evaluations={
-                side: evaluate(deployed, self.pack, side, self.settings)
+                side: evaluate(deployed, self.feed, side, self.settings)
                 for side in (Side.VAL, Side.TEST)
             },
             learned_den=self.average.model.learned_den(),
@@ -174,7 +182,7 @@ class Trainer:
         for index in range(batches):
             number = epoch * batches + index
             images = order[index * settings.batch : (index + 1) * settings.batch]
-            batch = training_batch(self.pack, images, settings, rng, self.device, mosaic=mosaic)
+            batch = training_batch(self.feed, images, settings, rng, mosaic=mosaic)
             self._warm_batch_norm(number)
             with torch.autocast(self.device.type, torch.float16, enabled=self.half):
                 loss = criterion(self.model(batch["img"]), batch)[0].sum()
@@ -190,7 +198,7 @@ class Trainer:
     def _step(self, batch: int) -> None:
         self.schedule.apply(self.optimizer, batch)
         self.scaler.unscale_(self.optimizer)
-        nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM, foreach=True)
+        nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
@@ -209,9 +217,8 @@ class Trainer:
 
         Otherwise those swamp the real ones, and validation reads zero, for over a hundred batches.
         """
-        for module in self.model.modules():
-            if isinstance(module, nn.BatchNorm2d):
-                module.momentum = max(BATCH_NORM_MOMENTUM, 10 / (batch + 10))
+        for norm in self._norms:
+            norm.momentum = max(BATCH_NORM_MOMENTUM, 10 / (batch + 10))
 
     def _stateful(self) -> dict[str, Any]:
         return {
@@ -233,6 +240,8 @@ class Trainer:
 
     def _restore(self, checkpoint: bytes) -> None:
         state = _deserialise(checkpoint)
+        # They hold nothing learnt, and name the kernels of the device that saved them.
+        state["optimizer"]["param_groups"] = self.optimizer.state_dict()["param_groups"]
         for name, part in self._stateful().items():
             part.load_state_dict(state[name])
         self.average.updates, self.best_weights = state["updates"], state["best_weights"]

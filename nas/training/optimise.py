@@ -25,10 +25,11 @@ def make_optimizer(model: nn.Module, settings: Settings) -> torch.optim.Optimize
         {"params": gains, "weight_decay": 0.0, "warmup_lr": 0.0},
         {"params": biases, "weight_decay": 0.0, "warmup_lr": settings.warmup_bias_lr},
     ]
-    fused = kernels[0].is_cpu or None  # CUDA's default is already a batched update
-    if settings.optimizer == "SGD":
-        return torch.optim.SGD(groups, settings.lr0, settings.momentum, nesterov=True, fused=fused)
-    return torch.optim.AdamW(groups, settings.lr0, (settings.momentum, 0.999), fused=fused)
+    if settings.optimizer == "AdamW":
+        return torch.optim.AdamW(groups, settings.lr0, (settings.momentum, 0.999), fused=True)
+    # Fused, its momentum is left uninitialised if mixed precision skips the first step.
+    fused = kernels[0].is_cpu or None
+    return torch.optim.SGD(groups, settings.lr0, settings.momentum, nesterov=True, fused=fused)
 
 
 def full_accumulation(settings: Settings) -> int:

@@ -1,0 +1,50 @@
+"""A pack's way onto the training device, by which the host never waits for a GPU."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ...results.evaluation import Ints
+from ..data.pack import Pack
+
+MAX_SHARE_OF_SPARE_MEMORY = 0.5
+
+
+@dataclass
+class Feed:
+    pack: Pack
+    device: torch.device
+    held: Tensor | None = None  # all of the pixels, once they are on the device
+
+    def images(self, numbers: Ints) -> Tensor:
+        """Images × RGB × size × size, from 0 to 1."""
+        if self.held is None:
+            pixels = self.send(self.pack.pixels[numbers])
+        else:
+            pixels = self.held[self.send(numbers)]
+        return pixels.permute(0, 3, 1, 2) / 255
+
+    def send(self, values: NDArray[np.number], dtype: torch.dtype | None = None) -> Tensor:
+        tensor = torch.as_tensor(values, dtype=dtype)
+        # A copy from ordinary memory would wait for all the work queued before it.
+        staged = tensor.pin_memory() if self.device.type == "cuda" else tensor
+        return staged.to(self.device, non_blocking=True)
+
+    def hold_if_room(self, runs: int) -> None:
+        """Keep the pixels on a GPU, if each of its `runs` could. Call this after an epoch.
+
+        By then training has reserved what it needs, so the images take only what is spare.
+        """
+        if self.held is None and self.pack.pixels.nbytes * runs <= spare_bytes(self.device):
+            self.held = torch.tensor(self.pack.pixels, device=self.device)
+
+
+def spare_bytes(device: torch.device) -> float:
+    """A CPU has none: its runs share one mapped file."""
+    if device.type != "cuda":
+        return 0
+    free, _ = torch.cuda.mem_get_info(device.index)
+    return MAX_SHARE_OF_SPARE_MEMORY * free
