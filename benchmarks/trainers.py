@@ -10,8 +10,10 @@ import json
 import multiprocessing
 import resource
 import shutil
+import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import fmean, stdev
@@ -32,7 +34,8 @@ SETTINGS = {
     },
     "mosaic": {"optimizer": "SGD", "lr0": 0.01, "nbs": 16, "close_mosaic": 0},
 }
-MATRIX = 2048
+MODELS = ["yolo11n", "yolo12n"]
+MATRIX = 1024
 
 
 def write_for_both(source: str, folder: Path) -> None:
@@ -130,6 +133,7 @@ def scores(given: argparse.Namespace, experiment, pack, weights: Path) -> list[f
     from fmsd.nas.model.detector import Detector
     from fmsd.nas.model.pretrained import read_weights
     from fmsd.nas.training.evaluate import evaluate
+    from fmsd.nas.training.feed import Feed
     from fmsd.results.metrics import score
     from fmsd.results.records import Side
     from fmsd.search_spaces.architecture import Architecture
@@ -137,37 +141,41 @@ def scores(given: argparse.Namespace, experiment, pack, weights: Path) -> list[f
     model = Detector(Architecture.parse(given.model), pack.classes)
     model.load_state_dict(read_weights(weights))
     folded, settings = model.folded().to(experiment.devices.first), experiment.protocol.settings
-    records = (evaluate(folded, pack, side, settings) for side in (Side.VAL, Side.TEST))
+    feed = Feed(pack, experiment.devices.first)
+    records = (evaluate(folded, feed, side, settings) for side in (Side.VAL, Side.TEST))
     return [score(record, pack.classes).map50 for record in records]
 
 
-def share_of_matmul_rate(given: argparse.Namespace, experiment, seconds: float) -> float:
-    """A backward pass is taken as two forward ones. On a CPU, the rate is that of a run's core."""
+def matmul_rate(experiment) -> float:
+    """FLOPs a second, of a GPU or one core.
+
+    The better of a product and the same as a 1×1 convolution: on a CPU these use different
+    libraries, which can be a factor of two apart.
+    """
     import torch
 
     from fmsd.nas.devices import HALF, threads
+
+    device = experiment.devices.first
+    dtype = torch.float16 if experiment.protocol.precision == HALF else torch.float32
+    side = MATRIX * (8 if device.type == "cuda" else 1)
+    matrix = torch.rand(side, side, device=device, dtype=dtype) / side
+    image, kernel = matrix.view(16, 8, -1, side).permute(0, 3, 1, 2), matrix[..., None, None]
+    products = (lambda: (matrix @ matrix)[0, 0], lambda: torch.conv2d(image, kernel)[0, 0, 0, 0])
+    with threads(1):
+        best = min(min(timeit.repeat(lambda p=p: p().item(), number=1)) for p in products)
+    return 2 * side**3 / best
+
+
+def flops_of_a_run(given: argparse.Namespace, experiment) -> float:
+    """A backward pass is taken as two forward ones."""
     from fmsd.nas.model.cost import COUNTING_SIZE, cost_of
     from fmsd.results.records import Side
     from fmsd.search_spaces.architecture import Architecture
 
-    protocol, device = experiment.protocol, experiment.devices.first
-    dtype = torch.float16 if protocol.precision == HALF else torch.float32
-    side, times = MATRIX * (4 if device.type == "cuda" else 1), []
-    matrix = torch.rand(side, side, device=device, dtype=dtype)
-    with threads(1):
-        for _ in range(5):
-            started = time.perf_counter()
-            (matrix @ matrix)[0, 0].item()
-            times.append(time.perf_counter() - started)
-    gflops = cost_of(Architecture.parse(given.model), len(protocol.classes)).gflops
+    gflops = cost_of(Architecture.parse(given.model), len(experiment.protocol.classes)).gflops
     images = given.epochs * len(experiment.on(Side.TRAIN))
-    work = 3e9 * gflops * (given.imgsz / COUNTING_SIZE) ** 2 * images
-    return (
-        work
-        * (given.at_once if device.type == "cuda" else 1)
-        / seconds
-        / (2 * side**3 / min(times))
-    )
+    return 3e9 * gflops * (given.imgsz / COUNTING_SIZE) ** 2 * images
 
 
 def compare(given: argparse.Namespace, folder: Path) -> None:
@@ -188,7 +196,10 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
             seconds, results = one_round(name, given, seeds, folder)
             times[name].append(seconds)
             runs[name] += results
+            print(f"{given.model}, {name}: a round took {seconds:.0f} s", file=sys.stderr)
     pack = open_pack(experiment.dataset, experiment.split, given.imgsz, folder / "pack.npy")
+    sharing = given.at_once if experiment.devices.gpus else 1
+    ideal_seconds = sharing * flops_of_a_run(given, experiment) / matmul_rate(experiment)
     print(f"{given.model}, {given.settings}, {given.imgsz} px, {given.epochs} epochs,", end=" ")
     print(f"{len(runs['fmsd'])} seeds, {given.at_once} at once on", end=" ")
     print(hardware_name(experiment.devices.first, given.at_once), end="\n\n")
@@ -200,25 +211,26 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
         cells = [
             f"{fmean(times[name]):.0f} s",
             *(f"{max(each):,.0f} MB" for each in (memory, on_gpu)),
-            f"{share_of_matmul_rate(given, experiment, fmean(times[name])):.0%}",
+            f"{ideal_seconds / fmean(times[name]):.0%}",
             *(f"{fmean(s):.1f}" + (f" ± {stdev(s):.1f}" if s[1:] else "") for s in sides),
         ]
         print(f"| {name} | {' | '.join(cells)} |")
     ratios = ", ".join(f"{s / f:.2f}" for s, f in zip(times["stock"], times["fmsd"], strict=True))
-    print(
-        f"\nRuns an hour, over stock's: {sum(times['stock']) / sum(times['fmsd']):.2f} ({ratios})"
-    )
+    ratio = sum(times["stock"]) / sum(times["fmsd"])
+    print(f"\nRuns an hour, over stock's: {ratio:.2f} ({ratios})\n", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", metavar="DATA")
-    parser.add_argument("--model", choices=["yolo11n", "yolo12n"], default="yolo11n")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--settings", choices=SETTINGS, default="light")
     parser.add_argument("--imgsz", type=int, default=96)
     parser.add_argument("--epochs", type=int, default=12)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--at-once", type=int, help="Default: one on a GPU, or one a core.")
     parser.add_argument("--device", default="auto")
-    with tempfile.TemporaryDirectory(prefix="fmsd-") as scratch:
-        compare(parser.parse_args(), Path(scratch))
+    options = parser.parse_args()
+    for model in options.models:
+        with tempfile.TemporaryDirectory(prefix="fmsd-") as scratch:
+            compare(argparse.Namespace(**vars(options), model=model), Path(scratch))
