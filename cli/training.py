@@ -25,15 +25,12 @@ def training(experiment: Experiment, metric: Metric, *, at_once: int = 1) -> Ite
 
 
 def exit_if_failed(failures: Sequence[Run], *recorders: Recorder) -> None:
-    workspace, started = (
-        recorders[0].experiment.workspace,
-        [r for each in recorders for r in each.runs],
-    )
+    workspace = recorders[0].experiment.workspace
+    started = {run_id for recorder in recorders for run_id in recorder.runs}
     for run in failures:
         message = f"{run.architecture}, seed {run.seed}: {run.cause}. See {workspace.log(run.id)}"
-        known = (
-            " (earlier, and it would again)" if run.fails_again and run.id not in started else ""
-        )
+        is_old = run.fails_again and run.id not in started
+        known = " (earlier, and it would again)" if is_old else ""
         stderr.print(Text.assemble((f"Failed{known}: ", "bold red"), message), soft_wrap=True)
     if any(recorder.gave_up for recorder in recorders):
         stderr.print("Run after run failed in the same way, so the rest were not started.")

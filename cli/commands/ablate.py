@@ -1,20 +1,22 @@
+from functools import partial
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from ...results.records import Side, Study
 from ...results.speeds import FpsMethod
-from ...results.workspace import Workspace
 from ...search_spaces.grid import load_grids
 from ...search_spaces.recipe import Metric
 from .. import options
+from ..setup import Setup, with_setup
 from ..views.console import stderr
 from ..views.formats import Format, emit
 from ..views.words import out_of_time
 
 
+@with_setup
 def ablate(
-    context: Context,
+    setup: Setup,
     target: Annotated[
         str,
         Argument(
@@ -36,19 +38,9 @@ def ablate(
     ] = False,
     fps: options.Fps = FpsMethod.NETWORK,
     metric: options.AccuracyMetric = Metric.MAP50,
-    data: options.DataSource = None,
-    split_file: options.SplitFile = None,
-    group_by: options.GroupBy = None,
-    plugin_files: options.PluginFiles = None,
-    weights: options.Weights = None,
-    recipe: options.RecipeName = None,
-    changes: options.Changes = None,
-    device: options.DeviceName = "auto",
     runs_per_gpu: options.RunsPerGpu = 1,
     address: options.Address = None,
     allowed: options.TimeAllowed = None,
-    dry_run: options.DryRun = False,
-    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Train a grid over several seeds, and say which of its parts really help.
@@ -58,43 +50,21 @@ def ablate(
     from ...nas.deadline import Deadline
 
     deadline = Deadline.after(allowed)
-    grids, folder = load_grids(target, added or ()), Workspace(workspace)
+    grids, folder = load_grids(target, added or ()), setup.workspace
 
-    from ...nas.blocks.plugins import load_plugins
-    from ...nas.experiment import Experiment
     from ...nas.tuning.grids import plan_grids
     from ...results.ablation import Ablation
     from ..training import exit_if_failed, training
     from ..views.ablation import print_ablations
     from ..views.plan import dry_run_table, print_grid_plan
-    from ..views.tracking import track
 
-    plugins = load_plugins(plugin_files)
-    plans = plan_grids(
-        grids,
-        seeds,
-        lambda grid: Experiment.prepare(
-            folder,
-            data=data,
-            split_file=split_file,
-            group_by=group_by,
-            weights=weights or (),
-            plugins=plugins,
-            track=track,
-            recipe=recipe or grid.recipe,
-            gpu_recipe=grid.gpu_recipe,
-            changes=changes or (),
-            device=device,
-            runs_per_gpu=runs_per_gpu,
-            address=address,
-            fps=fps,
-        ),
-    )
-    if not dry_run:  # before planning, or another command could make the plan untrue
-        context.with_resource(folder.writing())
+    setup.load_plugins()
+    prepare = partial(setup.prepare, runs_per_gpu=runs_per_gpu, address=address, fps=fps)
+    plans = plan_grids(grids, seeds, prepare)
+    setup.hold_workspace()
     for plan in plans:
         print_grid_plan(plan, allowed)
-    if dry_run:
+    if setup.dry_run:
         emit(dry_run_table([(plan.experiment, plan.wanted()) for plan in plans]), output)
         return
     recorders, ablations = [], []
@@ -114,12 +84,8 @@ def ablate(
         protocol, speeds = plan.experiment.protocol, plan.experiment.speeds()
         ablations += [Ablation.of(study, folder, protocol, speeds, metric) for study in studies]
     print_ablations(ablations, output, effects_only=effects_only)
-    if allowed and (
-        left := sum(
-            each.left_of(len(p.missing())) for p, each in zip(plans, recorders, strict=True)
-        )
-    ):
+    left = sum(r.left_of(len(plan.missing())) for plan, r in zip(plans, recorders, strict=True))
+    if allowed and left:
         stderr.print(out_of_time(left))
-    exit_if_failed(
-        [run for plan in plans for run in plan.experiment.failed(plan.wanted())], *recorders
-    )
+    failed = [run for plan in plans for run in plan.experiment.failed(plan.wanted())]
+    exit_if_failed(failed, *recorders)

@@ -1,18 +1,18 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
+from typer import Option
 
 from ...results.limits import Limits
 from ...results.records import Status
 from ...results.speeds import FpsMethod
 from ...results.target import Target
-from ...results.workspace import Workspace
 from ...search_spaces.errors import InputError
 from ...search_spaces.files import blaming
 from ...search_spaces.recipe import Metric
 from ...search_spaces.space import Space
 from .. import amounts, options
+from ..setup import Setup, with_setup
 from ..views.console import stderr
 from ..views.formats import Format, emit
 from ..views.limits import nothing_fits
@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 _LIMITS = "Limits"
 
 
+@with_setup
 def search(
-    context: Context,
+    setup: Setup,
     space_name: options.SpaceName,
     trials: Annotated[
         int,
@@ -64,19 +65,9 @@ def search(
     fps: options.Fps = FpsMethod.NETWORK,
     target_file: options.TargetFile = None,
     metric: options.AccuracyMetric = Metric.MAP50,
-    data: options.DataSource = None,
-    split_file: options.SplitFile = None,
-    group_by: options.GroupBy = None,
-    plugin_files: options.PluginFiles = None,
-    weights: options.Weights = None,
-    recipe: options.RecipeName = None,
-    changes: options.Changes = None,
-    device: options.DeviceName = "auto",
     runs_per_gpu: options.RunsPerGpu = 1,
     address: options.Address = None,
     allowed: options.TimeAllowed = None,
-    dry_run: options.DryRun = False,
-    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Find the best detector of a space within your limits, and print the Pareto front.
@@ -85,46 +76,27 @@ def search(
     """
     from ...nas.deadline import Deadline
 
-    deadline, space, target = (
-        Deadline.after(allowed),
-        Space.load(space_name),
-        _read(target_file, fps),
-    )
+    deadline = Deadline.after(allowed)
+    space, target = Space.load(space_name), _read(target_file, fps)
 
-    from ...nas.blocks.plugins import load_plugins
     from ...nas.blocks.registry import check_space
-    from ...nas.experiment import Experiment
     from ...nas.tuning.campaign import Campaign
     from ...nas.tuning.search import Search
     from ...results.verdict import judge
     from ..training import exit_if_failed, training
     from ..views.outcome import conclusion
     from ..views.plan import dry_run_table, print_search_plan
-    from ..views.tracking import track
 
-    plugins = load_plugins(plugin_files)
+    setup.load_plugins()
     with blaming(space_name):
         check_space(space)
-    experiment = Experiment.prepare(
-        Workspace(workspace),
-        data=data,
-        split_file=split_file,
-        group_by=group_by,
-        weights=weights or (),
-        plugins=plugins,
-        track=track,
-        recipe=recipe,
-        changes=changes or (),
-        device=device,
-        runs_per_gpu=runs_per_gpu,
-        address=address,
-        fps=fps,
-    )
+    experiment = setup.prepare(runs_per_gpu=runs_per_gpu, address=address, fps=fps)
+    protocol = experiment.protocol
     hunt = Search(
         experiment=experiment,
         space=space,
         trials=trials,
-        speeds=target.speeds_at(experiment.protocol.settings.imgsz, experiment.protocol.plugins)
+        speeds=target.speeds_at(protocol.settings.imgsz, protocol.plugins)
         if target
         else experiment.speeds(),
         limits=Limits(params=max_params, gflops=max_gflops, fps=min_fps),
@@ -133,23 +105,22 @@ def search(
         stops_early=early_stop,
     )
     _refuse_if_nothing_fits(hunt)
-    if not dry_run:  # before planning, or another command could make the plan untrue
-        context.with_resource(experiment.workspace.writing())
+    setup.hold_workspace()
     if min_fps and hunt.lacks_timings:
         stderr.print("Timing the space's parts…")
-        hunt = hunt.with_timed_parts(deadline, keep=not dry_run)
+        hunt = hunt.with_timed_parts(deadline, keep=not setup.dry_run)
         if hunt.lacks_timings:
             raise InputError("--time ran out while the parts were being timed. Allow more.")
         _refuse_if_nothing_fits(hunt)
     plan = hunt.plan()
     campaign = Campaign.of(hunt, plan, confirm=confirm, deadline=deadline)
     print_search_plan(campaign, plan, allowed)
-    if dry_run:
+    if setup.dry_run:
         emit(dry_run_table([(experiment, campaign.known_runs(plan))], plan.to_propose), output)
         return
     with training(experiment, metric, at_once=experiment.devices.slots) as recorder:
         contest = campaign.carry_out(plan, recorder)
-    outcome = judge(experiment.workspace, experiment.protocol, contest) if contest else None
+    outcome = judge(experiment.workspace, protocol, contest) if contest else None
     found = campaign.standings(contest)
     ending = conclusion(outcome, found, confirm=confirm, left=campaign.runs_left(recorder))
     print_standings(found, None, output, ending)

@@ -1,67 +1,43 @@
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Option
 
-from ...results.workspace import Workspace
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.recipe import Metric
 from .. import options
+from ..setup import Setup, with_setup
 from ..views.console import stderr
 from ..views.formats import Format, emit
 from ..views.runs import scores_table, scores_view
 
 
+@with_setup
 def train(
-    context: Context,
+    setup: Setup,
     name: options.ArchitectureName,
     seed: Annotated[
         int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides initial weights and batches.")
     ] = 0,
     metric: options.AccuracyMetric = Metric.MAP50,
-    data: options.DataSource = None,
-    split_file: options.SplitFile = None,
-    group_by: options.GroupBy = None,
-    plugin_files: options.PluginFiles = None,
-    weights: options.Weights = None,
-    recipe: options.RecipeName = None,
-    changes: options.Changes = None,
-    device: options.DeviceName = "auto",
-    dry_run: options.DryRun = False,
-    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Train one architecture in this process, and print its scores."""
     architecture = Architecture.parse(name)
 
-    from ...nas.blocks.plugins import load_plugins
     from ...nas.blocks.registry import check_architectures
-    from ...nas.experiment import Experiment
     from ...nas.pace import estimate_pace
     from ..training import exit_if_failed, training
     from ..views.plan import dry_run_table, print_plan, time_and_disk
-    from ..views.tracking import track
 
-    plugins = load_plugins(plugin_files)
+    setup.load_plugins()
     check_architectures([architecture])
-    experiment = Experiment.prepare(
-        Workspace(workspace),
-        data=data,
-        split_file=split_file,
-        group_by=group_by,
-        weights=weights or (),
-        plugins=plugins,
-        track=track,
-        recipe=recipe,
-        changes=changes or (),
-        device=device,
-    )
-    if not dry_run:  # before planning, or another command could make the plan untrue
-        context.with_resource(experiment.workspace.writing())
+    experiment = setup.prepare()
+    setup.hold_workspace()
     to_train = len(experiment.to_train([(architecture, seed)]))
     pace = estimate_pace(experiment, [architecture]) if to_train else None
     runs = ("Runs", f"{to_train} to train, {1 - to_train} to reuse")
     print_plan(experiment, [architecture], [runs, *time_and_disk(pace, [to_train])])
-    if dry_run:
+    if setup.dry_run:
         emit(dry_run_table([(experiment, [(architecture, seed)])]), output)
         return
     with training(experiment, metric) as recorder:
