@@ -18,7 +18,7 @@ from .blocks.plugins import Plugin, use_plugins
 from .blocks.registry import revisions
 from .data.dataset import Dataset, Sample, small_defect
 from .data.progress import Track, unseen
-from .data.readers import read_dataset
+from .data.readers import read_dataset, unmoved
 from .data.split import choose_split
 from .deadline import NEVER, Deadline
 from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
@@ -166,7 +166,4 @@ def _check_outside(workspace: Workspace, source: str) -> None:
 
 def _last_real_data(workspace: Workspace) -> str:
     sources = (protocol.data_source for protocol in workspace.ledger.protocols())
-    source = next((source for source in sources if source != SYNTHETIC), SYNTHETIC)
-    if source != SYNTHETIC and not Path(source).exists():
-        raise InputError(f"This workspace's data is no longer at {source}. Name it with --data.")
-    return source
+    return unmoved(next((source for source in sources if source != SYNTHETIC), SYNTHETIC))

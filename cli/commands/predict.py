@@ -58,10 +58,8 @@ def predict(
     files, skipped = find_images(images)
     pictures = plan_pictures(files, folder)
     if trained:
-        runner, threshold = (
-            Runner.of(trained, Devices.parse(device).first),
-            trained.threshold(min_recall),
-        )
+        runner = Runner.of(trained, Devices.parse(device).first)
+        threshold = trained.threshold(min_recall)
     else:
         runner, threshold = open_exported(Path(model).read_bytes(), Path(model))
     conf = conf or threshold.value

@@ -64,9 +64,7 @@ def report(
         from ...nas.deployment.gallery import make_gallery
 
         load_plugins(plugin_files)
-        gallery = make_gallery(compared, side, data, track)
-    if not pictures:
-        gallery = Gallery(similarities=gallery.similarities, gaps=gallery.gaps)
+        gallery = make_gallery(compared, side, data, track, draw=pictures)
     for gap in gallery.gaps:
         stderr.print(gap, soft_wrap=True)
     sections = sections_of(findings, compared, gallery, side, min_recall)

@@ -9,8 +9,8 @@ from ...results.records import Run, Side
 from ...results.standings import Measured
 from ...search_spaces.architecture import Architecture
 from ..views.front import cost_columns
-from ..views.inspection import inspection_sentences
-from ..views.outcome import contestants_table, sentences
+from ..views.inspection import NO_GOOD_IMAGES, describe_threshold
+from ..views.outcome import comparisons, contestants_table
 from ..views.runs import runs_table
 from ..views.table import Column, Table, decimals, filled, signed
 from ..views.words import count, describe_limits, listed, millions
@@ -39,7 +39,7 @@ def _line_table(inspection: Inspection, run: Run) -> Table:
         "good, but rejected": inspection.false_rejects,
     }
     aim = f" --min-recall {recall:g}" if (recall := inspection.threshold.min_recall) else ""
-    threshold, *_, last = inspection_sentences(inspection)
+    threshold = describe_threshold(inspection.threshold)
     return Table(
         title="On the line: the test images, one by one",
         columns=[
@@ -56,7 +56,7 @@ def _line_table(inspection: Inspection, run: Run) -> Table:
         ],
         notes=[
             f"For seed {run.seed}, as 'fmsd export {run.id}{aim}' writes it. {threshold}",
-            *([] if inspection.false_rejects else [last]),
+            *([] if inspection.false_rejects else [NO_GOOD_IMAGES]),
         ],
     )
 
@@ -67,7 +67,7 @@ def _verdict(findings: Findings, best: Measured) -> Verdict:
         lead = f"The pick{f', with {describe_limits(limits)}' if limits.given else ''}"
         interval = f"95% interval {test.low:.1f} to {test.high:.1f}" if test.noise else "one seed"
         accuracy = Tile(f"{test.estimate:.1f}", f"test {outcome.contest.metric.label}", interval)
-        said = list(sentences(outcome))[2:]
+        said = list(comparisons(outcome))
     else:
         lead, label = "The most accurate so far", f"validation {findings.metric.label}"
         accuracy = Tile(f"{best.accuracy:.1f}", label, count(best.seeds, "seed"))

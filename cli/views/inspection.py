@@ -3,22 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from ...results.inspection import Inspection, Rate
+from ...results.inspection import Inspection, Rate, Threshold
 from .table import Row
+
+NO_GOOD_IMAGES = "These images include no defect-free one, so false rejects are unknown."
+
+
+def describe_threshold(threshold: Threshold) -> str:
+    value, recall = threshold
+    aim = f"to reject {100 * recall:g}% of defective images" if recall else "for the best F1"
+    return f"Threshold: confidence above {value:g}, set on validation {aim}."
 
 
 def inspection_sentences(inspection: Inspection) -> Iterator[str]:
-    value, min_recall = inspection.threshold
-    aim = (
-        f"to reject {100 * min_recall:g}% of defective images" if min_recall else "for the best F1"
-    )
-    yield f"Threshold: confidence above {value:g}, set on validation {aim}."
+    yield describe_threshold(inspection.threshold)
     if inspection.escapes:
         yield f"Defective images that get through: {_rate(inspection.escapes)}."
     if inspection.false_rejects:
         yield f"Good images that are rejected: {_rate(inspection.false_rejects)}."
     else:
-        yield "These images include no defect-free one, so false rejects are unknown."
+        yield NO_GOOD_IMAGES
 
 
 def inspection_fields(inspection: Inspection) -> Row:

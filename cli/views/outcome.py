@@ -27,21 +27,23 @@ def conclusion(outcome: Outcome | None, found: Standings, *, confirm: int, left:
         notes = [_why_no_pick(found, confirm, left), *ending]
         return Section(notes, {"pick": None}, Group(*map(Text, notes)))
     table = contestants_table(outcome, found)
-    headline, *rest = notes = [*sentences(outcome), *ending]
+    headline = f"Pick: {outcome.pick}"
+    rest = [_test_score(outcome), *comparisons(outcome), *ending]
     facts = {"pick": _pick_fields(outcome, table), "contestants": table.records}
-    return Section(
-        notes, facts, Group(table, "", Text(headline, "bold green"), *map(Text, rest)), [table]
-    )
+    view = Group(table, "", Text(headline, "bold green"), *map(Text, rest))
+    return Section([headline, *rest], facts, view, [table])
 
 
-def sentences(outcome: Outcome) -> Iterator[str]:
+def _test_score(outcome: Outcome) -> str:
     test, seeds = outcome.test, len(outcome.runs[outcome.pick])
     interval = f" (95% interval {test.low:.1f} to {test.high:.1f})" if test.noise else ""
-    yield f"Pick: {outcome.pick}"
-    yield (
+    return (
         f"Its test {outcome.contest.metric.label} is {test.estimate:.1f}{interval}, "
         f"over {count(seeds, 'fresh seed')}."
     )
+
+
+def comparisons(outcome: Outcome) -> Iterator[str]:
     for rival in outcome.contest.rivals:
         name = f"{paper_name(rival) or rival}, the {_role(outcome, rival)}"
         if rival == outcome.pick:
@@ -58,7 +60,7 @@ def sentences(outcome: Outcome) -> Iterator[str]:
         )
 
 
-def _comparison(name: str, lead: Effect, comparisons: int) -> str:
+def _comparison(name: str, lead: Effect, compared: int) -> str:
     points = f"{signed(lead.estimate)} points on test"
     if not (lead.noise and lead.low is not None and lead.high is not None):
         return f"Against {name}: {points}, but these runs show nothing of the seed noise."
@@ -66,7 +68,7 @@ def _comparison(name: str, lead: Effect, comparisons: int) -> str:
     if lead.verdict is Verdict.CANNOT_TELL:
         return (
             f"Can't tell whether it beats {name}: {points}. These runs would have detected "
-            f"{lead.noise.detectable(comparisons):.1f} points, four times in five."
+            f"{lead.noise.detectable(compared):.1f} points, four times in five."
         )
     return f"It {'beats' if lead.verdict is Verdict.HELPS else 'loses to'} {name}: {points}."
 

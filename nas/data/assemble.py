@@ -103,12 +103,8 @@ def _upright(mark: Mark) -> Corners:
         return mark.corners
     left, top, right, bottom = mark.corners
     cos, sin = (abs(of(math.radians(mark.rotation))) for of in (math.cos, math.sin))
-    x, y, across, down = (
-        (left + right) / 2,
-        (top + bottom) / 2,
-        (right - left) / 2,
-        (bottom - top) / 2,
-    )
+    x, y = (left + right) / 2, (top + bottom) / 2
+    across, down = (right - left) / 2, (bottom - top) / 2
     across, down = across * cos + down * sin, across * sin + down * cos
     return x - across, y - down, x + across, y + down
 

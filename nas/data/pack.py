@@ -27,7 +27,7 @@ class Pack:
     digests: tuple[str, ...]
     sides: dict[Side, Ints]
     frames: Floats  # each image's left, top, right and bottom within its square
-    zooms: Floats  # packed pixels for each original one, along x and y
+    sizes: Ints  # each image's original width and height
     boxes: Floats  # rows of (label, left, top, right, bottom), in packed pixels, image after image
     box_starts: Ints
 
@@ -39,8 +39,9 @@ class Pack:
         return self.boxes[self.box_starts[image] : self.box_starts[image + 1]]
 
     def to_original(self, image: int, corners: Floats) -> Floats:
-        origin, zoom = np.tile(self.frames[image, :2], 2), np.tile(self.zooms[image], 2)
-        return np.asarray((corners - origin) / zoom)
+        width, height = self.sizes[image].tolist()
+        zoom, shift = zoom_and_shift(width, height, self.size)
+        return np.asarray((corners - shift) / zoom)
 
 
 def open_pack(
@@ -75,19 +76,18 @@ def pack_in_memory(dataset: Dataset, size: int) -> Pack:
 
 def _around(pixels: Pixels, dataset: Dataset, sides: dict[Side, Ints]) -> Pack:
     pictures = [sample.picture for sample in dataset.samples]
-    frames = np.array([frame_of(each.width, each.height, pixels.shape[1]) for each in pictures])
-    zooms = (frames[:, 2:] - frames[:, :2]) / [(each.width, each.height) for each in pictures]
-    counts = [len(sample.boxes) for sample in dataset.samples]
+    sizes = [(each.width, each.height) for each in pictures]
+    counts, size = [len(sample.boxes) for sample in dataset.samples], pixels.shape[1]
     boxes = np.array([box for sample in dataset.samples for box in sample.boxes], dtype=float)
-    owner = np.arange(len(pictures)).repeat(counts)
-    boxes[:, 1:] = boxes[:, 1:] * np.tile(zooms[owner], 2) + np.tile(frames[owner, :2], 2)
+    zoom, shift = np.stack([zoom_and_shift(*each, size) for each in sizes], 1).repeat(counts, 1)
+    boxes[:, 1:] = boxes[:, 1:] * zoom + shift
     return Pack(
         classes=len(dataset.classes),
         pixels=pixels,
         digests=tuple(picture.digest for picture in pictures),
         sides=sides,
-        frames=frames.astype(float),
-        zooms=zooms,
+        frames=np.array([frame_of(*each, size) for each in sizes], dtype=float),
+        sizes=np.array(sizes),
         boxes=boxes,
         box_starts=np.cumsum([0, *counts]),
     )
@@ -108,6 +108,12 @@ def frame_of(width: int, height: int, size: int) -> tuple[int, int, int, int]:
     width, height = max(round(width * zoom), 1), max(round(height * zoom), 1)
     left, top = (size - width) // 2, (size - height) // 2
     return left, top, left + width, top + height
+
+
+def zoom_and_shift(width: int, height: int, size: int) -> tuple[Floats, Floats]:
+    """A box's four corners lie at `zoom * corners + shift` in its image's square."""
+    left, top, right, bottom = frame_of(width, height, size)
+    return np.tile([(right - left) / width, (bottom - top) / height], 2), np.tile([left, top], 2)
 
 
 def _as_npy(pictures: list[Picture], size: int, track: Track) -> Iterator[bytes]:

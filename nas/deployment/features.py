@@ -9,7 +9,7 @@ from PIL import Image
 
 from ...results.evaluation import Floats
 from ..data.images import Pixels
-from ..data.pack import frame_of
+from ..data.pack import frame_of, zoom_and_shift
 from ..model.detector import Detector
 from .runner import as_input
 
@@ -44,11 +44,11 @@ def similarity(
     A cell counts by how much of it lies there. None if less than a cell of background is left.
     """
     left, top, right, bottom = frame_of(*image_size, size)
-    zoom = np.tile([(right - left) / image_size[0], (bottom - top) / image_size[1]], 2)
+    zoom, shift = zoom_and_shift(*image_size, size)
     defect, background = np.zeros((2, size, size), np.float32)
     background[top:bottom, left:right] = 1
     for box in boxes:
-        corners = box * zoom + [left, top] * 2
+        corners = box * zoom + shift
         (x1, y1), (x2, y2) = np.floor(corners[:2]).astype(int), np.ceil(corners[2:]).astype(int)
         defect[y1:y2, x1:x2], background[y1:y2, x1:x2] = 1, 0
     cells = features.shape[:0:-1]

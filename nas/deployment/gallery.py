@@ -26,8 +26,10 @@ WORST, TYPICAL = 4, 6
 MOST_FOR_SIMILARITY = 500
 
 
-def make_gallery(models: Sequence[Trained], side: Side, data: str | None, track: Track) -> Gallery:
-    """The first model's mistakes choose the images."""
+def make_gallery(
+    models: Sequence[Trained], side: Side, data: str | None, track: Track, *, draw: bool
+) -> Gallery:
+    """The first model's mistakes choose the images. Unless it is to `draw`, it only measures."""
     records, protocol = [each.evaluation(side) for each in models], models[0].protocol
     thresholds = [each.threshold().value for each in models]
     try:
@@ -45,8 +47,9 @@ def make_gallery(models: Sequence[Trained], side: Side, data: str | None, track:
         ]
         return Strip(name=Path(pictures[image].name).name, caption=caption, pictures=drawn)
 
-    worst = [each for each in worst_images(records[0], thresholds[0])[:WORST] if any(each[1:])]
-    typical = _of_each_class(records[0], skipping=[image for image, *_ in worst])
+    mistakes = worst_images(records[0], thresholds[0])[:WORST] if draw else []
+    worst = [each for each in mistakes if any(each[1:])]
+    typical = _of_each_class(records[0], skipping=[image for image, *_ in worst]) if draw else []
     gallery = Gallery(
         worst=[strip(image, f"{missed} missed, {false} false") for image, missed, false in worst],
         typical=[strip(image, "") for image in typical],

@@ -1,22 +1,17 @@
 """The images that a run was scored on, found again in its data by their content."""
 
-from pathlib import Path
-
 from ...results.evaluation import Evaluation
-from ...results.records import SYNTHETIC, Protocol
+from ...results.records import Protocol
 from ...search_spaces.errors import InputError
 from ..data.dataset import Dataset
 from ..data.images import Picture
 from ..data.progress import Track
-from ..data.readers import read_dataset
+from ..data.readers import read_dataset, unmoved
 
 
 def training_data(protocol: Protocol, source: str | None, track: Track) -> Dataset:
     """From where it was, unless `source` says where it is now."""
-    was = protocol.data_source
-    if source is None and was != SYNTHETIC and not Path(was).exists():
-        raise InputError(f"The data is no longer at {was}. Name it with --data.")
-    return read_dataset(source or was, track, protocol.white_levels)
+    return read_dataset(source or unmoved(protocol.data_source), track, protocol.white_levels)
 
 
 def pictures_of(evaluation: Evaluation, dataset: Dataset) -> list[Picture]:

@@ -12,7 +12,7 @@ from ...results.evaluation import Floats
 from ...results.trained import Trained
 from ...search_spaces.recipe import Settings
 from ..data.images import Picture, Pixels
-from ..data.pack import frame_of, letterbox
+from ..data.pack import letterbox, zoom_and_shift
 from ..data.progress import Track, unseen
 from ..model.detector import load_detector
 from ..training.evaluate import suppress
@@ -57,9 +57,8 @@ class Runner:
         height, width, _ = pixels.shape
         output = self.network(as_input(pixels, settings.imgsz))
         (found,) = suppress(output, settings, end2end=self.end2end, every_class=every_class)
-        left, top, right, bottom = frame_of(width, height, settings.imgsz)
-        zoom = np.tile([(right - left) / width, (bottom - top) / height], 2)
-        return np.column_stack([(found[:, :4] - [left, top] * 2) / zoom, found[:, 4:]])
+        zoom, shift = zoom_and_shift(width, height, settings.imgsz)
+        return np.column_stack([(found[:, :4] - shift) / zoom, found[:, 4:]])
 
 
 def as_input(pixels: Pixels, size: int, device: torch.device = CPU) -> Tensor:

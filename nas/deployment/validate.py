@@ -40,10 +40,8 @@ def validate(
     trained: Trained, source: str, *, min_recall: float | None, device: torch.device, track: Track
 ) -> Validation:
     runner, threshold = Runner.of(trained, device), trained.threshold(min_recall)
-    dataset, known = (
-        read_dataset(source, track, runner.white_levels, needs_boxes=False),
-        runner.classes,
-    )
+    dataset = read_dataset(source, track, runner.white_levels, needs_boxes=False)
+    known = runner.classes
     unknown = [name for name in dataset.classes if name not in known]
     if unknown and len(unknown) == len(dataset.classes):
         raise InputError(

@@ -53,6 +53,13 @@ def read_dataset(
     return dataset
 
 
+def unmoved(source: str) -> str:
+    """A source that was read before, if it is still there."""
+    if source != SYNTHETIC and not Path(source).exists():
+        raise InputError(f"This workspace's data is no longer at {source}. Name it with --data.")
+    return source
+
+
 def _root_of(path: Path) -> Path:
     folder = path if path.is_dir() else path.parent
     is_only_labels = folder != path and folder.name.lower() in ("annotations", "labels")
