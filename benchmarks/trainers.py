@@ -6,6 +6,7 @@ Run it on an idle machine, as `python benchmarks/trainers.py NEU-DET`.
 """
 
 import argparse
+import io
 import json
 import multiprocessing
 import resource
@@ -15,6 +16,7 @@ import tempfile
 import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr
 from pathlib import Path
 from statistics import fmean, stdev
 from unittest.mock import patch
@@ -83,6 +85,8 @@ def train_with_fmsd(given: argparse.Namespace, seed: int, folder: Path) -> Path:
 
 
 def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path:
+    sys.modules["ray"] = None  # or it would spend seconds on importing fmsd's Ray
+
     import torch
     from ultralytics import YOLO
     from ultralytics.utils.torch_utils import init_seeds
@@ -90,8 +94,9 @@ def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path
     init_seeds(seed)  # the model is built before the trainer seeds anything
     model = YOLO(f"{given.model}.yaml")
     model.add_callback("on_train_start", lambda _: torch.set_num_threads(1))
-    # Both would download something.
     with (
+        redirect_stderr(io.StringIO()),
+        # Both would download something.
         patch("ultralytics.data.utils.check_font"),
         patch("ultralytics.engine.trainer.check_amp", return_value=given.device != "cpu"),
     ):
