@@ -16,7 +16,7 @@ import tempfile
 import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import redirect_stderr
+from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import fmean, stdev
 from unittest.mock import patch
@@ -95,7 +95,7 @@ def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path
     model = YOLO(f"{given.model}.yaml")
     model.add_callback("on_train_start", lambda _: torch.set_num_threads(1))
     with (
-        redirect_stderr(io.StringIO()),
+        redirect_stdout(io.StringIO()),
         # Both would download something.
         patch("ultralytics.data.utils.check_font"),
         patch("ultralytics.engine.trainer.check_amp", return_value=given.device != "cpu"),
