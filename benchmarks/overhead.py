@@ -1,6 +1,6 @@
 """What a grid spends on anything but training and validation, and whether its workers swell.
 
-It runs `fmsd ablate fmsd-modules --seeds 2`, which is 16 runs, in a workspace that must be new.
+It has `fmsd ablate fmsd-modules` train two more seeds than the workspace holds, which is 16 runs.
 Run it on an idle machine, as `python benchmarks/overhead.py NEU-DET`.
 """
 
@@ -19,7 +19,7 @@ from joblib import cpu_count
 from fmsd.results.records import Status
 from fmsd.results.workspace import Workspace
 
-GRID = ["ablate", "fmsd-modules", "--seeds", "2", "--recipe", "quick", "--device", "cpu"]
+GRID = ["ablate", "fmsd-modules", "--recipe", "quick", "--device", "cpu"]
 SAMPLE_SECONDS = 5
 
 
@@ -33,21 +33,24 @@ def worker_megabytes(command: psutil.Popen) -> dict[int, float]:
     found = {}
     with suppress(psutil.Error):
         for child in command.children(recursive=True):
-            if "ImplicitFunc" in " ".join(child.cmdline()):  # Tune's name for a trial's actor
+            if "ray::_Trial" in " ".join(child.cmdline()):
                 memory = child.memory_info()
                 found[child.pid] = (memory.rss - memory.shared) / 1e6
     return found
 
 
 def measure(data: str, workspace: Workspace) -> None:
-    line = [sys.executable, "-m", "fmsd.cli", *GRID, "--data", data, "--workspace", workspace.root]
+    earlier = runs_in(workspace)
+    seeds = len({run.seed for run in earlier}) + 2
+    options = ["--seeds", str(seeds), "--data", data, "--workspace", workspace.root]
+    line = [sys.executable, "-m", "fmsd.cli", *GRID, *options]
     started, peaks = time.perf_counter(), defaultdict(dict)
     with psutil.Popen(line, stdout=subprocess.DEVNULL) as command:
         while psutil.wait_procs([command], SAMPLE_SECONDS)[1]:
-            done = sum(run.status is Status.DONE for run in runs_in(workspace))
+            done = sum(run.status is Status.DONE for run in runs_in(workspace)[len(earlier) :])
             for pid, megabytes in worker_megabytes(command).items():
                 peaks[pid][done] = max(peaks[pid].get(done, 0), megabytes)
-    seconds, runs = time.perf_counter() - started, runs_in(workspace)
+    seconds, runs = time.perf_counter() - started, runs_in(workspace)[len(earlier) :]
     if command.returncode:
         sys.exit("The grid failed.")
     working = sum(run.seconds for run in runs) / cpu_count()
@@ -61,9 +64,7 @@ def measure(data: str, workspace: Workspace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DATA")
-    parser.add_argument("--workspace", type=Path, help="Keep the runs here.")
+    parser.add_argument("--workspace", type=Path, help="Keep the runs here, with no other grid's.")
     given = parser.parse_args()
-    if given.workspace and given.workspace.exists():
-        parser.error(f"{given.workspace} exists, and its runs would be reused.")
     with tempfile.TemporaryDirectory(prefix="fmsd-") as scratch:
         measure(given.data, Workspace(given.workspace or Path(scratch)))

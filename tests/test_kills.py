@@ -50,7 +50,7 @@ def the_run():
 
 def workers_of(pid):
     descendants = psutil.Process(pid).children(recursive=True)
-    return [each for each in descendants if each.name().startswith("ray::Implicit")]
+    return [each for each in descendants if each.name().startswith("ray::_Trial")]
 
 
 @pytest.mark.usefixtures("one_worker")

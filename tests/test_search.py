@@ -14,7 +14,7 @@ from helpers import assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
 from fmsd.nas.devices import Devices
 from fmsd.nas.experiment import Experiment
 from fmsd.nas.recorder import Watcher, recording
-from fmsd.nas.tuning.trials import train_all
+from fmsd.nas.tuning.trials import _Trial, train_all
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.recipe import Metric
@@ -102,14 +102,15 @@ def test_a_run_stopped_by_the_scheduler_or_the_clock_ends_as_an_unbroken_one(tin
 def test_runs_are_packed_on_the_chosen_gpus(tiny, tmp_path, monkeypatch):
     """The GPUs are faked, so each trial only says which it was given, and then holds it."""
 
-    def trial(config):
-        (tmp_path / f"{config['run']}.gpu").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
-        time.sleep(600)
+    class Trial(_Trial):
+        def step(self):
+            (tmp_path / f"{self.config['run']}.gpu").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+            time.sleep(600)
 
     def given():
         return sorted(filter(None, (path.read_text() for path in tmp_path.glob("*.gpu"))))
 
-    monkeypatch.setattr("fmsd.nas.tuning.trials._trial", trial)
+    monkeypatch.setattr("fmsd.nas.tuning.trials._Trial", Trial)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
     experiment = Experiment.prepare(Workspace(Path("fmsd-runs")), data=str(tiny), device="cpu")
     experiment = replace(experiment, devices=Devices((0, 2), runs_per_gpu=2))

@@ -10,7 +10,6 @@ MEGABYTE = 1 << 20
 # glibc's numbers for the options, from malloc.h.
 _MALLOC_OPTIONS = {
     -1: 1024 * MEGABYTE,  # M_TRIM_THRESHOLD: keep this much of what is freed
-    -2: 128 * MEGABYTE,  # M_TOP_PAD: likewise in a Ray worker, whose thread has heaps of 64 MB
     -3: 32 * MEGABYTE,  # M_MMAP_THRESHOLD: the largest blocks that it will reuse
 }
 

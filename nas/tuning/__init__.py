@@ -12,6 +12,5 @@ os.environ.update(
     RAY_AIR_NEW_OUTPUT="0",
     RAY_CHDIR_TO_TRIAL_DIR="0",
     TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
-    TUNE_FUNCTION_THREAD_TIMEOUT_S="600",  # past it, Tune drops the next trial without a word
     TUNE_DISABLE_SIGINT_HANDLER="1",  # or Ctrl-C would look like a finished search
 )

@@ -54,7 +54,7 @@ def train_all(
     with session as scratch, suppress(_TimeIsUp):
         driver = _Driver(Roster(wanted, recorder), recorder, referee, time_is_up)
         tune.Tuner(
-            tune.with_resources(_trial, {"cpu": 1, "gpu": gpu_share}),
+            tune.with_resources(_Trial, {"cpu": 1, "gpu": gpu_share}),
             tune_config=tune.TuneConfig(
                 search_alg=_Queue(driver, _shared_config(recorder)),
                 scheduler=_Scheduler(driver),
@@ -64,7 +64,11 @@ def train_all(
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                name="trials", storage_path=str(scratch), callbacks=[_Watch(driver)], verbose=0
+                name="trials",
+                storage_path=str(scratch),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                callbacks=[_Watch(driver)],
+                verbose=0,
             ),
         ).fit()
     recorder.stop_running("out of time")
@@ -80,13 +84,30 @@ def _shared_config(recorder: Recorder) -> dict[str, Any]:
     return config | {"pack": ray.put(replace(pack, pixels=pack.pixels[:0])), "pixels": str(path)}
 
 
-def _trial(config: dict[str, Any]) -> None:
+class _Trial(tune.Trainable):
+    """A class, to train in the worker's main thread.
+
+    A function gets a new thread for each trial, and with it another of glibc's heaps to fill.
+    """
+
+    def setup(self, config: dict[str, Any]) -> None:
+        self._results = _results(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.setup(new_config)
+        return True
+
+    def step(self) -> dict[str, Any]:
+        return next(self._results, {"done": True})
+
+
+def _results(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
     job, pack = ray.get([config["job"], config["pack"]])
     if "pixels" in config:
         pack = replace(pack, pixels=mapped(config["pixels"]))
     for event in train(job, pack, torch.device(config["device"])):
         # Tune prints a line, however silenced, for a trial whose last result is left empty.
-        tune.report({"events": [ray.put(event)], "kind": type(event).__name__})
+        yield {"events": [ray.put(event)], "kind": type(event).__name__}
         if isinstance(event, Failed) and config["device"] == "cuda":
             raise RuntimeError("An error can leave CUDA unusable, so this worker is not reused.")
 
