@@ -10,7 +10,7 @@ from fmsd.nas.data.dataset import Box, Dataset, Sample
 from fmsd.nas.data.images import Picture
 from fmsd.nas.data.pack import FILL, open_pack
 from fmsd.nas.training.augment import shift_hsv, training_batch
-from fmsd.nas.training.feed import Feed
+from fmsd.nas.training.feed import Feed, spare_bytes
 from fmsd.results.records import Side, Split
 from fmsd.search_spaces.recipe import Settings
 
@@ -96,12 +96,24 @@ def test_hsv_agrees_with_colorsys():
 
 
 def test_held_pixels_give_the_same_batch(pack, monkeypatch):
-    monkeypatch.setattr("fmsd.nas.training.feed.spare_bytes", lambda _: 3 * pack.pixels.nbytes)
+    spare = 3 * pack.pixels.nbytes
+    monkeypatch.setattr("fmsd.nas.training.feed.spare_bytes", lambda _, runs: spare / runs)
     crowded, roomy = Feed(pack, CPU), Feed(pack, CPU)
     crowded.hold_if_room(runs=4)
     roomy.hold_if_room(runs=3)
     assert (crowded.held is None, roomy.held is None) == (True, False)
     torch.testing.assert_close(batch_from(roomy), batch_from(crowded), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("free", "reserved", "runs", "spare"),
+    [(20, 4, 1, 10), (2, 4, 1, 1), (8, 4, 4, 1), (18, 6, 4, 0)],  # last: its siblings are starting
+)
+def test_images_take_only_spare_memory(monkeypatch, free, reserved, runs, spare):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free, 24))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: reserved)
+    assert spare_bytes(torch.device("cuda"), runs) == spare
+    assert spare_bytes(CPU, runs) == 0
 
 
 @pytest.mark.parametrize("held", [False, True])

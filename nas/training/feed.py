@@ -1,5 +1,6 @@
 """A pack's way onto the training device, by which the host never waits for a GPU."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 from ...results.evaluation import Ints
 from ..data.pack import Pack
 
-MAX_SHARE_OF_SPARE_MEMORY = 0.5
+MAX_SHARE_OF_FREE_MEMORY = 0.5
 
 
 @dataclass
@@ -38,13 +39,15 @@ class Feed:
 
         By then training has reserved what it needs, so the images take only what is spare.
         """
-        if self.held is None and self.pack.pixels.nbytes * runs <= spare_bytes(self.device):
-            self.held = torch.tensor(self.pack.pixels, device=self.device)
+        if self.pack.pixels.nbytes <= spare_bytes(self.device, runs):
+            with suppress(torch.OutOfMemoryError):  # another process was quicker
+                self.held = torch.tensor(self.pack.pixels, device=self.device)
 
 
-def spare_bytes(device: torch.device) -> float:
-    """A CPU has none: its runs share one mapped file."""
+def spare_bytes(device: torch.device, runs: int) -> float:
+    """For one of the runs on a GPU, within its share. Those on a CPU share one mapped file."""
     if device.type != "cuda":
         return 0
-    free, _ = torch.cuda.mem_get_info(device.index)
-    return MAX_SHARE_OF_SPARE_MEMORY * free
+    free, total = torch.cuda.mem_get_info(device.index)
+    unused_share = total / runs - torch.cuda.memory_reserved(device)
+    return MAX_SHARE_OF_FREE_MEMORY * min(free / runs, unused_share)

@@ -85,9 +85,11 @@ def train(job: Job, pack: Pack, device: torch.device) -> Iterator[Event]:
         with threads(1):  # sums depend on the number of threads, and a result must not
             prepare_memory(device)
             trainer = Trainer(job, pack, device)
+            second_epoch_here = len(trainer.curve) + 1
             while not trainer.done:
+                if len(trainer.curve) == second_epoch_here:
+                    trainer.feed.hold_if_room(job.runs_per_gpu)
                 trainer.run_epoch()
-                trainer.feed.hold_if_room(job.runs_per_gpu)
                 yield Progressed(curve=tuple(trainer.curve), checkpoint=trainer.checkpoint())
             yield trainer.finish()
     except Exception as error:
