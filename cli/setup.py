@@ -78,14 +78,17 @@ class Setup:
 
 
 def with_setup(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Setup` in the place of the command's first parameter."""
-    _, *own = inspect.signature(command).parameters.values()
+    """Show Typer the fields of `Setup` in the place of the command's parameter `setup`."""
     shared = inspect.signature(Setup).parameters
+    parameters: list[inspect.Parameter] = []
+    for name, own in inspect.signature(command).parameters.items():
+        parameters += shared.values() if name == "setup" else [own]
 
     @wraps(command)
     def gathering(**given: Any) -> None:
-        command(Setup(**{name: given.pop(name) for name in shared}), **given)
+        setup = Setup(**{name: given.pop(name) for name in shared})
+        command(setup=setup, **given)
 
-    gathering.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     gathering.__annotations__ = command.__annotations__ | Setup.__annotations__
     return gathering

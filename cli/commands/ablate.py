@@ -16,7 +16,7 @@ from ..views.words import out_of_time
 
 @with_setup
 def ablate(
-    setup: Setup,
+    *,
     target: Annotated[
         str,
         Argument(
@@ -38,6 +38,7 @@ def ablate(
     ] = False,
     fps: options.Fps = FpsMethod.NETWORK,
     metric: options.AccuracyMetric = Metric.MAP50,
+    setup: Setup,
     runs_per_gpu: options.RunsPerGpu = 1,
     address: options.Address = None,
     allowed: options.TimeAllowed = None,

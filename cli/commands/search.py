@@ -26,7 +26,7 @@ _LIMITS = "Limits"
 
 @with_setup
 def search(
-    setup: Setup,
+    *,
     space_name: options.SpaceName,
     trials: Annotated[
         int,
@@ -65,6 +65,7 @@ def search(
     fps: options.Fps = FpsMethod.NETWORK,
     target_file: options.TargetFile = None,
     metric: options.AccuracyMetric = Metric.MAP50,
+    setup: Setup,
     runs_per_gpu: options.RunsPerGpu = 1,
     address: options.Address = None,
     allowed: options.TimeAllowed = None,

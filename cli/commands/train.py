@@ -13,12 +13,13 @@ from ..views.runs import scores_table, scores_view
 
 @with_setup
 def train(
-    setup: Setup,
+    *,
     name: options.ArchitectureName,
     seed: Annotated[
         int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides initial weights and batches.")
     ] = 0,
     metric: options.AccuracyMetric = Metric.MAP50,
+    setup: Setup,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Train one architecture in this process, and print its scores."""
