@@ -21,6 +21,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 from unittest.mock import patch
 
+from joblib import cpu_count
+
 import fmsd.nas  # noqa: F401  (which keeps Ultralytics offline)
 
 # Whatever is not named keeps the default that the two trainers share.
@@ -38,6 +40,7 @@ SETTINGS = {
 }
 MODELS = ["yolo11n", "yolo12n"]
 MATRIX = 1024
+MOST_LOADERS = 16
 
 
 def write_for_both(source: str, folder: Path) -> None:
@@ -69,7 +72,11 @@ def prepare(given: argparse.Namespace, workspace: Path):
     from fmsd.results.workspace import Workspace
 
     return Experiment.prepare(
-        Workspace(workspace), data=str(given.data), recipe=str(given.recipe), device=given.device
+        Workspace(workspace),
+        data=str(given.data),
+        recipe=str(given.recipe),
+        device=given.device,
+        runs_per_gpu=given.runs_per_gpu,
     )
 
 
@@ -80,8 +87,10 @@ def train_with_fmsd(given: argparse.Namespace, seed: int, folder: Path) -> Path:
     experiment = prepare(given, folder)
     with recording(experiment, Watcher()) as recorder:
         recorder.train_here(Architecture.parse(given.model), seed)
-    (run_id,) = recorder.runs
-    return experiment.workspace.weights(run_id)
+    (run,) = recorder.runs.values()
+    if run.cause:
+        raise RuntimeError(f"fmsd's run failed: {run.cause}")
+    return experiment.workspace.weights(run.id)
 
 
 def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path:
@@ -89,8 +98,11 @@ def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path
 
     import torch
     from ultralytics import YOLO
+    from ultralytics.utils import DEFAULT_CFG
     from ultralytics.utils.torch_utils import init_seeds
 
+    if sys.platform == "linux":  # its loaders would inherit this process's slower `spawn`
+        multiprocessing.set_start_method("fork", force=True)
     init_seeds(seed)  # the model is built before the trainer seeds anything
     model = YOLO(f"{given.model}.yaml")
     model.add_callback("on_train_start", lambda _: torch.set_num_threads(1))
@@ -105,12 +117,14 @@ def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path
             project=folder,
             seed=seed,
             device=given.device,
-            workers=max(multiprocessing.cpu_count() // given.at_once, 1),
+            workers=min(max(cpu_count() // given.at_once, 1), MOST_LOADERS),
             cache="ram",
             plots=False,
             deterministic=False,
             **json.loads(given.recipe.read_text()),
         )
+    if model.trainer.batch_size != DEFAULT_CFG.batch:
+        raise RuntimeError("The stock trainer ran out of memory, and halved its batch.")
     return model.trainer.best
 
 
@@ -122,7 +136,8 @@ def one_run(trainer: str, given: argparse.Namespace, seed: int, folder: Path):
     import torch
 
     weights = TRAINERS[trainer](given, seed, folder)
-    on_gpu = torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else 0
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    on_gpu = max(map(torch.cuda.max_memory_allocated, gpus), default=0)
     return weights, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3, on_gpu / 1e6
 
 
@@ -191,9 +206,11 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
     write_for_both(given.source, given.data)
     length = {"imgsz": given.imgsz, "epochs": given.epochs, "patience": 0}
     given.recipe.write_text(json.dumps(SETTINGS[given.settings] | length))
+    given.runs_per_gpu = 1
     experiment = prepare(given, folder / "scoring")
     given.device = str(experiment.devices.gpus[0]) if experiment.devices.gpus else "cpu"
     given.at_once = given.at_once or (1 if experiment.devices.gpus else experiment.devices.slots)
+    given.runs_per_gpu = given.at_once if experiment.devices.gpus else 1
     times, runs = {name: [] for name in TRAINERS}, {name: [] for name in TRAINERS}
     for number in range(given.rounds):
         seeds = range(number * given.at_once, (number + 1) * given.at_once)
@@ -203,8 +220,7 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
             runs[name] += results
             print(f"{given.model}, {name}: a round took {seconds:.0f} s", file=sys.stderr)
     pack = open_pack(experiment.dataset, experiment.split, given.imgsz, folder / "pack.npy")
-    sharing = given.at_once if experiment.devices.gpus else 1
-    ideal_seconds = sharing * flops_of_a_run(given, experiment) / matmul_rate(experiment)
+    ideal_seconds = given.runs_per_gpu * flops_of_a_run(given, experiment) / matmul_rate(experiment)
     print(f"{given.model}, {given.settings}, {given.imgsz} px, {given.epochs} epochs,", end=" ")
     print(f"{len(runs['fmsd'])} seeds, {given.at_once} at once on", end=" ")
     print(hardware_name(experiment.devices.first, given.at_once), end="\n\n")
