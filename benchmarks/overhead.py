@@ -21,6 +21,7 @@ from fmsd.results.workspace import Workspace
 
 GRID = ["ablate", "fmsd-modules", "--recipe", "quick", "--device", "cpu"]
 SAMPLE_SECONDS = 5
+TRIAL_TITLES = ("ray::_Trial", "ray::Resource")  # between its epochs, and in one
 
 
 def runs_in(workspace: Workspace):
@@ -33,7 +34,7 @@ def worker_megabytes(command: psutil.Popen) -> dict[int, float]:
     found = {}
     with suppress(psutil.Error):
         for child in command.children(recursive=True):
-            if "ray::_Trial" in " ".join(child.cmdline()):
+            if child.name().startswith(TRIAL_TITLES):
                 memory = child.memory_info()
                 found[child.pid] = (memory.rss - memory.shared) / 1e6
     return found

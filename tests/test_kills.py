@@ -14,6 +14,7 @@ import pytest
 from helpers import assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
 
 ONE_NETWORK = ["--space", "mine.yaml", "--no-papers", "--confirm", 0]
+TRIAL_TITLES = ("ray::_Trial", "ray::Resource")  # between its epochs, and in one
 PATIENCE = 60  # seconds, for a loaded machine to reap what has been killed
 
 
@@ -50,7 +51,7 @@ def the_run():
 
 def workers_of(pid):
     descendants = psutil.Process(pid).children(recursive=True)
-    return [each for each in descendants if each.name().startswith("ray::_Trial")]
+    return [each for each in descendants if each.name().startswith(TRIAL_TITLES)]
 
 
 @pytest.mark.usefixtures("one_worker")
