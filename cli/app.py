@@ -15,6 +15,7 @@ from rich.text import Text
 from typer.core import TyperGroup
 
 from ..search_spaces.errors import InputError
+from .bundles import unbundled
 from .commands.ablate import ablate
 from .commands.bench import bench
 from .commands.catalogue import catalogue
@@ -106,4 +107,4 @@ for name, command, example in (
     ("clean", clean, "--yes"),
     ("list", catalogue, "--format json"),
 ):
-    app.command(name, epilog=f"Example: fmsd {name} {example}")(command)
+    app.command(name, epilog=f"Example: fmsd {name} {example}")(unbundled(command))

@@ -1,39 +1,48 @@
-"""What every command that only reads does first."""
+"""The options of every command that only reads, and what it does with them first."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ..results.records import Protocol
 from ..results.trained import Trained, find_trained
-from ..results.workspace import Workspace
+from ..results.workspace import FIRST_STEP, Workspace
 from ..search_spaces.recipe import Metric
+from . import options
 from .views.console import stderr
 from .views.formats import Format, emit
 from .views.table import Column, Table, note
 from .views.words import describe
 
 
-def choose_protocol(workspace: Workspace, key: str | None) -> Protocol | None:
-    """The protocol to show. Says which that is, and which others there are."""
-    protocol = workspace.protocol(key)
-    if protocol:
-        stderr.print(note(f"Protocol {protocol.key}{'' if key else ', the one used last'}."))
-        if others := [each for each in workspace.ledger.protocols() if each.key != protocol.key]:
-            stderr.print(note("Choose another with --protocol:"))
-            for other in others:
-                stderr.print(note(f"  {other.key}  {describe(other)}"))
-    return protocol
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    metric: options.AccuracyMetric = Metric.MAP50
+    protocol_key: options.ProtocolKey = None
+    root: options.WorkspacePath = options.DEFAULT_WORKSPACE
 
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.root)
 
-def choose_model(workspace: Workspace, model: str, key: str | None, metric: Metric) -> Trained:
-    """The run to use. Says which that is, and why."""
-    trained = find_trained(workspace, model, key, metric)
-    run = trained.run
-    stderr.print(f"{run.architecture}, seed {run.seed}: {trained.why}.", soft_wrap=True)
-    stderr.print(note(f"Run {run.id}, on {describe(trained.protocol)}.\n"), soft_wrap=True)
-    return trained
+    def choose_protocol(self) -> Protocol | None:
+        """The protocol to show. Says which that is, and which others there are."""
+        if protocol := self.workspace.protocol(self.protocol_key):
+            why = "" if self.protocol_key else ", the one used last"
+            stderr.print(note(f"Protocol {protocol.key}{why}."))
+            if others := [p for p in self.workspace.ledger.protocols() if p.key != protocol.key]:
+                stderr.print(note("Choose another with --protocol:"))
+                for other in others:
+                    stderr.print(note(f"  {other.key}  {describe(other)}"))
+        return protocol
 
+    def choose_model(self, model: str) -> Trained:
+        """The run to use. Says which that is, and why."""
+        trained = find_trained(self.workspace, model, self.protocol_key, self.metric)
+        run = trained.run
+        stderr.print(f"{run.architecture}, seed {run.seed}: {trained.why}.", soft_wrap=True)
+        stderr.print(note(f"Run {run.id}, on {describe(trained.protocol)}.\n"), soft_wrap=True)
+        return trained
 
-def print_no_runs(workspace: Workspace, columns: Sequence[Column], output: Format) -> None:
-    hint = "Start with 'fmsd search --space den', or name another --workspace."
-    title = f"There are no runs in {workspace.root}"
-    emit(Table(title=title, columns=columns, rows=[], notes=[hint]), output)
+    def print_no_runs(self, columns: Sequence[Column], output: Format) -> None:
+        title = f"There are no runs in {self.workspace.root}"
+        emit(Table(title=title, columns=columns, rows=[], notes=[FIRST_STEP]), output)

@@ -1,10 +1,8 @@
 """The options of every command that trains, declared once."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from typer import Context
 
@@ -45,6 +43,7 @@ class Setup:
 
     def prepare(
         self,
+        plugins: "Sequence[Plugin]",
         grid: Grid | None = None,
         *,
         runs_per_gpu: int = 1,
@@ -60,7 +59,7 @@ class Setup:
             split_file=self.split_file,
             group_by=self.group_by,
             weights=self.weights or (),
-            plugins=self.load_plugins(),
+            plugins=plugins,
             recipe=self.recipe or (grid.recipe if grid else None),
             gpu_recipe=grid.gpu_recipe if grid else GPU_RECIPE,
             changes=self.changes or (),
@@ -75,20 +74,3 @@ class Setup:
         """Call this before planning, or another command could make the plan untrue."""
         if not self.dry_run:
             self.context.with_resource(self.workspace.writing())
-
-
-def with_setup(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Setup` in the place of the command's parameter `setup`."""
-    shared = inspect.signature(Setup).parameters
-    parameters: list[inspect.Parameter] = []
-    for name, own in inspect.signature(command).parameters.items():
-        parameters += shared.values() if name == "setup" else [own]
-
-    @wraps(command)
-    def gathering(**given: Any) -> None:
-        setup = Setup(**{name: given.pop(name) for name in shared})
-        command(setup=setup, **given)
-
-    gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathering.__annotations__ = command.__annotations__ | Setup.__annotations__
-    return gathering

@@ -13,7 +13,7 @@ from .evaluation import Evaluation
 from .inspection import Threshold
 from .records import Protocol, Run, Side, Status
 from .standings import standings
-from .workspace import Workspace
+from .workspace import FIRST_STEP, Workspace
 
 BEST = "best"
 
@@ -47,10 +47,7 @@ def find_trained(
     protocol, why = workspace.protocol(key), ""
     if model.lower() == BEST:
         if not (protocol and (found := best_architecture(workspace, protocol, metric))):
-            raise InputError(
-                f"No run has finished in {workspace.root}. Start with 'fmsd search --space den', "
-                "or name another --workspace."
-            )
+            raise InputError(f"No run has finished in {workspace.root}. {FIRST_STEP}")
         architecture, why = found[0], f"{found[1]}, and "
     else:
         architecture = Architecture.parse(model)

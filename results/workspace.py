@@ -13,6 +13,7 @@ from .records import Protocol, Run, Side
 
 DEFAULT_ROOT, ROOT_VARIABLE = Path("fmsd-runs"), "FMSD_WORKSPACE"
 LEDGER = "ledger.sqlite"
+FIRST_STEP = "Start with 'fmsd search --space den', or name another --workspace."
 
 
 @dataclass(frozen=True)

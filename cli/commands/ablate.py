@@ -8,13 +8,12 @@ from ...results.speeds import FpsMethod
 from ...search_spaces.grid import load_grids
 from ...search_spaces.recipe import Metric
 from .. import options
-from ..setup import Setup, with_setup
+from ..setup import Setup
 from ..views.console import stderr
 from ..views.formats import Format, emit
 from ..views.words import out_of_time
 
 
-@with_setup
 def ablate(
     *,
     target: Annotated[
@@ -59,8 +58,8 @@ def ablate(
     from ..views.ablation import print_ablations
     from ..views.plan import dry_run_table, print_grid_plan
 
-    setup.load_plugins()
-    prepare = partial(setup.prepare, runs_per_gpu=runs_per_gpu, address=address, fps=fps)
+    plugins = setup.load_plugins()
+    prepare = partial(setup.prepare, plugins, runs_per_gpu=runs_per_gpu, address=address, fps=fps)
     plans = plan_grids(grids, seeds, prepare)
     setup.hold_workspace()
     for plan in plans:

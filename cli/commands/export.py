@@ -4,16 +4,15 @@ from typing import Annotated
 from typer import Exit, Option
 
 from ...results.storage import check_writable
-from ...results.workspace import Workspace
-from ...search_spaces.recipe import Metric
 from .. import options
-from ..reading import choose_model
+from ..reading import Reading
 from ..views.console import FAILED
 from ..views.formats import Format, emit
 from ..views.tracking import track
 
 
 def export(
+    *,
     model: options.ModelName,
     file: Annotated[
         Path | None,
@@ -22,13 +21,11 @@ def export(
     min_recall: options.MinRecall = None,
     data: options.MovedData = None,
     plugin_files: options.PluginFiles = None,
-    metric: options.AccuracyMetric = Metric.MAP50,
-    protocol_key: options.ProtocolKey = None,
-    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    reading: Reading,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Write a finished run as ONNX, and check on the test split that it scores the same."""
-    trained = choose_model(Workspace(workspace), model, protocol_key, metric)
+    trained = reading.choose_model(model)
     file = file or trained.workspace.export(trained.run.id, min_recall)
     check_writable(file, [".onnx"])
 

@@ -9,10 +9,8 @@ from ...results.ledger import Ledger
 from ...results.records import Protocol
 from ...results.standings import standings
 from ...results.target import Target
-from ...results.workspace import Workspace
-from ...search_spaces.recipe import Metric
 from .. import options
-from ..reading import choose_protocol, print_no_runs
+from ..reading import Reading
 from ..views.formats import Format
 from ..views.front import front_columns
 from ..views.published import print_published
@@ -21,6 +19,7 @@ from ..views.words import describe_limits
 
 
 def pareto(
+    *,
     against: Annotated[
         Axis | None, Option(help="One cost to take the front on. Default: params and fps together.")
     ] = None,
@@ -28,24 +27,22 @@ def pareto(
         bool, Option("--published", help="Draw the papers' own comparison tables instead.")
     ] = False,
     target_file: options.TargetFile = None,
-    metric: options.AccuracyMetric = Metric.MAP50,
-    protocol_key: options.ProtocolKey = None,
-    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    reading: Reading,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Print the Pareto front of every finished run: accuracy against size and speed."""
-    folder = Workspace(workspace)
+    metric = reading.metric
     if published:
         print_published(metric, against, output)
-    elif protocol := choose_protocol(folder, protocol_key):
-        imgsz = protocol.settings.imgsz
+    elif protocol := reading.choose_protocol():
+        ledger, imgsz = reading.workspace.ledger, protocol.settings.imgsz
         speeds = (
             Target.load(target_file).speeds_at(imgsz, protocol.plugins) if target_file else None
         )
-        found = standings(folder.ledger, protocol, metric, speeds=speeds)
-        print_standings(found, against, output, _last_pick(folder.ledger, protocol))
+        found = standings(ledger, protocol, metric, speeds=speeds)
+        print_standings(found, against, output, _last_pick(ledger, protocol))
     else:
-        print_no_runs(folder, front_columns(metric), output)
+        reading.print_no_runs(front_columns(metric), output)
 
 
 def _last_pick(ledger: Ledger, protocol: Protocol) -> Section | None:

@@ -4,17 +4,16 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from ...results.storage import check_writable, write
-from ...results.workspace import Workspace
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import Metric
 from .. import amounts, options
-from ..reading import choose_model
+from ..reading import Reading
 from ..views.console import BAD_INPUT
 from ..views.formats import Format, as_csv, as_json, emit
 from ..views.tracking import track
 
 
 def predict(
+    *,
     model: Annotated[
         str,
         Argument(metavar="MODEL", help="An architecture, a run id, 'best', or an exported .onnx."),
@@ -32,9 +31,7 @@ def predict(
     ] = None,
     device: options.OneDevice = "auto",
     plugin_files: options.PluginFiles = None,
-    metric: options.AccuracyMetric = Metric.MAP50,
-    protocol_key: options.ProtocolKey = None,
-    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    reading: Reading,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Call each image OK or NG, and write its boxes as JSON, as CSV and on a picture."""
@@ -43,8 +40,8 @@ def predict(
         raise InputError("--min-recall goes with neither --conf nor an exported file's threshold.")
     if is_file and not Path(model).is_file():
         raise InputError(f"There is no {model}. 'fmsd export' writes one.")
-    trained = None if is_file else choose_model(Workspace(workspace), model, protocol_key, metric)
-    folder = folder or Workspace(workspace).predictions
+    trained = None if is_file else reading.choose_model(model)
+    folder = folder or reading.workspace.predictions
     check_writable(folder / "predictions.json")
 
     from ...nas.blocks.plugins import load_plugins

@@ -5,16 +5,16 @@ from typer import Option
 
 from ...results.records import Side
 from ...results.storage import check_writable, write
-from ...results.workspace import Workspace
+from ...results.workspace import FIRST_STEP
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import Metric
 from .. import options
-from ..reading import choose_protocol
+from ..reading import Reading
 from ..views.console import stderr, stdout
 from ..views.tracking import track
 
 
 def report(
+    *,
     file: Annotated[
         Path | None,
         Option("--output", dir_okay=False, metavar="FILE", help="Default: in the workspace."),
@@ -37,18 +37,13 @@ def report(
     min_recall: options.MinRecall = None,
     data: options.MovedData = None,
     plugin_files: options.PluginFiles = None,
-    metric: options.AccuracyMetric = Metric.MAP50,
-    protocol_key: options.ProtocolKey = None,
-    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    reading: Reading,
 ) -> None:
     """Write the results as one HTML file that opens offline."""
-    folder, side = Workspace(workspace), Side.TEST if test else Side.VAL
-    protocol = choose_protocol(folder, protocol_key)
+    folder, side = reading.workspace, Side.TEST if test else Side.VAL
+    protocol = reading.choose_protocol()
     if not (protocol and folder.ledger.current_runs(protocol)):
-        raise InputError(
-            f"There are no runs in {workspace}. Start with 'fmsd search --space den', or name "
-            "another --workspace."
-        )
+        raise InputError(f"There are no runs in {folder.root}. {FIRST_STEP}")
     check_writable(file := file or folder.report, (".html", ".htm"))
     if figures:
         check_writable(figures / "figure.pdf")
@@ -57,7 +52,7 @@ def report(
     from ...results.gallery import Gallery
     from ..report.page import as_html, figure_files, sections_of
 
-    findings = Findings.of(folder, protocol, metric)
+    findings = Findings.of(folder, protocol, reading.metric)
     compared, gallery = findings.compared(compare or ()), Gallery()
     if compared:
         from ...nas.blocks.plugins import load_plugins

@@ -1,20 +1,17 @@
-from ...results.workspace import Workspace
-from ...search_spaces.recipe import Metric
 from .. import options
-from ..reading import choose_protocol, print_no_runs
+from ..reading import Reading
 from ..views.formats import Format, emit
 from ..views.runs import run_columns, runs_table
 
 
 def runs(
-    metric: options.AccuracyMetric = Metric.MAP50,
-    protocol_key: options.ProtocolKey = None,
-    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    *,
+    reading: Reading,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """List the runs in the ledger, finished or not."""
-    folder = Workspace(workspace)
-    if protocol := choose_protocol(folder, protocol_key):
-        emit(runs_table(folder.ledger.runs(protocol.key), protocol, metric), output)
+    if protocol := reading.choose_protocol():
+        listed = reading.workspace.ledger.runs(protocol.key)
+        emit(runs_table(listed, protocol, reading.metric), output)
     else:
-        print_no_runs(folder, run_columns(metric), output)
+        reading.print_no_runs(run_columns(reading.metric), output)

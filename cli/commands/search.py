@@ -12,7 +12,7 @@ from ...search_spaces.files import blaming
 from ...search_spaces.recipe import Metric
 from ...search_spaces.space import Space
 from .. import amounts, options
-from ..setup import Setup, with_setup
+from ..setup import Setup
 from ..views.console import stderr
 from ..views.formats import Format, emit
 from ..views.limits import nothing_fits
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 _LIMITS = "Limits"
 
 
-@with_setup
 def search(
     *,
     space_name: options.SpaceName,
@@ -88,10 +87,10 @@ def search(
     from ..views.outcome import conclusion
     from ..views.plan import dry_run_table, print_search_plan
 
-    setup.load_plugins()
+    plugins = setup.load_plugins()
     with blaming(space_name):
         check_space(space)
-    experiment = setup.prepare(runs_per_gpu=runs_per_gpu, address=address, fps=fps)
+    experiment = setup.prepare(plugins, runs_per_gpu=runs_per_gpu, address=address, fps=fps)
     protocol = experiment.protocol
     hunt = Search(
         experiment=experiment,

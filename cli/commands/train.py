@@ -5,13 +5,12 @@ from typer import Option
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.recipe import Metric
 from .. import options
-from ..setup import Setup, with_setup
+from ..setup import Setup
 from ..views.console import stderr
 from ..views.formats import Format, emit
 from ..views.runs import scores_table, scores_view
 
 
-@with_setup
 def train(
     *,
     name: options.ArchitectureName,
@@ -30,9 +29,9 @@ def train(
     from ..training import exit_if_failed, training
     from ..views.plan import dry_run_table, print_plan, time_and_disk
 
-    setup.load_plugins()
+    plugins = setup.load_plugins()
     check_architectures([architecture])
-    experiment = setup.prepare()
+    experiment = setup.prepare(plugins)
     setup.hold_workspace()
     to_train = len(experiment.to_train([(architecture, seed)]))
     pace = estimate_pace(experiment, [architecture]) if to_train else None

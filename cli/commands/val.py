@@ -2,27 +2,24 @@ from typing import Annotated
 
 from typer import Option
 
-from ...results.workspace import Workspace
-from ...search_spaces.recipe import Metric
 from .. import options
-from ..reading import choose_model
+from ..reading import Reading
 from ..views.formats import Format, emit
 from ..views.tracking import track
 
 
 def val(
+    *,
     model: options.ModelName,
     data: Annotated[str, Option(metavar="PATH", help=options.DATA_HELP)],
     min_recall: options.MinRecall = None,
     device: options.OneDevice = "auto",
     plugin_files: options.PluginFiles = None,
-    metric: options.AccuracyMetric = Metric.MAP50,
-    protocol_key: options.ProtocolKey = None,
-    workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
+    reading: Reading,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Score a finished run on other labelled data, without the images that it trained on."""
-    trained = choose_model(Workspace(workspace), model, protocol_key, metric)
+    trained = reading.choose_model(model)
 
     from ...nas.blocks.plugins import load_plugins
     from ...nas.deployment.validate import validate
