@@ -67,7 +67,7 @@ def write_for_both(source: str, folder: Path) -> None:
     (folder / "data.yaml").write_text(json.dumps(description))
 
 
-def prepare(given: argparse.Namespace, workspace: Path):
+def prepare(given: argparse.Namespace, workspace: Path, runs_per_gpu: int = 1):
     from fmsd.nas.experiment import Experiment
     from fmsd.results.workspace import Workspace
 
@@ -76,15 +76,20 @@ def prepare(given: argparse.Namespace, workspace: Path):
         data=str(given.data),
         recipe=str(given.recipe),
         device=given.device,
-        runs_per_gpu=given.runs_per_gpu,
+        runs_per_gpu=runs_per_gpu,
     )
+
+
+def runs_per_device(given: argparse.Namespace) -> int:
+    """On a CPU, each run has a core of its own."""
+    return 1 if given.device == "cpu" else given.at_once
 
 
 def train_with_fmsd(given: argparse.Namespace, seed: int, folder: Path) -> Path:
     from fmsd.nas.recorder import Watcher, recording
     from fmsd.search_spaces.architecture import Architecture
 
-    experiment = prepare(given, folder)
+    experiment = prepare(given, folder, runs_per_device(given))
     with recording(experiment, Watcher()) as recorder:
         recorder.train_here(Architecture.parse(given.model), seed)
     (run,) = recorder.runs.values()
@@ -206,11 +211,9 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
     write_for_both(given.source, given.data)
     length = {"imgsz": given.imgsz, "epochs": given.epochs, "patience": 0}
     given.recipe.write_text(json.dumps(SETTINGS[given.settings] | length))
-    given.runs_per_gpu = 1
     experiment = prepare(given, folder / "scoring")
     given.device = str(experiment.devices.gpus[0]) if experiment.devices.gpus else "cpu"
     given.at_once = given.at_once or (1 if experiment.devices.gpus else experiment.devices.slots)
-    given.runs_per_gpu = given.at_once if experiment.devices.gpus else 1
     times, runs = {name: [] for name in TRAINERS}, {name: [] for name in TRAINERS}
     for number in range(given.rounds):
         seeds = range(number * given.at_once, (number + 1) * given.at_once)
@@ -220,7 +223,8 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
             runs[name] += results
             print(f"{given.model}, {name}: a round took {seconds:.0f} s", file=sys.stderr)
     pack = open_pack(experiment.dataset, experiment.split, given.imgsz, folder / "pack.npy")
-    ideal_seconds = given.runs_per_gpu * flops_of_a_run(given, experiment) / matmul_rate(experiment)
+    flops = runs_per_device(given) * flops_of_a_run(given, experiment)
+    ideal_seconds = flops / matmul_rate(experiment)
     print(f"{given.model}, {given.settings}, {given.imgsz} px, {given.epochs} epochs,", end=" ")
     print(f"{len(runs['fmsd'])} seeds, {given.at_once} at once on", end=" ")
     print(hardware_name(experiment.devices.first, given.at_once), end="\n\n")

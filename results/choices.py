@@ -46,7 +46,7 @@ class ChoiceModel:
         self._column = {name: column for column, name in enumerate(names)}
         design = self._design(tried)
         values = np.array(list(scores.values()))
-        self._centre, self._level, self._count = design.mean(axis=0), values.mean(), len(values)
+        self._centre, self._level = design.mean(axis=0), values.mean()
         self._fit(design - self._centre, values - self._level)
 
     def predict(self, architectures: Sequence[Architecture]) -> tuple[Floats, Floats]:

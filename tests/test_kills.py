@@ -12,9 +12,9 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
+from overhead import TRIAL_TITLES
 
 ONE_NETWORK = ["--space", "mine.yaml", "--no-papers", "--confirm", 0]
-TRIAL_TITLES = ("ray::_Trial", "ray::Resource")  # between its epochs, and in one
 PATIENCE = 60  # seconds, for a loaded machine to reap what has been killed
 
 

@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ...results.records import Side
 from ...search_spaces.errors import InputError
 from .dataset import Box, Dataset, Sample
 from .images import Photo, white_levels
-from .labels import Corners, Found, Labelled, Mark, check_box_count
+from .labels import Corners, Found, Labelled, Mark, check_box_count, precedence
 from .notes import Notes
 from .progress import Track, each_in_parallel
 from .sizes import in_pixels
@@ -57,7 +56,7 @@ def assemble(
 def _each_once(entries: Sequence[Labelled], notes: Notes) -> list[Labelled]:
     """A file that stands on several sides stays on the first of them."""
     kept: dict[Path, Labelled] = {}
-    for entry in sorted(entries, key=lambda entry: [*Side, None].index(entry.side)):
+    for entry in sorted(entries, key=lambda entry: precedence(entry.side)):
         check_box_count(len(entry.marks or ()), entry.image)
         if (first := kept.setdefault(entry.image, entry)) is entry:
             continue

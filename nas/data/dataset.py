@@ -10,6 +10,7 @@ import numpy as np
 
 from ...results.records import Side, Split, fingerprint
 from .images import Picture
+from .labels import precedence
 
 SMALL_DEFECT_PERCENTILE = 10
 
@@ -58,7 +59,7 @@ class Dataset:
     def __post_init__(self) -> None:
         # Ordered by content, so that renaming or moving files changes no result.
         def by_content(sample: Sample) -> tuple[str, tuple[Box, ...], int]:
-            return sample.picture.digest, sample.boxes, [*Side, None].index(sample.given_side)
+            return sample.picture.digest, sample.boxes, precedence(sample.given_side)
 
         seen: Counter[str] = Counter()
         numbered = []

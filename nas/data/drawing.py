@@ -1,6 +1,7 @@
 """Pictures of images with their boxes, for people to look at."""
 
 import io
+import math
 import os
 from collections.abc import Iterable
 from functools import cache
@@ -65,7 +66,7 @@ def contact_sheet(dataset: Dataset) -> Image.Image:
     in_turn = {s.key: s for s in chain(*zip_longest(*reversed(kinds))) if s}.values()
     shown = list(islice(in_turn, SHEET_COLUMNS * SHEET_ROWS))
     width, height = SHEET_TILE + 8, SHEET_TILE + _CAPTION + 8
-    rows = -(-len(shown) // SHEET_COLUMNS)
+    rows = math.ceil(len(shown) / SHEET_COLUMNS)
     sheet = Image.new("RGB", (SHEET_COLUMNS * width, rows * height), "white")
     for index, sample in enumerate(shown):
         left, top = index % SHEET_COLUMNS * width + 4, index // SHEET_COLUMNS * height + 4

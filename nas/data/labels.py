@@ -43,6 +43,11 @@ class Found(NamedTuple):
     classes: Sequence[str] = ()  # in the order in which the data declares them, if it does
 
 
+def precedence(side: Side | None) -> int:
+    """What stands on several sides stays on the first, so that nothing seen is held out."""
+    return [*Side, None].index(side)
+
+
 def around(xs: Sequence[float], ys: Sequence[float]) -> Corners:
     return min(xs), min(ys), max(xs), max(ys)
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+NOT_THERE = "Listed images that are not there, ignored"
+
 
 class Notes:
     """Places, by what was found there."""

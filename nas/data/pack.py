@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -26,7 +27,6 @@ class Pack:
     pixels: Pixels  # images × size × size × RGB
     digests: tuple[str, ...]
     sides: dict[Side, Ints]
-    frames: Floats  # each image's left, top, right and bottom within its square
     sizes: Ints  # each image's original width and height
     boxes: Floats  # rows of (label, left, top, right, bottom), in packed pixels, image after image
     box_starts: Ints
@@ -34,6 +34,11 @@ class Pack:
     @property
     def size(self) -> int:
         return int(self.pixels.shape[1])
+
+    @cached_property
+    def frames(self) -> Floats:
+        """Each image's left, top, right and bottom within its square."""
+        return np.array([frame_of(w, h, self.size) for w, h in self.sizes.tolist()], dtype=float)
 
     def boxes_of(self, image: int) -> Floats:
         return self.boxes[self.box_starts[image] : self.box_starts[image + 1]]
@@ -86,7 +91,6 @@ def _around(pixels: Pixels, dataset: Dataset, sides: dict[Side, Ints]) -> Pack:
         pixels=pixels,
         digests=tuple(picture.digest for picture in pictures),
         sides=sides,
-        frames=np.array([frame_of(*each, size) for each in sizes], dtype=float),
         sizes=np.array(sizes),
         boxes=boxes,
         box_starts=np.cumsum([0, *counts]),

@@ -7,6 +7,7 @@ from pathlib import Path
 from ...results.records import Side
 from ...search_spaces.errors import InputError
 from .files import Images, loosely, parts_of, shared_start, side_of_file, the_best
+from .labels import precedence
 from .notes import Notes
 
 
@@ -18,10 +19,7 @@ def pair(
     image_named_in: Callable[[Path], str] = lambda _: "",
 ) -> dict[Path, Path]:
     """The label file of each image that has one: the nearest with its stem, on the same side."""
-    by_name = defaultdict(list)
-    for image in images:
-        by_name[loosely(image.stem)].append(image)
-        by_name[loosely(image.name)].append(image)
+    by_name = by_stem_or_name(images)
     claims: dict[Path, dict[Path, tuple[int, ...]]] = defaultdict(dict)
     for file in label_files:
         # The name inside a file is too often wrong to come first.
@@ -52,6 +50,14 @@ def pair(
     return paired
 
 
+def by_stem_or_name(images: Iterable[Path]) -> dict[str, list[Path]]:
+    found = defaultdict(list)
+    for image in images:
+        found[loosely(image.stem)].append(image)
+        found[loosely(image.name)].append(image)
+    return found
+
+
 def _closeness(image: Path, file: Path) -> tuple[int, int, bool]:
     """The folders above both; those with the same name; and whether the case is the same."""
     above = shared_start(image.parent.parts, file.parent.parts)
@@ -62,9 +68,7 @@ def _closeness(image: Path, file: Path) -> tuple[int, int, bool]:
 def sides_by_list(lists: Mapping[Path, Iterable[Path]], notes: Notes) -> dict[Path, Side]:
     """An image in several lists stays on the first of their sides. trainval yields to any other."""
     sides: dict[Path, Side] = {}
-    for file in sorted(
-        lists, key=lambda file: (is_trainval(file), [*Side, None].index(side_of_file(file)))
-    ):
+    for file in sorted(lists, key=lambda file: (is_trainval(file), precedence(side_of_file(file)))):
         for image in lists[file]:
             side = side_of_file(file) or Side.TRAIN
             if (first := sides.setdefault(image, side)) != side and not is_trainval(file):

@@ -10,6 +10,7 @@ from ...search_spaces.errors import InputError
 from .dataset import Dataset, Sample
 from .dealing import SEED, Group, deal, families, grouped
 from .kinship import Kin, Tie, find_kin, named_groups
+from .labels import precedence
 from .notes import Notes
 from .progress import Track, unseen
 from .split_file import read_split_file
@@ -119,9 +120,9 @@ def _sides(
 
 def _repeats(sides: Mapping[int, Side], kin: Sequence[Kin]) -> list[int]:
     """Held-out copies of an image that trains, and in test also of one that chooses."""
-    order, found = list(Side), []
+    found = []
     for family in families(len(sides), kin, Tie.COPY):
-        first = min((sides[index] for index in family), key=order.index)
+        first = min((sides[index] for index in family), key=precedence)
         found += [index for index in family if sides[index] is not first]
     return found
 

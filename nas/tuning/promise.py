@@ -8,7 +8,7 @@ latency: an expected gain in hypervolume.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.stats import norm
 
 from ...results.choices import ChoiceModel
 from ...results.evaluation import Floats
@@ -39,5 +39,5 @@ def promise(
     best = np.where(fits[len(untried) :], known[:, None], known.min()).max(axis=0)
     mean, sd = (each[:, None] for each in model.predict(untried))
     lead = (mean - best) / np.maximum(sd, 1e-9)
-    gain = sd * (lead * ndtr(lead) + np.exp(-(lead**2) / 2) / np.sqrt(2 * np.pi))
+    gain = sd * (lead * norm.cdf(lead) + norm.pdf(lead))
     return np.asarray((gain * fits[: len(untried)]).mean(axis=1))

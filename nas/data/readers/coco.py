@@ -13,7 +13,7 @@ from ....search_spaces.errors import InputError
 from ....search_spaces.files import blaming, validate
 from ..files import Images, side_of_file
 from ..labels import Corners, Found, Labelled, Mark, StatedSize, around
-from ..notes import Notes
+from ..notes import NOT_THERE, Notes
 from ..pairing import is_trainval
 
 
@@ -110,7 +110,7 @@ def _labelled(
         with blaming(place):
             paths[image.id] = path = folder.find(image.file_name, [file.parent, folder.root], side)
         if path is None:
-            notes.add("Listed images that are not there, ignored", f"{place}: {image.file_name}")
+            notes.add(NOT_THERE, f"{place}: {image.file_name}")
             continue
         size = StatedSize(image.width or 0, image.height or 0, place)
         own_side = side or folder.side_of(path)

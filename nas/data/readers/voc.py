@@ -1,6 +1,5 @@
 """Pascal VOC: one XML file for each image."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,11 +11,12 @@ from ....search_spaces.errors import InputError
 from ....search_spaces.files import blaming
 from ..files import Images, files_under, loosely, parts_of
 from ..labels import Found, Labelled, Mark, StatedSize, check_label_size, number, numbered_lines
-from ..notes import Notes
-from ..pairing import pair, sides_by_list
+from ..notes import NOT_THERE, Notes
+from ..pairing import by_stem_or_name, pair, sides_by_list
 
 _IMAGE_SETS = ("trainval", "train", "val", "valid", "validation", "test")
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
+_CVAT_ROTATION = "attributes/attribute[name='rotation']/value"
 
 
 class _Annotation(NamedTuple):
@@ -99,9 +99,7 @@ def _mark(file: Path, entry: Any) -> Mark:
     # a box of no area with equal ends.
     (x1, x2), (y1, y2) = ((a - (a < b), b - (b < a)) for a, b in ((x1, x2), (y1, y2)))
     with blaming(place):
-        turn = number(
-            entry.findtext("attributes/attribute[name='rotation']/value") or "0"
-        )  # CVAT's
+        turn = number(entry.findtext(_CVAT_ROTATION) or "0")
     return Mark(text("name"), (x1, y1, x2, y2), place, turn)
 
 
@@ -116,16 +114,13 @@ def _image_sets(root: Path, images: Sequence[Path], notes: Notes) -> dict[Path, 
     }
     members = {}
     for file in lists:
-        named = defaultdict(list)
-        for image in (image for image in images if image.is_relative_to(lists[file])):
-            named[loosely(image.stem)].append(image)
-            named[loosely(image.name)].append(image)
+        named = by_stem_or_name(image for image in images if image.is_relative_to(lists[file]))
         lines = {f"{file}, line {n}": _listed(line, named) for n, line in numbered_lines(file)}
         if lines and not any(lines.values()):
             raise InputError(f"{file} names no image under {lists[file]}. Correct or remove it.")
         for place, meant in lines.items():
             if not meant:
-                notes.add("Listed images that are not there, ignored", place)
+                notes.add(NOT_THERE, place)
         members[file] = [image for meant in lines.values() for image in meant]
     return sides_by_list(members, notes)
 

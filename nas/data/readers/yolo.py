@@ -23,8 +23,8 @@ from ..files import (
     side_of_folder,
 )
 from ..labels import Found, Labelled, numbered_lines
-from ..notes import Notes
-from ..pairing import pair, sides_by_list
+from ..notes import NOT_THERE, Notes
+from ..pairing import by_stem_or_name, pair, sides_by_list
 from .yolo_labels import ClassList, is_class_list, nearest_class_lists, read_marks
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -107,7 +107,7 @@ def read_described(file: Path, notes: Notes) -> Found:
 
 def read_bare(folder: Images, notes: Notes) -> Found | None:
     texts = [file for file in files_under(folder.root, [".txt"]) if not is_class_list(file)]
-    stems = {loosely(name) for image in folder.all for name in (image.stem, image.name)}
+    stems = by_stem_or_name(folder.all)
     folders = {file.parent for file in texts if loosely(file.stem) in stems}
     if not folders:
         return None
@@ -204,7 +204,7 @@ def _listed(
     if found and not any(found.values()):
         raise InputError(f"None of the images in {file} is under {folder.root}. Correct the list.")
     for place in (place for place, image in found.items() if image is None):
-        notes.add("Listed images that are not there, ignored", place)
+        notes.add(NOT_THERE, place)
     return list(filter(None, found.values()))
 
 
