@@ -18,7 +18,8 @@ import torch
 from fmsd.nas.data.pack import pack_in_memory
 from fmsd.nas.devices import threads
 from fmsd.nas.experiment import Experiment
-from fmsd.nas.training.loop import Job, Trainer
+from fmsd.nas.training.events import Job
+from fmsd.nas.training.loop import Trainer
 from fmsd.nas.training.memory import prepare_memory
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture

@@ -15,7 +15,8 @@ from .data.pack import Pack, pack_in_memory
 from .devices import threads
 from .experiment import Experiment
 from .training.evaluate import evaluate
-from .training.loop import Job, Trainer
+from .training.events import Job
+from .training.loop import Trainer
 
 TIMED_STEPS = 3
 LONG_ENOUGH_SECONDS = 2  # past this, one timed step will do

@@ -15,7 +15,8 @@ from .deadline import NEVER, Deadline
 from .experiment import Experiment
 from .model.cost import cost_of
 from .speed import time_finished, untimed
-from .training.loop import Event, Failed, Finished, Job, Progressed, train
+from .training.events import Event, Failed, Finished, Job, Progressed
+from .training.loop import train
 
 
 class Watcher:

@@ -17,7 +17,8 @@ from fmsd.nas.devices import Cluster, Devices
 from fmsd.nas.experiment import Experiment
 from fmsd.nas.model.detector import load_detector
 from fmsd.nas.recorder import Watcher, recording
-from fmsd.nas.training.loop import Failed, Trainer
+from fmsd.nas.training.events import Failed
+from fmsd.nas.training.loop import Trainer
 from fmsd.nas.tuning.roster import Roster
 from fmsd.results.evaluation import Evaluation
 from fmsd.results.limits import Limits

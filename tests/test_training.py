@@ -17,8 +17,9 @@ from fmsd.nas.experiment import Experiment
 from fmsd.nas.model.detector import Detector
 from fmsd.nas.recorder import Recorder, Watcher, recording
 from fmsd.nas.training.evaluate import detect
+from fmsd.nas.training.events import Finished, Job
 from fmsd.nas.training.feed import Feed
-from fmsd.nas.training.loop import Finished, Job, Trainer, train
+from fmsd.nas.training.loop import Trainer, train
 from fmsd.nas.training.optimise import MovingAverage, Schedule, make_optimizer
 from fmsd.results.evaluation import Evaluation
 from fmsd.results.metrics import score

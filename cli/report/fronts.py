@@ -1,8 +1,7 @@
 """Accuracy against each cost."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise, product
-from typing import Any
+from itertools import pairwise
 
 from ...results.findings import Findings
 from ...results.front import Axis, on_front
@@ -13,12 +12,10 @@ from ..views.standings import front_notes
 from ..views.table import LOADED, Column, Row, Table, filled
 from ..views.words import millions
 from . import charts
+from .labels import labelled
 from .parts import Figure, Figures, Folded, Paragraph, Part
 
 MOST_POINTS = 1500  # of those behind the front
-# A plot at its narrowest, and a letter of a label, in pixels.
-_WIDTH, _LETTER, _LINE = 290, 5.6, 12
-_SPOTS = tuple(product((0, -11, 11), (8, -8)))
 
 Intervals = Mapping[Architecture, tuple[float, float]]
 
@@ -82,7 +79,7 @@ def _figure(
     points.sort(key=lambda point: point["priority"], reverse=True)  # type: ignore[arg-type,return-value]
     title = "parameters (millions)" if axis is Axis.PARAMS else axis.label
     chart = charts.front(
-        _labelled(points)[::-1], _steps(points), title, f"validation {findings.metric.label}"
+        labelled(points)[::-1], _steps(points), title, f"validation {findings.metric.label}"
     )
     return Figure(name=f"front-{axis}", title=f"Against {axis.label}", chart=chart)
 
@@ -107,39 +104,3 @@ def _steps(points: Sequence[Row]) -> list[Row]:
     front = sorted((point for point in points if point["on_front"]), key=lambda point: point["y"])
     corners = [c for a, b in pairwise(front) for c in ((a, a), (b, a), (b, b))]
     return [{"x": x["x"], "y": y["y"], "order": order} for order, (x, y) in enumerate(corners)]
-
-
-def _labelled(points: Sequence[Row]) -> list[Row]:
-    """Each label in turn takes the first spot that covers no other, and as few points as it can."""
-
-    def pixels(field: str, length: int, *ends: str) -> list[float]:
-        reach = [point[end] for point in points for end in (field, *ends) if point[end] is not None]
-        low, span = min(reach), max(reach) - min(reach)
-        shares = ((point[field] - low) / span if span else 0.5 for point in points)
-        return [charts.PADDING + share * (length - 2 * charts.PADDING) for share in shares]
-
-    places = list(
-        zip(pixels("x", _WIDTH), pixels("y", charts.FRONT_HEIGHT, "low", "high"), strict=True)
-    )
-    taken: list[tuple[float, float, float]] = []
-    placed: list[Row] = []
-    for point, (x, y) in zip(points, places, strict=True):
-        spots: dict[Any, int] = {}
-        for dy, dx in _SPOTS if point["label"] else ():
-            left, right = sorted((x + dx, x + dx + dx / 8 * _LETTER * len(point["label"])))
-            row = y - dy
-            is_free = all(right < a or b < left or abs(row - c) >= _LINE for a, b, c in taken)
-            # Moved off its point, it must not be taken for a neighbour's.
-            is_clear = not dy or all(
-                abs(px - x) > 12 or abs(py - row) >= abs(dy) - 1 for px, py in places
-            )
-            if is_free and is_clear and left > 0 and right < _WIDTH:
-                covered = sum(left - 4 < px < right + 4 and abs(row - py) < 8 for px, py in places)
-                spots[dx, dy, (left, right, row)] = covered
-        if spots:
-            dx, dy, span = min(spots, key=spots.__getitem__)
-            taken.append(span)
-            placed.append({**point, "dx": dx, "dy": dy, "align": "left" if dx > 0 else "right"})
-        else:
-            placed.append({**point, "label": ""})
-    return placed

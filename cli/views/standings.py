@@ -3,21 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from statistics import fmean
 from typing import NamedTuple
 
 from rich.console import Group, RenderableType
 
 from ...results.choices import choices_that_mattered
 from ...results.front import Axis
-from ...results.standings import Measured, Standings, accuracies_by_choice, cost_groups
-from ...search_spaces.architecture import PLAIN, Block
-from ...search_spaces.recipe import Metric
+from ...results.standings import Standings, cost_groups
 from .formats import Format, emit
-from .front import MOST_ROWS, FrontView, front_columns
+from .front import FrontView, front_columns
+from .shared_cost import describe_group, group_view
 from .table import (
     LOADED,
-    MISSING,
     Column,
     Row,
     Table,
@@ -25,12 +22,10 @@ from .table import (
     filled,
     heading,
     note,
-    plain_table,
     signed,
 )
 from .words import (
     END_TO_END,
-    PAPER_STYLE,
     PRETRAINED,
     count,
     describe,
@@ -38,7 +33,6 @@ from .words import (
     describe_limits,
     describe_speeds,
     listed,
-    millions,
     unsettled,
 )
 
@@ -76,7 +70,7 @@ def print_standings(
         notes=[
             *notes,
             f"Marked: {front.front_words}.",
-            *map(_shared_cost, groups),
+            *map(describe_group, groups),
             *(ending.notes if ending else ()),
         ],
         facts={
@@ -97,9 +91,9 @@ def print_standings(
         view += [front, ""]
     for group in groups:
         if len(group) >= len(entries) / 2:
-            view += [*_group_view(group, entries, metric), ""]
+            view += [*group_view(group, entries, metric), ""]
         else:
-            notes.append(_shared_cost(group))
+            notes.append(describe_group(group))
     if choices.rows:
         view += [replace(choices, rows=choices.rows[:MOST_CHOICES]), ""]
     view += map(note, notes)
@@ -169,50 +163,3 @@ def choices_table(standings: Standings) -> Table:
             + ("They are leads: 'fmsd ablate' tests one." if is_any_clear else "None stands out.")
         ],
     )
-
-
-def _shared_cost(group: Sequence[Measured]) -> str:
-    first = group[0]
-    speed = f", {first.fps:.1f} FPS" if first.fps else ""
-    return (
-        f"{len(group)} architectures fold to the graph of {first.graph} and share one cost "
-        f"({millions(first.params)} parameters{speed}), so only accuracy ranks them."
-    )
-
-
-def _group_view(
-    group: Sequence[Measured], everyone: Sequence[Measured], metric: Metric
-) -> list[RenderableType]:
-    by_stage = accuracies_by_choice(group)
-    ranks = {entry.architecture: rank for rank, entry in enumerate(everyone, 1)}
-    ranking = plain_table()
-    ranking.add_column("#", justify="right")
-    for stage in by_stage:
-        ranking.add_column(stage)
-    ranking.add_column(metric.label, justify="right")
-    ranking.add_column("in the papers", style=PAPER_STYLE)
-    for entry in group[:MOST_ROWS]:
-        blocks = (str(entry.architecture.block_at(stage)) for stage in by_stage)
-        ranking.add_row(
-            str(ranks[entry.architecture]), *blocks, f"{entry.accuracy:.1f}", entry.paper
-        )
-
-    choices = sorted({block for blocks in by_stage.values() for block in blocks}, key=_by_den)
-    means = plain_table()
-    means.add_column("stage")
-    for block in choices:
-        means.add_column(str(block), justify="right")
-    for stage, accuracies in by_stage.items():
-        found = (accuracies.get(block) for block in choices)
-        means.add_row(stage, *(f"{fmean(a):.1f} ({len(a)})" if a else MISSING for a in found))
-    return [
-        heading(_shared_cost(group)),
-        ranking,
-        "",
-        heading(f"Mean {metric.label} for each choice (and over how many architectures)"),
-        means,
-    ]
-
-
-def _by_den(block: Block) -> str:
-    return "sr:1" if block.name == PLAIN else str(block)

@@ -1,6 +1,6 @@
 """Some models side by side on the same held-out images."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from ..data.drawing import annotated, encoded
 from ..data.images import Picture, Pixels
 from ..data.progress import Track
 from ..devices import threads
-from ..model.detector import load_detector
+from ..model.detector import Detector, load_detector
 from .features import heat_map, p3_features, similarity
 from .held_out import pictures_of, training_data
 
@@ -29,48 +29,66 @@ MOST_FOR_SIMILARITY = 500
 def make_gallery(
     models: Sequence[Trained], side: Side, data: str | None, track: Track, *, draw: bool
 ) -> Gallery:
-    """The first model's mistakes choose the images. Unless it is to `draw`, it only measures."""
-    records, protocol = [each.evaluation(side) for each in models], models[0].protocol
-    thresholds = [each.threshold().value for each in models]
+    """Unless it is to `draw`, it only measures."""
+    record = models[0].evaluation(side)
     try:
-        pictures = pictures_of(records[0], training_data(protocol, data, track))
+        pictures = pictures_of(record, training_data(models[0].protocol, data, track))
     except InputError as error:
         if data:
             raise
         return Gallery(gaps=[f"No pictures or similarities: {error}"])
-
-    def strip(image: int, caption: str) -> Strip:
-        pixels, first = pictures[image].decode(), records[0]
-        drawn = [_truth(first, image, pixels, protocol.classes)] + [
-            _detections(record, image, threshold, pixels, protocol.classes)
-            for record, threshold in zip(records, thresholds, strict=True)
-        ]
-        return Strip(name=Path(pictures[image].name).name, caption=caption, pictures=drawn)
-
-    mistakes = worst_images(records[0], thresholds[0])[:WORST] if draw else []
-    worst = [each for each in mistakes if any(each[1:])]
-    typical = _of_each_class(records[0], skipping=[image for image, *_ in worst]) if draw else []
-    gallery = Gallery(
-        worst=[strip(image, f"{missed} missed, {false} false") for image, missed, false in worst],
-        typical=[strip(image, "") for image in typical],
-    )
+    worst, typical = _with_boxes(models, side, pictures) if draw else ({}, {})
+    gallery = Gallery(worst=list(worst.values()), typical=list(typical.values()))
+    size, classes = models[0].protocol.settings.imgsz, len(models[0].protocol.classes)
     try:
         with threads(1):  # more would only wait for each other beside a running search
-            return _with_features(gallery, models, records[0], pictures, typical, track)
+            networks = [load_detector(m.workspace, m.run, classes).folded() for m in models]
+            return replace(
+                gallery,
+                similarities=_similarities(networks, size, record, pictures, track),
+                heat_maps=[_heated(s, networks, size, pictures[i]) for i, s in typical.items()],
+            )
     except InputError as error:
         return replace(gallery, gaps=[f"No heat maps or similarities: {error}"])
 
 
-def _with_features(
-    gallery: Gallery,
-    models: Sequence[Trained],
+def _with_boxes(
+    models: Sequence[Trained], side: Side, pictures: Sequence[Picture]
+) -> tuple[dict[int, Strip], dict[int, Strip]]:
+    """The first model's worst images, and one of each class, by their numbers."""
+    records, classes = [each.evaluation(side) for each in models], models[0].protocol.classes
+    thresholds = [each.threshold().value for each in models]
+
+    def strip(image: int, caption: str) -> Strip:
+        pixels = pictures[image].decode()
+        drawn = [_truth(records[0], image, pixels, classes)] + [
+            _detections(record, image, threshold, pixels, classes)
+            for record, threshold in zip(records, thresholds, strict=True)
+        ]
+        return Strip(name=Path(pictures[image].name).name, caption=caption, pictures=drawn)
+
+    worst = {
+        image: strip(image, f"{missed} missed, {false} false")
+        for image, missed, false in worst_images(records[0], thresholds[0])[:WORST]
+        if missed or false
+    }
+    return worst, {image: strip(image, "") for image in _of_each_class(records[0], skipping=worst)}
+
+
+def _heated(strip: Strip, networks: Sequence[Detector], size: int, picture: Picture) -> Strip:
+    """With each network's heat map in the place of its boxes."""
+    pixels = picture.decode()
+    maps = (heat_map(p3_features(n, pixels, size), pixels, size, PICTURE_SIZE) for n in networks)
+    return replace(strip, pictures=[strip.pictures[0], *(encoded(each, ".jpg") for each in maps)])
+
+
+def _similarities(
+    networks: Sequence[Detector],
+    size: int,
     record: Evaluation,
     pictures: Sequence[Picture],
-    typical: Sequence[int],
     track: Track,
-) -> Gallery:
-    size, classes = models[0].protocol.settings.imgsz, len(models[0].protocol.classes)
-    networks = [load_detector(each.workspace, each.run, classes).folded() for each in models]
+) -> list[list[float]]:
     defective, cosines = np.unique(record.truth_image)[:MOST_FOR_SIMILARITY], []
     for image in track(defective, "Comparing features", len(defective)):
         picture, boxes = pictures[image], record.truth_box[record.truth_image == image]
@@ -78,19 +96,10 @@ def _with_features(
         cosines.append(
             [similarity(p3_features(n, pixels, size), boxes, whole, size) for n in networks]
         )
-    heat_maps = []
-    for image, strip in zip(typical, gallery.typical, strict=True):
-        pixels = pictures[image].decode()
-        maps = (
-            heat_map(p3_features(n, pixels, size), pixels, size, PICTURE_SIZE) for n in networks
-        )
-        drawn = [strip.pictures[0], *(encoded(each, ".jpg") for each in maps)]
-        heat_maps.append(replace(strip, pictures=drawn))
-    similarities = [[c for c in each if c is not None] for each in zip(*cosines, strict=True)]
-    return replace(gallery, heat_maps=heat_maps, similarities=similarities)
+    return [[c for c in each if c is not None] for each in zip(*cosines, strict=True)]
 
 
-def _of_each_class(record: Evaluation, skipping: Sequence[int]) -> list[int]:
+def _of_each_class(record: Evaluation, skipping: Container[int]) -> list[int]:
     """The first image of each. Images are in the order of their hashes, so that is by chance."""
     chosen: list[int] = []
     for label in np.unique(record.truth_label):

@@ -6,7 +6,7 @@ import math
 import time
 import traceback
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,16 +15,15 @@ import torch
 from torch import nn
 from ultralytics.utils.loss import E2ELoss
 
-from ...results.evaluation import Evaluation
 from ...results.metrics import score
-from ...results.records import Epoch, Protocol, Scores, Side
-from ...search_spaces.architecture import Architecture
-from ..blocks.plugins import Plugin, use_plugins
+from ...results.records import Epoch, Scores, Side
+from ..blocks.plugins import use_plugins
 from ..data.pack import Pack
 from ..devices import HALF, describe_environment, threads
 from ..model.detector import Detector
 from .augment import training_batch
 from .evaluate import evaluate
+from .events import Event, Failed, Finished, Job, Progressed
 from .feed import Feed
 from .memory import prepare_memory
 from .optimise import MovingAverage, Schedule, make_optimizer
@@ -36,47 +35,6 @@ MAX_GRADIENT_NORM = 10.0
 BATCH_NORM_MOMENTUM = 0.03
 # From torch's 65,536, overflows would skip most of a short run's warm-up.
 INITIAL_LOSS_SCALE = 64.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    architecture: Architecture
-    seed: int
-    protocol: Protocol
-    plugins: tuple[Plugin, ...] = ()
-    runs_per_gpu: int = 1
-    initial_weights: bytes | None = None
-    checkpoint: bytes | None = None
-
-    @property
-    def run_id(self) -> str:
-        return self.protocol.run_id(self.architecture, self.seed)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Progressed:
-    curve: tuple[Epoch, ...]
-    checkpoint: bytes
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finished:
-    curve: tuple[Epoch, ...]
-    best_epoch: int
-    weights: bytes  # the best epoch's moving average, unfolded, as a state dict
-    evaluations: dict[Side, Evaluation]
-    learned_den: dict[str, float]
-    environment: dict[str, str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Failed:
-    cause: str
-    log: str
-    repeats_in: dict[str, str] | None = None  # the environment in which it is sure to fail again
-
-
-Event = Progressed | Finished | Failed
 
 
 def train(job: Job, pack: Pack, device: torch.device) -> Iterator[Event]:
@@ -111,8 +69,7 @@ class Trainer:
     def __init__(self, job: Job, pack: Pack, device: torch.device) -> None:
         if job.protocol.arithmetic != ARITHMETIC:
             raise RuntimeError("this node's fmsd trains differently; install the driver's version")
-        self.seed, self.pack, self.device = job.seed, pack, device
-        self.feed = Feed(pack, device)
+        self.seed, self.feed = job.seed, Feed(pack, device)
         self.settings = settings = job.protocol.settings
         self.half = job.protocol.precision == HALF
         use_plugins(job.plugins)
@@ -150,7 +107,7 @@ class Trainer:
         if not (math.isfinite(loss) and self.average.is_finite()):
             raise FloatingPointError(f"the loss became NaN in epoch {number}; try a lower lr0")
         evaluation = evaluate(self.average.model, self.feed, Side.VAL, self.settings)
-        val = score(evaluation, self.pack.classes)
+        val = score(evaluation, self.feed.pack.classes)
         seconds = time.perf_counter() - started
         self.curve.append(Epoch(number=number, loss=loss, val=val, seconds=seconds))
         if self.best_epoch == number:
@@ -169,24 +126,24 @@ class Trainer:
                 for side in (Side.VAL, Side.TEST)
             },
             learned_den=self.average.model.learned_den(),
-            environment=describe_environment(self.device),
+            environment=describe_environment(self.feed.device),
         )
 
     def fit(self, epoch: int) -> float:
         """One pass over the training images. Returns the mean loss for one image."""
-        settings, batches = self.settings, self.schedule.batches_per_epoch
+        settings, batches, device = self.settings, self.schedule.batches_per_epoch, self.feed.device
         rng = np.random.default_rng([self.seed, epoch])
         torch.manual_seed(self.seed * 1_000_003 + epoch)  # for a plug-in's dropout
-        order = rng.permutation(self.pack.sides[Side.TRAIN])
+        order = rng.permutation(self.feed.pack.sides[Side.TRAIN])
         mosaic = epoch < settings.epochs - settings.close_mosaic
         criterion = self._criterion(epoch)
-        total, unstepped = torch.zeros((), device=self.device), 0
+        total, unstepped = torch.zeros((), device=device), 0
         for index in range(batches):
             number = epoch * batches + index
             images = order[index * settings.batch : (index + 1) * settings.batch]
             batch = training_batch(self.feed, images, settings, rng, mosaic=mosaic)
             self._warm_batch_norm(number)
-            with torch.autocast(self.device.type, torch.float16, enabled=self.half):
+            with torch.autocast(device.type, torch.float16, enabled=self.half):
                 loss = criterion(self.model(batch["img"]), batch)[0].sum()
             self.scaler.scale(loss).backward()
             total += loss.detach()

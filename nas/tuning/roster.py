@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ...results.records import Run, Status
 from ...search_spaces.architecture import Architecture
 from ..recorder import Recorder
-from ..training.loop import Failed, Job
+from ..training.events import Failed, Job
 
 MAX_DEATHS = 3  # of one run's workers, with no epoch finished in between
 # So many failures alike in a row are the set-up's fault: at the start, or once some run is done.

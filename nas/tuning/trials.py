@@ -24,7 +24,8 @@ from ...search_spaces.errors import InputError
 from ...search_spaces.recipe import Metric
 from ..data.pack import mapped
 from ..recorder import Recorder
-from ..training.loop import Failed, Progressed, train
+from ..training.events import Failed, Progressed
+from ..training.loop import train
 from .cluster import joined
 from .local_ray import local_ray
 from .roster import Roster

@@ -1,0 +1,48 @@
+"""Where the names go on a front, as Vega-Lite would draw them over each other."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+from ..views.table import Row
+from . import charts
+
+# A plot at its narrowest, and a letter of a label, in pixels.
+_WIDTH, _LETTER, _LINE = 290, 5.6, 12
+_SPOTS = tuple(product((0, -11, 11), (8, -8)))
+
+
+def labelled(points: Sequence[Row]) -> list[Row]:
+    """Each label in turn takes the first spot that covers no other, and as few points as it can."""
+
+    def pixels(field: str, length: int, *ends: str) -> list[float]:
+        reach = [point[end] for point in points for end in (field, *ends) if point[end] is not None]
+        low, span = min(reach), max(reach) - min(reach)
+        shares = ((point[field] - low) / span if span else 0.5 for point in points)
+        return [charts.PADDING + share * (length - 2 * charts.PADDING) for share in shares]
+
+    places = list(
+        zip(pixels("x", _WIDTH), pixels("y", charts.FRONT_HEIGHT, "low", "high"), strict=True)
+    )
+    taken: list[tuple[float, float, float]] = []
+    placed: list[Row] = []
+    for point, (x, y) in zip(points, places, strict=True):
+        spots: dict[Any, int] = {}
+        for dy, dx in _SPOTS if point["label"] else ():
+            left, right = sorted((x + dx, x + dx + dx / 8 * _LETTER * len(point["label"])))
+            row = y - dy
+            is_free = all(right < a or b < left or abs(row - c) >= _LINE for a, b, c in taken)
+            # Moved off its point, it must not be taken for a neighbour's.
+            is_clear = not dy or all(
+                abs(px - x) > 12 or abs(py - row) >= abs(dy) - 1 for px, py in places
+            )
+            if is_free and is_clear and left > 0 and right < _WIDTH:
+                covered = sum(left - 4 < px < right + 4 and abs(row - py) < 8 for px, py in places)
+                spots[dx, dy, (left, right, row)] = covered
+        if spots:
+            dx, dy, span = min(spots, key=spots.__getitem__)
+            taken.append(span)
+            placed.append({**point, "dx": dx, "dy": dy, "align": "left" if dx > 0 else "right"})
+        else:
+            placed.append({**point, "label": ""})
+    return placed
