@@ -2,6 +2,7 @@ import csv
 import io
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from rich.console import Console
 
 from fmsd.cli.views.console import stdout
 from fmsd.cli.views.front import FrontView
+from fmsd.cli.views.words import Name
 from fmsd.results.front import Axis, Entry, on_front
 from fmsd.results.records import Split, Status
 from fmsd.results.workspace import Workspace
@@ -177,3 +179,12 @@ def test_pareto_imports_nothing_heavy(ledger):
     code = f"import sys; sys.modules.update({absent}); import fmsd.cli.__main__"
     result = subprocess.run([sys.executable, "-c", code, "pareto"], capture_output=True, text=True)
     assert "SCD-YOLO" in result.stdout, result.stderr
+
+
+@pytest.mark.parametrize("width", range(16, 80, 7))
+def test_a_long_name_wraps_between_its_parts_or_stages(width):
+    name = "yolo11n+sr:1.1@p2,p3,p4,p5,td4,bu4,bu5+sr:0.9@td3+lscd"
+    Console(file=(screen := io.StringIO()), width=width).print(Name(name))
+    lines = screen.getvalue().split()
+    assert "".join(lines) == name
+    assert all(above.endswith(",") or below.startswith("+") for above, below in pairwise(lines))

@@ -24,6 +24,7 @@ PRETRAINED = (
     "from scratch, which puts them at a disadvantage."
 )
 SIDE_WORDS = {Side.VAL: "validation", Side.TEST: "test"}
+_INDENT = "  "
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -118,10 +119,16 @@ class Name:
         return Measurement(max(lengths), sum(lengths))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        line, *rest = self._pieces
+        line, *rest = self._fitting(options.max_width - len(_INDENT))
         for piece in rest:
             if len(line) + len(piece) > options.max_width:
                 yield line
-                line = Text("  " if piece.plain.startswith("+") else "")
+                line = Text("" if piece.plain.startswith(_INDENT) else _INDENT)
             line = line + piece
         yield line
+
+    def _fitting(self, width: int) -> Iterator[Text]:
+        """A part that no line can hold wraps between its stages."""
+        for piece in self._pieces:
+            is_too_long = len(piece) > width and piece.plain.startswith("+")
+            yield from piece.split(",", include_separator=True) if is_too_long else [piece]
