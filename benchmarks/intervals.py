@@ -59,6 +59,7 @@ NO_EFFECT = {
     "scd-compare": Scenario(grid="scd-compare", **IMAGE_NOISE),
 }
 THREE_POINTS = Scenario(grid="fmsd-modules", first_effect=3)
+THREE_POINTS_IN_QUICK_RUNS = Scenario(grid="fmsd-modules", first_effect=3, run_noise=2.1)
 
 
 def simulate(scenario: Scenario, grids: int = GRIDS_PER_SCENARIO) -> Outcome:
@@ -122,5 +123,7 @@ if __name__ == "__main__":
     for name, scenario in NO_EFFECT.items():
         outcome = simulate(scenario)
         print(f"| {name} | {outcome.coverage:.1f}% | {outcome.any_verdict:.1f}% |")
-    outcome = simulate(THREE_POINTS)
-    print(f"\nA 3-point effect: found in {outcome.found:.1f}%, coverage {outcome.coverage:.1f}%")
+    for scenario in (THREE_POINTS, THREE_POINTS_IN_QUICK_RUNS):
+        outcome = simulate(scenario)
+        print(f"\nA 3-point effect, with a run's SD at {scenario.run_noise}:", end=" ")
+        print(f"found in {outcome.found:.1f}%, coverage {outcome.coverage:.1f}%")

@@ -56,14 +56,20 @@ def epochs_trained(runs: pd.DataFrame, order: list[int]) -> np.ndarray:
     return trained
 
 
+def replays(runs: pd.DataFrame, orders: int = ORDERS) -> np.ndarray:
+    rng, count = Random(0), len(runs)
+    return np.array([epochs_trained(runs, rng.sample(range(count), count)) for _ in range(orders)])
+
+
+def front_of(runs: pd.DataFrame) -> np.ndarray:
+    return undominated(np.column_stack([runs["map50"], -runs["params"], runs["fps"]]))
+
+
 def print_replays(runs: pd.DataFrame) -> None:
     print("| seed | runs | on the front | stopped | epochs saved | orders that stop a front run |")
     print("|---:" * 6 + "|")
     for seed, own in runs.groupby("seed"):
-        rng, epochs = Random(0), curves_of(own).shape[1]
-        orders = (rng.sample(range(len(own)), len(own)) for _ in range(ORDERS))
-        trained = np.array([epochs_trained(own, order) for order in orders])
-        front = undominated(np.column_stack([own["map50"], -own["params"], own["fps"]]))
+        trained, front, epochs = replays(own), front_of(own), curves_of(own).shape[1]
         stopped = trained < epochs
         shares = stopped.mean(), 1 - trained.mean() / epochs, stopped[:, front].any(axis=1).mean()
         print(f"| {seed} | {len(own)} | {len(front)} | {' | '.join(f'{s:.1%}' for s in shares)} |")

@@ -2,7 +2,7 @@
 
 A world gives every architecture a true accuracy and a speed of learning, drawn at random. Costs are
 real: exact parameters, and latency from the part timings in full-96px.json. The shape of a curve
-and its noise are those of six `quick` runs on NEU-DET.
+and its noise are those of six `quick` runs on NEU-DET, and the seed noise that of docs/neu-det.csv.
 """
 
 import zlib
@@ -28,7 +28,7 @@ price_of = cache(Prices(SPACE, 6, SPEEDS).of)
 SHAPE = np.array([0.06, 0.23, 0.44, 0.52, 0.68, 0.75, 0.83, 0.88, 0.92, 0.95, 0.98, 1.0])
 EPOCH_NOISE = np.array([1.7, 3.0, 4.0, 6.0, 3.0, 4.0, 1.5, 1.3, 1.3, 1.2, 0.8, 0.6])
 EPOCHS = len(SHAPE)
-SEED_NOISE = 1.4
+SEED_NOISE = 2.1
 
 # In points: the mean and the SD, over worlds, of what each thing adds to the true accuracy.
 TYPICAL = 50

@@ -5,7 +5,9 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+import pandas as pd
 import pytest
+import shortcuts
 from helpers import a_run, made_up_price, pretend_speeds
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -174,6 +176,17 @@ def race():
 def test_only_a_run_that_cannot_reach_the_front_is_stopped(race, name, final, epoch, stopped):
     forecast = race.forecast_if_behind(Architecture.parse(name), a_curve(final)[:epoch])
     assert forecast == (pytest.approx(final, abs=1) if stopped else None)
+
+
+def test_on_real_curves_it_seldom_stops_a_run_of_the_front():
+    runs, losses, stops = pd.read_csv(Path(__file__).parents[1] / "docs/neu-det.csv"), [], 0
+    for _, own in runs.groupby(["recipe", "seed"]):
+        trained = shortcuts.replays(own, orders=20)
+        stopped = trained < shortcuts.curves_of(own).shape[1]
+        losses += list(stopped[:, shortcuts.front_of(own)].any(axis=1))
+        stops += stopped.sum()
+    assert stops > 0
+    assert np.mean(losses) < 0.05
 
 
 def test_an_epoch_that_does_not_rank_stops_nothing():

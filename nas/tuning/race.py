@@ -17,7 +17,7 @@ MIN_FINISHED = 5
 EARLIEST, LATEST = 0.25, 0.85  # shares of the epochs; later, there is little left to save
 LOOKS = 12  # spread over a run; each is another chance of a false stop
 MIN_CORRELATION = 0.7  # between an epoch's scores and the final ones, for it to rank runs
-BEST_CASE = 0.95  # the quantile of the forecast
+BEST_CASE = 0.99  # the quantile of the forecast; high, as a run must pass every look
 RIVALS = 3  # so that a lucky seed or two stop nobody
 
 
