@@ -30,22 +30,22 @@ def make_gallery(
     models: Sequence[Trained], side: Side, data: str | None, track: Track, *, draw: bool
 ) -> Gallery:
     """Unless it is to `draw`, it only measures."""
-    record = models[0].evaluation(side)
+    records, protocol = [each.evaluation(side) for each in models], models[0].protocol
     try:
-        pictures = pictures_of(record, training_data(models[0].protocol, data, track))
+        pictures = pictures_of(records[0], training_data(protocol, data, track))
     except InputError as error:
         if data:
             raise
         return Gallery(gaps=[f"No pictures or similarities: {error}"])
-    worst, typical = _with_boxes(models, side, pictures) if draw else ({}, {})
+    worst, typical = _with_boxes(models, records, pictures) if draw else ({}, {})
     gallery = Gallery(worst=list(worst.values()), typical=list(typical.values()))
-    size, classes = models[0].protocol.settings.imgsz, len(models[0].protocol.classes)
+    size, classes = protocol.settings.imgsz, len(protocol.classes)
     try:
         with threads(1):  # more would only wait for each other beside a running search
             networks = [load_detector(m.workspace, m.run, classes).folded() for m in models]
             return replace(
                 gallery,
-                similarities=_similarities(networks, size, record, pictures, track),
+                similarities=_similarities(networks, size, records[0], pictures, track),
                 heat_maps=[_heated(s, networks, size, pictures[i]) for i, s in typical.items()],
             )
     except InputError as error:
@@ -53,10 +53,10 @@ def make_gallery(
 
 
 def _with_boxes(
-    models: Sequence[Trained], side: Side, pictures: Sequence[Picture]
+    models: Sequence[Trained], records: Sequence[Evaluation], pictures: Sequence[Picture]
 ) -> tuple[dict[int, Strip], dict[int, Strip]]:
     """The first model's worst images, and one of each class, by their numbers."""
-    records, classes = [each.evaluation(side) for each in models], models[0].protocol.classes
+    classes = models[0].protocol.classes
     thresholds = [each.threshold().value for each in models]
 
     def strip(image: int, caption: str) -> Strip:
