@@ -39,8 +39,15 @@ def positive(text: str) -> float:
 
 
 def share(text: str) -> float:
-    """`0.98` or `98%`."""
-    value = positive(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
-    if value > 1:
-        raise BadParameter(f"'{text}' is more than 1. Write it as in 0.98 or 98%.")
+    """`0.98` or `98%`, from zero to one."""
+    if match := re.fullmatch(rf"({_NUMBER}) ?(%?)", text.strip()):
+        value = float(match[1]) / (100 if match[2] else 1)
+        if value <= 1:
+            return value
+    raise BadParameter(f"'{text}' is no share from 0 to 1. Write it as 0.98 or 98%.")
+
+
+def recall(text: str) -> float:
+    if not (value := share(text)):
+        raise BadParameter("A recall of 0 asks for nothing. Write it as 0.98 or 98%.")
     return value

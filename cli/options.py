@@ -38,6 +38,9 @@ WorkspacePath = Annotated[
 ]
 OutputFormat = Annotated[Format, Option("--format", help="How to print the result.")]
 AccuracyMetric = Annotated[Metric, Option("--metric", help="The measure of accuracy.")]
+OptionalMetric = Annotated[
+    Metric | None, Option("--metric", help="The measure of accuracy.", show_default="map50")
+]
 ProtocolKey = Annotated[
     str | None,
     Option("--protocol", metavar="KEY", help="Whose runs to show. Default: the one used last."),
@@ -56,7 +59,8 @@ SplitFile = Annotated[
     Option(
         "--split",
         metavar="FILE",
-        help="Take the split from this CSV file; 'new' makes one afresh. Default: the stored one.",
+        help="Take the split from this CSV file. 'new' makes one afresh, and 'given' takes the "
+        "data's own. Default: the stored one.",
         rich_help_panel=_DATA,
     ),
 ]
@@ -171,14 +175,14 @@ ModelName = Annotated[
     str,
     Argument(
         metavar="MODEL",
-        help="An architecture (its best seed on validation), a run id, or 'best' for the pick.",
+        help="An architecture (its best seed on validation), a run id, or 'best'.",
     ),
 ]
 MinRecall = Annotated[
     float | None,
     Option(
         "--min-recall",
-        parser=amounts.share,
+        parser=amounts.recall,
         metavar="SHARE",
         help="Set the threshold to reject this share of defective validation images, as in 0.98. "
         "Default: for the best F1.",

@@ -16,9 +16,13 @@ from .views.words import describe
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    metric: options.AccuracyMetric = Metric.MAP50
+    named_metric: options.OptionalMetric = None
     protocol_key: options.ProtocolKey = None
     root: options.WorkspacePath = options.DEFAULT_WORKSPACE
+
+    @property
+    def metric(self) -> Metric:
+        return self.named_metric or Metric.MAP50
 
     @property
     def workspace(self) -> Workspace:
@@ -37,9 +41,11 @@ class Reading:
 
     def choose_model(self, model: str) -> Trained:
         """The run to use. Says which that is, and why."""
-        trained = find_trained(self.workspace, model, self.protocol_key, self.metric)
+        trained = find_trained(self.workspace, model, self.protocol_key, self.named_metric)
         run = trained.run
-        stderr.print(f"{run.architecture}, seed {run.seed}: {trained.why}.", soft_wrap=True)
+        stderr.print(
+            f"{run.architecture}, seed {run.seed}: {trained.reason_chosen}.", soft_wrap=True
+        )
         stderr.print(note(f"Run {run.id}, on {describe(trained.protocol)}.\n"), soft_wrap=True)
         return trained
 

@@ -13,3 +13,6 @@ os.environ.setdefault("YOLO_VERBOSE", "false")
 if "YOLO_CONFIG_DIR" not in os.environ:
     os.environ["YOLO_CONFIG_DIR"] = tempfile.mkdtemp(prefix="fmsd-")
     atexit.register(shutil.rmtree, os.environ["YOLO_CONFIG_DIR"], ignore_errors=True)
+
+# Without this, ONNX Runtime sends telemetry and keeps a device id under the home folder.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -17,6 +17,7 @@ from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
 from .blocks.plugins import Plugin, use_plugins
 from .blocks.registry import revisions
 from .data.dataset import Dataset, Sample, small_defect
+from .data.known_images import KnownImages
 from .data.progress import Track, unseen
 from .data.readers import read_dataset, unmoved
 from .data.split import choose_split
@@ -65,11 +66,21 @@ class Experiment:
         _check_outside(workspace, source)
         unresolved = Recipe.load(recipe, changes)
         dataset, stored = read_dataset(source, track), workspace.ledger.splits()
-        split = choose_split(dataset, stored, file=split_file, group_by=group_by, track=track)
-        pretrained = Pretrained.of(weights, workspace, split, len(dataset.classes))
+        known_images = KnownImages(workspace, track)
+        split = choose_split(
+            dataset,
+            stored,
+            file=split_file,
+            group_by=group_by,
+            recognise=known_images.sides_in,
+            track=track,
+        )
+        pretrained = Pretrained.of(weights, known_images, dataset, split)
         training = dataset.on(split, Side.TRAIN)
         settings = unresolved.resolve(
-            small_defect=small_defect(training), training_images=len(training)
+            small_defect=small_defect(training),
+            training_images=len(training),
+            most_boxes=dataset.most_boxes,
         )
         protocol = Protocol(
             data=dataset.fingerprint,
@@ -86,7 +97,7 @@ class Experiment:
             ),
             weights_name=pretrained.name,
             parents=pretrained.runs,
-            white_levels=dataset.white_levels,
+            pixel_range=dataset.pixel_range,
             data_name=dataset.name,
             data_source=dataset.source,
             classes=dataset.classes,
@@ -138,9 +149,21 @@ class Experiment:
         return run is not None and run.status is Status.DONE
 
     def to_train(
-        self, wanted: Iterable[tuple[Architecture, int]]
+        self, wanted: Iterable[tuple[Architecture, int]], *, for_weights: bool = False
     ) -> list[tuple[Architecture, int]]:
-        return [each for each in wanted if not self.is_over(self.run(*each))]
+        """Those that are not over, or that have lost a file which is needed now."""
+
+        def is_usable(run: Run) -> bool:
+            files = [self.workspace.evaluation(run.id, side) for side in (Side.VAL, Side.TEST)]
+            files += [self.workspace.weights(run.id)] if for_weights else []
+            return run.status is Status.FAILED or all(
+                self.workspace.is_intact(run, f) for f in files
+            )
+
+        runs = {each: self.run(*each) for each in wanted}
+        return [
+            each for each, run in runs.items() if not (run and self.is_over(run) and is_usable(run))
+        ]
 
     def failed(self, wanted: Iterable[tuple[Architecture, int]]) -> list[Run]:
         runs = (self.run(*each) for each in wanted)
@@ -154,6 +177,8 @@ def _survey(address: str) -> Cluster:
 
 
 def _check_outside(workspace: Workspace, source: str) -> None:
+    if source not in ("", SYNTHETIC) and Path(source).resolve() == workspace.root.resolve():
+        raise InputError(f"The workspace {workspace.root} is the data. Name another --workspace.")
     is_inside = (
         source not in ("", SYNTHETIC) and Path(source).resolve() in workspace.root.resolve().parents
     )

@@ -7,14 +7,15 @@ from typing import Any
 
 from ..results.metrics import score
 from ..results.records import Epoch, Run, Side, Status, revisions_in
-from ..results.storage import SEAL_BYTES, is_intact, replacing, write, write_sealed
+from ..results.storage import SEAL_BYTES, checksum, is_intact, write, write_sealed
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.recipe import Metric
+from .data.known_images import KnownImages
 from .data.pack import open_pack
 from .deadline import NEVER, Deadline
 from .experiment import Experiment
 from .model.cost import cost_of
-from .speed import time_finished, untimed
+from .speed import correct_reference, time_finished, untimed
 from .training.events import Event, Failed, Finished, Job, Progressed
 from .training.loop import train
 
@@ -43,6 +44,8 @@ class Recorder:
         self.gave_up = False  # on the runs still wanted, as so many failed alike
         self._workspace, self._protocol = experiment.workspace, experiment.protocol
         self.watcher = watcher
+        # Finished runs that train again for a lost file. Their records stand until they finish.
+        self._repeated: set[str] = set()
         size, path = self._protocol.settings.imgsz, self._workspace.pack(self._protocol)
         self.pack = open_pack(
             experiment.dataset, experiment.split, size, path, watcher.tell, watcher.track
@@ -68,7 +71,12 @@ class Recorder:
         if saved.exists() and not checkpoint:
             self.watcher.tell(f"{saved} is damaged, so {architecture} starts again.")
         initial_weights, share = self.experiment.pretrained.start_of(architecture)
-        run = (checkpoint and self._workspace.ledger.run(run_id)) or Run(
+        stored = self._workspace.ledger.run(run_id)
+        if stored and stored.status is Status.DONE:
+            self.watcher.tell(f"Run {run_id} has missing or damaged files, so it trains again.")
+            self._repeated.add(run_id)
+            stored = None
+        run = (checkpoint and stored) or Run(
             id=run_id,
             protocol=self._protocol.key,
             architecture=architecture,
@@ -96,10 +104,12 @@ class Recorder:
                 write_sealed(workspace.checkpoint(run_id), [event.checkpoint])
                 self._save(run, event.curve)
             case Finished():
-                write(workspace.weights(run_id), event.weights)
-                for side, evaluation in event.evaluations.items():
-                    with replacing(workspace.evaluation(run_id, side)) as file:
-                        evaluation.save(file)
+                files = {workspace.weights(run_id): event.weights} | {
+                    workspace.evaluation(run_id, side): evaluation.to_bytes()
+                    for side, evaluation in event.evaluations.items()
+                }
+                for path, content in files.items():
+                    write(path, content)
                 classes = len(self._protocol.classes)
                 done = replace(
                     run,
@@ -109,6 +119,7 @@ class Recorder:
                     test=score(event.evaluations[Side.TEST], classes),
                     learned_den=event.learned_den,
                     environment=event.environment,
+                    checksums={path.name: checksum(content) for path, content in files.items()},
                 )
                 self._save(done, event.curve)
                 workspace.checkpoint(run_id).unlink(missing_ok=True)
@@ -143,12 +154,17 @@ class Recorder:
             self.watcher.begin("Timing the finished networks")
             timings = time_finished(self.experiment, graphs, end_to_end, deadline)
             self._workspace.ledger.save_timings(timings)
+        else:
+            self._workspace.ledger.save_timings(correct_reference(self.experiment, deadline))
 
     def _save(self, run: Run, curve: Sequence[Epoch] = ()) -> None:
         unsaved = curve[run.epochs :]
         if curve:
             run = replace(run, epochs=len(curve), seconds=sum(epoch.seconds for epoch in curve))
-        self._workspace.ledger.save(run, unsaved)
+        if run.id not in self._repeated:
+            self._workspace.ledger.save(run, unsaved)
+        elif run.status is Status.DONE:
+            self._workspace.ledger.save(run, curve)
         self.runs[run.id] = run
         self.watcher.update(run, curve)
 
@@ -158,6 +174,9 @@ def recording(experiment: Experiment, watcher: Watcher) -> Iterator[Recorder]:
     """Hold the workspace. Runs that are still going at the end are marked as stopped."""
     with experiment.workspace.writing():
         recorder = Recorder(experiment, watcher)  # data that cannot be packed is refused here
+        KnownImages(experiment.workspace, watcher.track).remember(
+            experiment.dataset, experiment.split
+        )
         experiment.workspace.ledger.use(experiment.protocol, experiment.split)
         for plugin in experiment.plugins:
             write(experiment.workspace.plugin(plugin.revision), plugin.source)

@@ -17,7 +17,7 @@ from .experiment import Experiment
 from .model.cost import graph_of
 from .model.detector import load_detector
 from .model.runtimes import Call
-from .model.timing import Stopwatch
+from .model.timing import REFERENCE, Stopwatch
 from .training.evaluate import predict
 
 END_TO_END_IMAGES = 8
@@ -40,6 +40,13 @@ def time_parts(
     graphs += [str(graph_of(architecture)) for architecture in whole]
     parts = stopwatch.parts([*bases, *covering_graphs(space, graph_of)], missing)
     return stopwatch.time(chain(stopwatch.graphs(dict.fromkeys(graphs)), parts))
+
+
+def correct_reference(experiment: Experiment, deadline: Deadline = NEVER) -> list[Timing]:
+    """A new timing of the reference, if it shows that the machine was busy during the old one."""
+    speeds, stopwatch = experiment.speeds(), experiment.stopwatch(deadline)
+    timings = stopwatch.time(stopwatch.graphs([REFERENCE])) if speeds.timings else []
+    return list(filter(speeds.is_corrected_by, timings))
 
 
 def untimed(experiment: Experiment, runs: Iterable[Run]) -> tuple[list[str], list[Run]]:

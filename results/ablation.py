@@ -10,6 +10,7 @@ from ..search_spaces.contrasts import Contrast, contrasts
 from ..search_spaces.grid import Grid
 from ..search_spaces.recipe import Metric
 from .effects import Effect, estimate_effects
+from .learning import learning_warnings, learnt_nothing
 from .observations import observe
 from .records import Protocol, Run, Scores, Side, Status, Study
 from .speeds import Speeds
@@ -65,6 +66,10 @@ class Ablation:
         differences = [own[seed] - baseline[seed] for seed in own if seed in baseline]
         return fmean(differences) if differences else None
 
+    @property
+    def warnings(self) -> list[str]:
+        return learning_warnings(run for own in self.runs.values() for run in own)
+
     @cached_property
     def effects(self) -> list[tuple[Contrast, Effect | None]]:
         """Each contrast with the comparisons that failures have left it, and its effect if any."""
@@ -75,4 +80,7 @@ class Ablation:
         if weights:
             runs = [run for cell in cells for run in self.done(cell)]
             found = estimate_effects(observe(self.workspace, runs, self.side, self.metric), weights)
+        for term in found:
+            if all(learnt_nothing(*self.done(cell)) for cell in weights[term]):
+                found[term] = Effect(estimate=found[term].estimate)
         return [(contrast, found.get(contrast.term)) for contrast in possible]

@@ -1,16 +1,19 @@
 """What a workspace can do without. No score, and no weights of a front, are among it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
 from ..search_spaces.architecture import Architecture
+from ..search_spaces.errors import InputError
 from ..search_spaces.recipe import Metric
 from .front import Axis, on_front, shared_axes
 from .records import Protocol, Status
 from .speeds import Speeds
 from .standings import standings
 from .storage import PARTIAL
+from .trained import find_best
 from .workspace import Workspace
 
 
@@ -18,13 +21,15 @@ def spare_files(workspace: Workspace) -> dict[str, list[Path]]:
     """By what they are. Checkpoints that a repeated command would go on from are kept."""
     weights, checkpoints = [], []
     parents = {run_id for each in workspace.ledger.protocols() for run_id in each.parents}
+    kept = parents | set(_best_runs(workspace))
     for protocol in workspace.ledger.protocols():
         prized = set(_prized(workspace, protocol))
         for run in workspace.ledger.current_runs(protocol):
             if (
                 run.status is Status.DONE
                 and run.architecture not in prized
-                and run.id not in parents
+                and run.id not in kept
+                and not workspace.was_exported(run.id)
             ):
                 weights.append(workspace.weights(run.id))
             if run.status is Status.DONE or run.forecast or run.fails_again:
@@ -39,6 +44,12 @@ def spare_files(workspace: Workspace) -> dict[str, list[Path]]:
         ],
     }
     return {kind: sorted(set(filter(Path.is_file, paths))) for kind, paths in found.items()}
+
+
+def _best_runs(workspace: Workspace) -> Iterator[str]:
+    for key in (None, *(protocol.key for protocol in workspace.ledger.protocols())):
+        with suppress(InputError):
+            yield find_best(workspace, key).run.id
 
 
 def _prized(workspace: Workspace, protocol: Protocol) -> Iterator[Architecture]:

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from ..search_spaces.architecture import Architecture
+from ..search_spaces.recipe import Metric
+from .learning import learnt_nothing
 from .published import FINAL_MODELS
 from .records import Contest, Run, Side, Status
 from .standings import Standings
@@ -20,7 +22,8 @@ def choose_contest(
 ) -> Contest | None:
     """The most accurate within the limits, the better of their bases and the better paper model."""
     ranked = [entry.architecture for entry in first_seed.entries]
-    finalists = [e.architecture for e in first_seed.entries if not e.over][:most_finalists]
+    screened = [entry.architecture for entry in first_seed.entries if not entry.over]
+    finalists = screened[:most_finalists]
     if not (finalists and seeds):
         return None
     bases = [Architecture(base=each.base) for each in finalists]
@@ -31,6 +34,7 @@ def choose_contest(
         seeds=seeds,
         metric=first_seed.metric,
         limits=first_seed.limits,
+        screened=tuple(screened),
     )
 
 
@@ -46,12 +50,22 @@ def fresh_runs(contest: Contest, runs: Iterable[Run]) -> dict[Architecture, list
 
 
 def pick(contest: Contest, runs: Iterable[Run]) -> Architecture | None:
-    """The finalist with the best validation mean, on the seeds that no failure has cost any."""
+    """The contender with the best validation mean, on the seeds that no failure has cost any."""
     scores = {
         each: {run.seed: run.scores_on(Side.VAL).of(contest.metric) for run in own}
         for each, own in fresh_runs(contest, runs).items()
-        if each in contest.finalists
+        if each in contest.contenders and not learnt_nothing(*own)
     }
     shared = [s for s in range(contest.seeds + 1) if all(s in own for own in scores.values())]
     means = {each: fmean(own[seed] for seed in shared or own) for each, own in scores.items()}
     return max(means, key=means.__getitem__, default=None)
+
+
+def best_seed(runs: Iterable[Run], metric: Metric) -> Run:
+    """On validation. Ties go to the higher mAP50, and then to the lower seed."""
+
+    def merit(run: Run) -> tuple[bool, float, float, int]:
+        scores = run.scores_on(Side.VAL)
+        return not learnt_nothing(run), scores.of(metric), scores.map50, -run.seed
+
+    return max(runs, key=merit)

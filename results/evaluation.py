@@ -3,17 +3,13 @@
 Every score is computed from this record, so a run can be scored again without its model.
 """
 
-import zlib
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import BinaryIO, Self
-from zipfile import BadZipFile
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-
-from ..search_spaces.errors import InputError
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 
@@ -58,16 +54,14 @@ class Evaluation:
             hit=np.concatenate([_hits(*pair) for pair in zip(truths, ranked, strict=True)]),
         )
 
-    def save(self, file: BinaryIO) -> None:
-        np.savez_compressed(file, **vars(self))
+    def to_bytes(self) -> bytes:
+        np.savez_compressed(file := io.BytesIO(), **vars(self))
+        return file.getvalue()
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        try:
-            with np.load(path) as arrays:
-                return cls(**arrays)
-        except (FileNotFoundError, EOFError, ValueError, BadZipFile, zlib.error):
-            raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from None
+    def from_bytes(cls, content: bytes) -> Self:
+        with np.load(io.BytesIO(content)) as arrays:
+            return cls(**arrays)
 
 
 def _hits(truth: Floats, ranked: Floats) -> Bools:

@@ -70,10 +70,15 @@ class Findings:
         if len(names) > MOST_COMPARED:
             raise InputError(f"--compare takes at most {MOST_COMPARED}, to stand side by side.")
         usual = list(dict.fromkeys(filter(None, [self.best, *self.rivals, *self.entries])))[:2]
-        models = [self.trained(name) for name in names or map(str, usual)]
+        models = [self.trained(name) for name in names or map(self.name_of, usual)]
         for model in (model for model in models if model.protocol.key != self.protocol.key):
             raise InputError(f"Run {model.run.id} is of --protocol {model.protocol.key}, not this.")
         return list({model.run.id: model for model in models}.values())
+
+    def name_of(self, architecture: Architecture) -> str:
+        """The pick stands for the run that is exported, and any other for its best seed."""
+        is_pick = self.outcome and architecture == self.outcome.pick
+        return self.outcome.run.id if self.outcome and is_pick else str(architecture)
 
     def trained(self, name: str) -> Trained:
         return find_trained(self.workspace, name, self.protocol.key, self.metric)

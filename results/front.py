@@ -22,6 +22,9 @@ class Axis(StrEnum):
     def label(self) -> str:
         return {Axis.PARAMS: "parameters", Axis.GFLOPS: "GFLOPs", Axis.FPS: "FPS"}[self]
 
+    def in_words(self, figure: float) -> str:
+        return f"{figure:{',.0f' if self is Axis.PARAMS else '.4g'}} {self.label}"
+
     @property
     def sign(self) -> int:
         """1 where more is better."""

@@ -11,6 +11,8 @@ from .evaluation import Bools, Evaluation, Floats
 from .metrics import CONFIDENCES, Curves
 
 _PLACES = 4  # of a threshold, so that what is printed is what is used
+# Smoothing on the usual scale moves a peak this low to zero, where every image is rejected.
+_LOW_CONFIDENCES = np.geomspace(10**-_PLACES, 0.1, len(CONFIDENCES))
 
 
 class Threshold(NamedTuple):
@@ -26,7 +28,10 @@ class Threshold(NamedTuple):
         Detections at or below `floor` were never recorded.
         """
         if min_recall is None:
-            return cls(max(round(float(CONFIDENCES[Curves.of(validation).best]), _PLACES), floor))
+            peak = CONFIDENCES[Curves.of(validation).best]
+            if peak < _LOW_CONFIDENCES[-1] / 2:
+                peak = _LOW_CONFIDENCES[Curves.of(validation, _LOW_CONFIDENCES).best]
+            return cls(max(round(float(peak), _PLACES), floor))
         surest = np.sort(_surest(validation)[_is_defective(validation)])[::-1]
         last = float(surest[max(math.ceil(min_recall * len(surest) - 1e-9), 1) - 1])
         if last <= floor:

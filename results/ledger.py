@@ -1,7 +1,7 @@
 """The record of every protocol, run and timing, in one SQLite file.
 
-A row is a record as JSON, beside the columns that find it. Each call opens its own connection, and
-reading a ledger that does not exist yet finds nothing and creates nothing.
+A row is the columns that find it, a record as JSON, and that record's checksum. Each call opens its
+own connection. Reading changes nothing on disk: an older ledger is migrated by its first write.
 """
 
 import errno
@@ -10,31 +10,20 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from ..search_spaces.errors import InputError
+from .goal import Goal
+from .migrations import FORMAT, format_of, migrate, row_checksum
 from .records import Contest, Epoch, Protocol, Run, Split, Study, Timing
 
-FORMAT = 1
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE splits (key TEXT PRIMARY KEY, record TEXT NOT NULL);
-CREATE TABLE protocols (key TEXT PRIMARY KEY, record TEXT NOT NULL);
-CREATE TABLE runs (id TEXT PRIMARY KEY, protocol TEXT NOT NULL, record TEXT NOT NULL);
-CREATE INDEX runs_by_protocol ON runs (protocol);
-CREATE TABLE epochs (run TEXT, number INTEGER, record TEXT NOT NULL, PRIMARY KEY (run, number));
-CREATE TABLE timings (bench TEXT, subject TEXT, record TEXT NOT NULL, PRIMARY KEY (bench, subject));
-CREATE TABLE contests (protocol TEXT, record TEXT NOT NULL, PRIMARY KEY (protocol, record));
-CREATE TABLE studies (protocol TEXT, grid TEXT, record TEXT NOT NULL, PRIMARY KEY (protocol, grid));
-CREATE TABLE commands (protocol TEXT, record TEXT NOT NULL, PRIMARY KEY (protocol, record));
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+# SQLite gives its general error for a damaged table name.
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 Record = TypeVar("Record")
 
@@ -88,40 +77,49 @@ class Ledger:
         """The command lines that have trained under it, in the order of their first use."""
         return self._read(str, "commands WHERE protocol = ? ORDER BY rowid", protocol)
 
+    def goal(self, protocol: Protocol) -> Goal | None:
+        """That of the last search on this protocol's data and split."""
+        found = self._read(
+            Goal, "goals WHERE data = ? AND split = ?", protocol.data, protocol.split
+        )
+        return found[0] if found else None
+
     def use(self, protocol: Protocol, split: Split) -> None:
         """Store a protocol with its split, and make it the one used last."""
         with self._writing() as db:
-            db.execute("REPLACE INTO splits VALUES (?, ?)", (protocol.split, _dump(split)))
-            db.execute("REPLACE INTO protocols VALUES (?, ?)", (protocol.key, _dump(protocol)))
+            _put(db, "REPLACE INTO splits", protocol.split, split)
+            _put(db, "REPLACE INTO protocols", protocol.key, protocol)
 
     def save(self, run: Run, epochs: Sequence[Epoch] = ()) -> None:
         with self._writing() as db:
-            db.execute(
-                "INSERT INTO runs VALUES (?, ?, ?) "
-                "ON CONFLICT (id) DO UPDATE SET record = excluded.record",
-                (run.id, run.protocol, _dump(run)),
-            )
+            # An update keeps the row's place, which is the order in which runs are listed.
+            update = "UPDATE runs SET record = ?, checksum = ? WHERE id = ?"
+            if not db.execute(update, (*_sealed(run), run.id)).rowcount:
+                _put(db, "INSERT INTO runs", run.id, run.protocol, run)
             db.execute("DELETE FROM epochs WHERE run = ? AND number > ?", (run.id, run.epochs))
-            rows = [(run.id, epoch.number, _dump(epoch)) for epoch in epochs]
-            db.executemany("REPLACE INTO epochs VALUES (?, ?, ?)", rows)
+            for epoch in epochs:
+                _put(db, "REPLACE INTO epochs", run.id, epoch.number, epoch)
 
     def save_timings(self, timings: Iterable[Timing]) -> None:
         with self._writing() as db:
-            rows = [(_dump(each.bench), each.subject, _dump(each)) for each in timings]
-            db.executemany("REPLACE INTO timings VALUES (?, ?, ?)", rows)
+            for timing in timings:
+                _put(db, "REPLACE INTO timings", _dump(timing.bench), timing.subject, timing)
 
     def save_contest(self, protocol: str, contest: Contest) -> None:
         with self._writing() as db:
-            db.execute("REPLACE INTO contests VALUES (?, ?)", (protocol, _dump(contest)))
+            _put(db, "REPLACE INTO contests", protocol, contest)
+
+    def save_goal(self, protocol: Protocol, goal: Goal) -> None:
+        with self._writing() as db:
+            _put(db, "REPLACE INTO goals", protocol.data, protocol.split, goal)
 
     def save_study(self, protocol: str, study: Study) -> None:
         with self._writing() as db:
-            row = (protocol, study.grid.name, _dump(study))
-            db.execute("REPLACE INTO studies VALUES (?, ?, ?)", row)
+            _put(db, "REPLACE INTO studies", protocol, study.grid.name, study)
 
     def save_command(self, protocol: str, line: str) -> None:
         with self._writing() as db:
-            db.execute("INSERT OR IGNORE INTO commands VALUES (?, ?)", (protocol, _dump(line)))
+            _put(db, "INSERT OR IGNORE INTO commands", protocol, line)
 
     def forget_timings(self) -> None:
         with self._writing() as db:
@@ -131,16 +129,22 @@ class Ledger:
         if not self.path.exists():
             return []
         with self._connected() as db:
-            if not self._has_tables(db):
-                return []
-            rows = db.execute(f"SELECT record FROM {source}", values).fetchall()
-        return [_adapter(cast(type, kind)).validate_json(record) for (record,) in rows]
+            is_current = format_of(db) == FORMAT
+            current = (
+                db
+                if is_current
+                else _migrated_copy(self.path.resolve(), self.path.stat().st_mtime_ns)
+            )
+            rows = current.execute(f"SELECT record, checksum FROM {source}", values).fetchall()
+            if any(not isinstance(text, str) or row_checksum(text) != crc for text, crc in rows):
+                raise sqlite3.DatabaseError("a record does not match its checksum")
+            return [_adapter(cast(type, kind)).validate_json(text) for text, _ in rows]
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
         with self._connected() as db:
-            if not self._has_tables(db):
-                db.executescript(_SCHEMA)
+            if format_of(db) < FORMAT:
+                migrate(db)
             with db:
                 yield db
 
@@ -148,20 +152,39 @@ class Ledger:
     def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path, timeout=60)) as db:
+                if (found := format_of(db)) > FORMAT:
+                    raise InputError(
+                        f"{self.path} has format {found}, and this fmsd reads up to {FORMAT}. "
+                        "Upgrade fmsd, or choose another --workspace."
+                    )
                 yield db
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+        except (sqlite3.DatabaseError, ValidationError, JSONDecodeError, UnicodeError) as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            if code == sqlite3.SQLITE_FULL:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+            if code in _DAMAGE:
+                raise InputError(f"{self.path} is damaged. Restore it from a backup.") from None
             raise InputError(f"Cannot use {self.path}: {error}.") from None
 
-    def _has_tables(self, db: sqlite3.Connection) -> bool:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise InputError(
-                f"{self.path} has format {version}, and this fmsd reads up to {FORMAT}. "
-                "Upgrade fmsd, or choose another --workspace."
-            )
-        return bool(version)
+
+@lru_cache(maxsize=1)
+def _migrated_copy(path: Path, _modified: int) -> sqlite3.Connection:
+    """In memory. The file's time is part of the cache's key, so a change to it is seen."""
+    copy = sqlite3.connect(":memory:", check_same_thread=False)
+    with closing(sqlite3.connect(path, timeout=60)) as db:
+        db.backup(copy)
+    migrate(copy)
+    return copy
+
+
+def _put(db: sqlite3.Connection, statement: str, *keys_and_record: object) -> None:
+    *keys, record = keys_and_record
+    row = (*keys, *_sealed(record))
+    db.execute(f"{statement} VALUES ({', '.join('?' * len(row))})", row)
+
+
+def _sealed(record: object) -> tuple[str, int]:
+    return (text := _dump(record)), row_checksum(text)
 
 
 @cache

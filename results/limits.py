@@ -27,6 +27,13 @@ class Limits:
     def given(self) -> dict[Axis, float]:
         return {axis: limit for axis in Axis if (limit := getattr(self, axis)) is not None}
 
+    def __str__(self) -> str:
+        *most, last = [
+            f"at {'least' if axis.sign > 0 else 'most'} {axis.in_words(limit)}"
+            for axis, limit in self.given.items()
+        ] or ["no limit"]
+        return f"{', '.join(most)} and {last}" if most else last
+
     def for_predictions(self) -> "Limits":
         return replace(self, fps=self.fps and self.fps * (1 - PREDICTION_SLACK))
 

@@ -60,9 +60,15 @@ def score(evaluation: Evaluation, classes: int) -> Scores:
     )
 
 
-def bootstrap(evaluation: Evaluation, classes: int, metric: Metric) -> Floats:
-    """The mAP on each resample of the images. Runs on one split all get the same resamples."""
-    weights = image_resamples(len(evaluation.image_digests))
+def bootstrap(
+    evaluation: Evaluation, classes: int, metric: Metric, groups: Ints | None = None
+) -> Floats:
+    """The mAP on each resample of the images. Runs on one split all get the same resamples.
+
+    `groups` numbers the images from zero. Those with one number are drawn together.
+    """
+    groups = np.arange(len(evaluation.image_digests)) if groups is None else groups
+    weights = image_resamples(int(groups.max()) + 1)[:, groups]
     weights = weights[weights[:, evaluation.truth_image].any(axis=1)]
     chunks = np.array_split(weights, RESAMPLES // _RESAMPLES_AT_ONCE)
     ap = np.concatenate([average_precision(evaluation, classes, metric, each) for each in chunks])
@@ -95,20 +101,20 @@ def _area(found: Floats, claimed: Floats, truths: Floats) -> Floats:
 
 
 class Curves(NamedTuple):
-    """For each class that has a true box, a row over `CONFIDENCES`, from 0 to 1."""
+    """For each class that has a true box, a row over the confidences. Values run from 0 to 1."""
 
     precision: Floats
     recall: Floats
     f1: Floats
 
     @classmethod
-    def of(cls, evaluation: Evaluation) -> "Curves":
+    def of(cls, evaluation: Evaluation, confidences: Floats = CONFIDENCES) -> "Curves":
         labels, truths = np.unique(evaluation.truth_label, return_counts=True)
-        precision, recall = np.zeros((2, len(labels), len(CONFIDENCES)))
+        precision, recall = np.zeros((2, len(labels), len(confidences)))
         for row, label in enumerate(labels):
             if len(ranked := _ranked(evaluation, label)):
                 found = evaluation.hit[ranked, 0].cumsum()
-                at = (-CONFIDENCES, -evaluation.confidence[ranked])
+                at = (-confidences, -evaluation.confidence[ranked])
                 precision[row] = np.interp(*at, found / np.arange(1, len(ranked) + 1), left=1)
                 recall[row] = np.interp(*at, found / truths[row], left=0)
         f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-16)

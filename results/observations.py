@@ -7,7 +7,7 @@ import numpy as np
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.recipe import Metric
 from .effects import Observations
-from .evaluation import Evaluation
+from .evaluation import Ints
 from .metrics import bootstrap
 from .records import Run, Side
 from .workspace import Workspace
@@ -16,12 +16,21 @@ from .workspace import Workspace
 def observe(
     workspace: Workspace, runs: Sequence[Run], side: Side, metric: Metric
 ) -> Observations[Architecture]:
-    records = [Evaluation.load(workspace.evaluation(run.id, side)) for run in runs]
+    records = [workspace.read_evaluation(run, side) for run in runs]
     classes = len(runs[0].scores_on(side).ap50)
+    groups = _groups(workspace, runs[0], records[0].image_digests.tolist())
     return Observations(
         cells=[run.architecture for run in runs],
         seeds=[run.seed for run in runs],
         scores=np.array([run.scores_on(side).of(metric) for run in runs]),
-        resampled=np.column_stack([bootstrap(each, classes, metric) for each in records]),
-        images=len(records[0].image_digests),
+        resampled=np.column_stack([bootstrap(each, classes, metric, groups) for each in records]),
+        images=int(groups.max()) + 1,
     )
+
+
+def _groups(workspace: Workspace, run: Run, digests: Sequence[str]) -> Ints:
+    """Shots of one part succeed or fail together, so they count as one piece of evidence."""
+    split = workspace.ledger.split_of(workspace.protocol_of(run))
+    firsts = {key: group[0] for group in split.groups for key in group}
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(firsts.get(d, d), len(numbers)) for d in digests])

@@ -14,6 +14,7 @@ from ..search_spaces.recipe import Metric, Settings
 from .limits import Limits
 
 SYNTHETIC = "synthetic"
+SCREENING_SEED = 0  # A search tries every candidate on this seed.
 COCO = "coco"  # as weights: Ultralytics' own for each base
 
 
@@ -50,6 +51,8 @@ class Split:
     basis: str = ""  # the data that it was made for
     group_by: str = ""
     from_file: bool = False
+    ignores_given: bool = False  # whether `--split new` replaced the data's own
+    groups: Sequence[Sequence[str]] = ()  # of images that show the same thing
     story: tuple[str, ...] = ()  # how it was made
     leaks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # images, by kind
 
@@ -59,6 +62,15 @@ class Split:
 
     def digests(self, side: Side) -> set[str]:
         return {key.partition("-")[0] for key, own in self.sides.items() if own is side}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelRange:
+    """How images with more than 8 bits a channel are scaled. Data with none has no white level."""
+
+    black_level: float = 0
+    white_levels: tuple[int | float, ...] = ()  # two, where 12-bit and 16-bit images are mixed
+    lowest_peak: float | None = None  # the highest value of the darkest image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +92,7 @@ class Protocol:
     weights_name: str = ""
     parents: tuple[str, ...] = ()  # the runs among those weights
     plugins: Revisions = field(default_factory=dict)  # as last used; a run's id holds its own
-    white_levels: tuple[int, ...] = ()  # that its images of more than 8 bits were scaled by
+    pixel_range: PixelRange = PixelRange()
 
     @cached_property
     def key(self) -> str:
@@ -166,6 +178,7 @@ class Run:
     val: Scores | None = None
     test: Scores | None = None
     learned_den: Mapping[str, float] = field(default_factory=dict)  # by stage
+    checksums: Mapping[str, str] = field(default_factory=dict)  # by file name
 
     def scores_on(self, side: Side) -> Scores:
         scores = self.test if side is Side.TEST else self.val
@@ -206,6 +219,14 @@ class Contest:
     seeds: int
     metric: Metric
     limits: Limits
+    screened: tuple[Named, ...] = ()  # those among which seed 0 chose the finalists
+    rivals_within_limits: tuple[Named, ...] = ()
+
+    @property
+    def contenders(self) -> list[Architecture]:
+        """Those that can be the pick."""
+        rivals = self.rivals_within_limits if self.limits.given else self.rivals
+        return list(dict.fromkeys([*self.finalists, *rivals]))
 
     @property
     def rivals(self) -> list[Architecture]:

@@ -1,13 +1,17 @@
 """Frame rates on one bench: measured for whole graphs, or predicted from their parts."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Self
 
 from ..search_spaces.architecture import Architecture
 from ..search_spaces.parts import swapped_parts
 from .records import Bench, Run, Timing
+
+QUIETER = 0.9  # A timing of the reference below this share of the last one replaces it.
 
 
 class FpsMethod(StrEnum):
@@ -59,7 +63,17 @@ class Speeds:
         change = sum(sign * self.timings[str(part)].relative_latency for part, sign in swaps)
         return (base.relative_latency + change) * self._reference_seconds / self.bench.batch
 
-    @property
+    def is_corrected_by(self, timing: Timing) -> bool:
+        return timing.reference_seconds < QUIETER * self._reference_seconds
+
+    @cached_property
     def _reference_seconds(self) -> float:
-        """The first one measured scales all, so that no later timing moves a graph past a limit."""
-        return next(iter(self.timings.values())).reference_seconds
+        """A busy machine only ever slows a timing, so a clearly quicker one is the truer one.
+
+        Small differences are ignored, so that frame rates do not move from command to command.
+        """
+        seconds = math.inf
+        for timing in self.timings.values():
+            if timing.reference_seconds < QUIETER * seconds:
+                seconds = timing.reference_seconds
+        return seconds

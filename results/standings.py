@@ -8,6 +8,7 @@ from statistics import fmean
 from ..search_spaces.architecture import SLOTS, Architecture, Block
 from ..search_spaces.recipe import Metric
 from .front import Axis, Entry
+from .learning import learning_warnings, learnt_nothing
 from .ledger import Ledger
 from .limits import Limits
 from .published import paper_name, published_table
@@ -27,6 +28,7 @@ class Measured(Entry):
     end_to_end_fps: float | None
     learned_den: Mapping[str, float]
     pretrained: float | None
+    learnt_nothing: bool
     over: Sequence[Axis] = ()  # the limits that it breaks
 
 
@@ -39,6 +41,7 @@ class Standings:
     noise: SeedNoise | None
     entries: list[Measured]  # the most accurate first
     unfinished: list[Run]
+    warnings: list[str]
 
     def accuracies(self) -> dict[Architecture, float]:
         """With the forecasts of runs stopped early: leaving out the worst would flatter them."""
@@ -77,6 +80,7 @@ def standings(
         noise=SeedNoise.pooled(repeats),
         entries=sorted(entries, key=lambda entry: (-entry.accuracy, entry.params)),
         unfinished=[run for run in runs if run.status is not Status.DONE],
+        warnings=learning_warnings(runs),
     )
 
 
@@ -147,4 +151,5 @@ def _measured(runs: Sequence[Run], metric: Metric, speeds: Speeds | None) -> Mea
         end_to_end_fps=speeds.end_to_end_fps(runs) if speeds else None,
         learned_den=mean_den(runs),
         pretrained=runs[0].pretrained,
+        learnt_nothing=learnt_nothing(*runs),
     )

@@ -1,26 +1,18 @@
 """Files that a crash, a power cut or a full disk leaves either whole or as they were."""
 
+import hashlib
+import io
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
-
-from ..search_spaces.errors import InputError
+from zipfile import ZipFile
 
 PARTIAL = ".partial"
 SEAL_BYTES = 4
 _CHUNK_BYTES = 1 << 24
-
-
-def check_writable(path: Path, suffixes: Sequence[str] = ()) -> None:
-    """Refuse an output file before the work that would fill it, not after."""
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise InputError(f"{path} must end in {' or '.join(suffixes)}.")
-    folder = next(each for each in path.absolute().parents if each.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"Cannot write to {path}. Choose another place.")
 
 
 @contextmanager
@@ -45,20 +37,32 @@ def write(path: Path, content: bytes) -> None:
 
 def write_sealed(path: Path, chunks: Iterable[bytes]) -> None:
     """With a checksum at the end. Damaged numbers would load as well as any, and train on."""
-    checksum = 0
+    crc = 0
     with replacing(path) as file:
         for chunk in chunks:
             file.write(chunk)
-            checksum = zlib.crc32(chunk, checksum)
-        file.write(checksum.to_bytes(SEAL_BYTES))
+            crc = zlib.crc32(chunk, crc)
+        file.write(crc.to_bytes(SEAL_BYTES))
 
 
 def is_intact(path: Path) -> bool:
     """Whether a sealed file is there, and as it was written."""
-    checksum, left = 0, path.stat().st_size - SEAL_BYTES if path.exists() else 0
+    crc, left = 0, path.stat().st_size - SEAL_BYTES if path.exists() else 0
     if left <= 0:
         return False
     with path.open("rb") as file:
         for start in range(0, left, _CHUNK_BYTES):
-            checksum = zlib.crc32(file.read(min(_CHUNK_BYTES, left - start)), checksum)
-        return file.read() == checksum.to_bytes(SEAL_BYTES)
+            crc = zlib.crc32(file.read(min(_CHUNK_BYTES, left - start)), crc)
+        return file.read() == crc.to_bytes(SEAL_BYTES)
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def is_intact_archive(content: bytes) -> bool:
+    """Torch and NumPy write zip archives, but torch never checks the checksums in them."""
+    try:
+        return ZipFile(io.BytesIO(content)).testzip() is None
+    except Exception:  # A damaged header can raise almost any error.
+        return False

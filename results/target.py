@@ -13,6 +13,7 @@ from .speeds import Speeds
 
 # Between them, these span the image sizes that the built-in recipes can pick.
 IMAGE_SIZES = (64, 160, 320, 640, 1024)
+TARGET_SIGNATURE = b'"hardware":'
 
 
 class Target(BaseModel):
@@ -45,6 +46,9 @@ class Target(BaseModel):
                 f"{path} is not a file that this version of 'fmsd bench' wrote. Write it again."
             ) from None
 
+    def bench_at(self, imgsz: int) -> Bench:
+        return Bench(**self.model_dump(exclude={"format", "plugins", "milliseconds"}), imgsz=imgsz)
+
     def speeds_at(self, imgsz: int, plugins: Revisions | None = None) -> Speeds:
         """Between two timed sizes, latency is taken to grow with the number of pixels."""
         sizes = sorted(self.milliseconds)
@@ -53,7 +57,7 @@ class Target(BaseModel):
                 f"The target was timed at {', '.join(map(str, sizes))} px, but these runs take "
                 f"{imgsz} px. Run 'fmsd bench' there again with --imgsz {imgsz}."
             )
-        bench = Bench(**self.model_dump(exclude={"format", "plugins", "milliseconds"}), imgsz=imgsz)
+        bench = self.bench_at(imgsz)
 
         def timing(subject: str) -> Timing:
             known = [self.milliseconds[size][subject] for size in sizes]

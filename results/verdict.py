@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from ..search_spaces.architecture import Architecture
-from .confirmation import fresh_runs, pick
+from .confirmation import best_seed, fresh_runs, pick
 from .effects import Effect, estimate_effects, estimate_mean
 from .observations import observe
 from .records import Contest, Protocol, Run, Side
@@ -16,13 +16,14 @@ class Outcome:
     contest: Contest
     runs: dict[Architecture, list[Run]]  # on the fresh seeds
     pick: Architecture
+    run: Run  # the pick's best fresh seed on validation, which is the one to export
     test: Effect
     leads: dict[Architecture, Effect]  # the pick's, over each rival other than itself
     comparisons: int  # that the verdicts are corrected for
 
 
 def judge(workspace: Workspace, protocol: Protocol, contest: Contest) -> Outcome | None:
-    """Any finalist could have been the pick, so verdicts allow for the comparisons of them all."""
+    """Any contender could have been the pick, so verdicts allow for the comparisons of them all."""
     every_run = workspace.ledger.current_runs(protocol)
     runs, winner = fresh_runs(contest, every_run), pick(contest, every_run)
     if winner is None:
@@ -31,7 +32,7 @@ def judge(workspace: Workspace, protocol: Protocol, contest: Contest) -> Outcome
     observed = observe(workspace, finished, Side.TEST, contest.metric)
     contrasts = {}
     # The pick goes first, so that its comparison is the one kept where a rival is a finalist too.
-    for finalist, rival in product([winner, *contest.finalists], contest.rivals):
+    for finalist, rival in product([winner, *contest.contenders], contest.rivals):
         is_new = finalist != rival and f"{rival} {finalist}" not in contrasts
         if is_new and finalist in runs and rival in runs:
             contrasts[f"{finalist} {rival}"] = {finalist: 1.0, rival: -1.0}
@@ -43,6 +44,7 @@ def judge(workspace: Workspace, protocol: Protocol, contest: Contest) -> Outcome
         contest=contest,
         runs=runs,
         pick=winner,
+        run=best_seed(runs[winner], contest.metric),
         test=test,
         leads={r: effects[f"{winner} {r}"] for r in contest.rivals if f"{winner} {r}" in effects},
         comparisons=len(effects),

@@ -21,6 +21,7 @@ from .files import Catalogue, blaming, validate
 RECIPES = Catalogue("recipe")
 CPU_RECIPE, GPU_RECIPE = "quick", "standard"
 STRIDE = 32
+DETECTIONS_PER_BOX = 2  # `max_det` leaves this much room in the most crowded image
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 NonNegative = Annotated[float, Field(ge=0)]
@@ -119,6 +120,10 @@ class Settings(_Shared):
     imgsz: ImageSize
     epochs: Count
 
+    def room_for(self, boxes: int) -> Self:
+        """With a `max_det` that does not limit the score of an image with this many boxes."""
+        return self.model_copy(update={"max_det": max(self.max_det, DETECTIONS_PER_BOX * boxes)})
+
 
 _NUMBER_OR_RULE = Discriminator(lambda given: "a rule" if isinstance(given, dict) else "a number")
 
@@ -152,7 +157,9 @@ class Recipe(_Shared):
                 recipe = cls.of(content)
         return recipe
 
-    def resolve(self, *, small_defect: float, training_images: int) -> Settings:
+    def resolve(
+        self, *, small_defect: float, training_images: int, most_boxes: int = 0
+    ) -> Settings:
         """`small_defect` is a small box's short side, as a share of its image's long side."""
         imgsz, epochs = self.imgsz, self.epochs
         if isinstance(imgsz, ImageSizeRule):
@@ -160,4 +167,5 @@ class Recipe(_Shared):
         if isinstance(epochs, EpochsRule):
             epochs = epochs.fit(math.ceil(training_images / self.batch))
         shared = {name: getattr(self, name) for name in _Shared.model_fields}
-        return Settings(imgsz=imgsz, epochs=epochs, **shared)
+        settings = Settings(imgsz=imgsz, epochs=epochs, **shared)
+        return settings if "max_det" in self.model_fields_set else settings.room_for(most_boxes)

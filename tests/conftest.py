@@ -12,8 +12,17 @@ from fmsd.nas.data.synthetic import generate  # first, as it quietens Ultralytic
 
 pytest.register_assert_rewrite("helpers", "folders")
 
-from folders import ODD_CLASSES, ODD_NAME, SIDES, write_coco, write_voc, write_yolo  # noqa: E402
-from helpers import fmsd, on  # noqa: E402
+from folders import (  # noqa: E402
+    ODD_CLASSES,
+    ODD_NAME,
+    SIDES,
+    times,
+    write_coco,
+    write_spots,
+    write_voc,
+    write_yolo,
+)
+from helpers import SPOTS_RECIPE, fmsd, on  # noqa: E402
 
 REAL_DATA = os.getenv("FMSD_TEST_DATA") and Path(os.environ["FMSD_TEST_DATA"]).resolve()
 
@@ -51,22 +60,43 @@ def neu_det(real_data):
 
 
 @pytest.fixture(scope="session")
-def _trained(tmp_path_factory):
-    """Once for all of pytest's workers, as it takes half a minute."""
+def once(tmp_path_factory):
+    """Fills a folder once for all of pytest's workers, and copies its workspace for a test."""
     own = tmp_path_factory.getbasetemp()
-    folder = (own.parent if os.getenv("PYTEST_XDIST_WORKER") else own) / "trained"
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            data = write_voc(replace(generate(), classes=ODD_CLASSES), folder / ODD_NAME)
-            fmsd("train", "yolo11n", *on(data), "--workspace", folder / "runs")
-    return folder
+    shared = own.parent if os.getenv("PYTEST_XDIST_WORKER") else own
+
+    def prepared(name, fill):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / name).exists():
+                fill(shared / name)
+        shutil.copytree(shared / name / "runs", "fmsd-runs")
+        return shared / name
+
+    return prepared
 
 
 @pytest.fixture
-def trained(_trained):
+def trained(once):
     """The default workspace holds one `quick` run on this copy of the synthetic data."""
-    shutil.copytree(_trained / "runs", "fmsd-runs")
-    return _trained / ODD_NAME
+
+    def train(folder):
+        data = write_voc(replace(generate(), classes=ODD_CLASSES), folder / ODD_NAME)
+        fmsd("train", "yolo11n", *on(data), "--set", "epochs=24", "--workspace", folder / "runs")
+
+    return once("trained", train) / ODD_NAME
+
+
+@pytest.fixture
+def spots(once):
+    """The default workspace holds one good run on these 12-bit images, whose source is gone."""
+
+    def train(folder):
+        data = write_spots(folder / "gone", pixels=times(16))
+        fmsd("train", "yolo11n", *on(data), *SPOTS_RECIPE, "--workspace", folder / "runs")
+        shutil.rmtree(data)
+
+    once("spots", train)
+    return write_spots("spots", pixels=times(16))
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from xml.sax.saxutils import escape
 
+import cv2
+import numpy as np
 from helpers import fmsd_json
 from PIL import Image
 
@@ -90,6 +92,27 @@ def write_coco(dataset, folder, sides):
             json.dumps(content, indent=1)
         )
     return folder
+
+
+def write_spots(folder, *, images=40, seed=0, suffix=".png", pixels=lambda grey: grey, quality=95):
+    """Grey images with one bright box each, which a network learns in seconds."""
+    folder, rng = Path(folder), np.random.default_rng(seed)
+    for kind in ("images", "labels"):
+        (folder / kind).mkdir(parents=True, exist_ok=True)
+    (folder / "classes.txt").write_text("spot\n")
+    for index in range(images):
+        grey, size = rng.normal(100, 5, (64, 64)).astype(np.uint8), rng.integers(16, 32, 2)
+        (left, top), (right, bottom) = (corner := rng.integers(64 - size)), corner + size
+        grey[top:bottom, left:right] = 220
+        options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else []
+        cv2.imwrite(f"{folder}/images/{index}{suffix}", pixels(grey), options)
+        box = np.concatenate([corner + size / 2, size]) / 64
+        (folder / f"labels/{index}.txt").write_text("0 {} {} {} {}\n".format(*box))
+    return folder
+
+
+def times(gain):
+    return lambda grey: grey.astype(np.uint16) * gain
 
 
 def read(path):

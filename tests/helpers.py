@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import zlib
@@ -24,12 +25,14 @@ from fmsd.results.limits import Price
 from fmsd.results.metrics import score
 from fmsd.results.records import Bench, Cost, Protocol, Run, Scores, Status, Timing
 from fmsd.results.speeds import Speeds
-from fmsd.results.storage import replacing
+from fmsd.results.storage import write
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.parts import parts_of
 from fmsd.search_spaces.recipe import Settings
 from fmsd.search_spaces.space import Space
+
+SPOTS_RECIPE = ("--set", "imgsz=64", "--set", "epochs=20")
 
 
 def fmsd(*arguments, status=0):
@@ -69,6 +72,18 @@ def assert_as_unbroken(train_command):
     ours, theirs = ([(e.loss, e.val) for e in each.ledger.curve(row["id"])] for each in workspaces)
     assert ours == theirs
     assert len({each.ledger.run(row["id"]).test for each in workspaces}) == 1
+
+
+def damage(path, at=0.5, count=1):
+    content = bytearray(Path(path).read_bytes())
+    start = int(at * (len(content) - count))
+    content[start : start + count] = bytes(255 - each for each in content[start : start + count])
+    Path(path).write_bytes(content)
+
+
+def advised(result):
+    """The arguments of the command that an error ends with."""
+    return shlex.split(result.stderr.splitlines()[-1])[1:]
 
 
 def on(data):
@@ -138,9 +153,10 @@ def pretend_run(experiment, architecture, seed, shares_found, rng, **fields):
     run = a_run(experiment.protocol, str(architecture), 0, seed=seed, **fields)
     for side, share in shares_found.items():
         evaluation = an_evaluation(share, rng)
-        with replacing(workspace.evaluation(run.id, side)) as file:
-            evaluation.save(file)
+        write(workspace.evaluation(run.id, side), evaluation.to_bytes())
         run = replace(run, **{side: score(evaluation, 3)})
+    write(workspace.weights(run.id), evaluation.to_bytes())  # Any whole archive will do.
+    workspace.ledger.use(experiment.protocol, experiment.split)
     workspace.ledger.save(run)
 
 
@@ -164,7 +180,10 @@ def pretend_speeds(space):
 
 def a_timing(graph, fps, hardware="a CPU"):
     bench = Bench(hardware=hardware, runtime="torch fp32", imgsz=64, batch=1, classes=1)
-    return Timing(subject=graph, bench=bench, relative_latency=100 / fps, reference_seconds=0.01)
+    # No real timing of the reference is quick enough to correct this one.
+    return Timing(
+        subject=graph, bench=bench, relative_latency=2**20 / fps, reference_seconds=2**-20
+    )
 
 
 def assert_agrees_with_ultralytics(scores, truths, detections, size=64):

@@ -12,7 +12,7 @@ from fmsd.nas.blocks.csfcn import CFC, SFC, resample
 from fmsd.nas.blocks.deconv import DEConv
 from fmsd.nas.blocks.shared_head import LSCD, LSDECD
 from fmsd.nas.blocks.sr import reweight
-from fmsd.nas.blocks.star import Star, StarCAA
+from fmsd.nas.blocks.star import ContextAnchorAttention, Star, StarCAA
 
 
 @pytest.fixture(autouse=True)
@@ -176,3 +176,10 @@ def test_shared_heads(kind):
 
     head.bias_init()
     assert_close(head.score.bias, torch.full((3,), math.log(5 / 3 / 40**2)))
+
+
+def test_caa_pads_before_it_pools():
+    """With its own padding, the pool's gradient is wrong on CUDA in the channels-last layout."""
+    gate, x = ContextAnchorAttention(4).gate, torch.rand(2, 4, 9, 9)
+    assert [m.padding for m in gate.modules() if isinstance(m, torch.nn.AvgPool2d)] == [0]
+    torch.testing.assert_close(gate[0](x), torch.nn.functional.avg_pool2d(x, 7, 1, 3))

@@ -28,6 +28,7 @@ from fmsd.results.effects import Observations, estimate_mean
 from fmsd.results.limits import Limits
 from fmsd.results.metrics import image_resamples
 from fmsd.results.records import Contest, Side, Status
+from fmsd.results.trained import find_best
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
 from fmsd.search_spaces.space import Space
@@ -48,7 +49,7 @@ SHARES = {
 SEARCH = ["search", "--space", "head", "--min-fps", 80]
 
 
-def pretend(tiny, seeds):
+def pretend(tiny, seeds, skill=1):
     experiment = Experiment.prepare(Workspace(Path("fmsd-runs")), data=str(tiny), device="cpu")
     rng = np.random.default_rng(0)
     for name, (first, val, test) in SHARES.items():
@@ -56,7 +57,7 @@ def pretend(tiny, seeds):
             shares = (
                 {Side.VAL: val, Side.TEST: test} if seed else dict.fromkeys(("val", "test"), first)
             )
-            pretend_run(experiment, name, seed, shares, rng)
+            pretend_run(experiment, name, seed, {s: skill * y for s, y in shares.items()}, rng)
         pretend_timed(
             experiment, {str(Architecture.parse(name)): 79 if name in (SLOW, SCD) else 100}
         )
@@ -79,6 +80,8 @@ def test_the_pick_is_the_best_finalist_on_fresh_validation_seeds(tiny, monkeypat
     fresh = [experiment.run(Architecture.parse(SOLID), seed).test.map50 for seed in (1, 2, 3)]
     assert chosen["test_map50"] == pytest.approx(np.mean(fresh))
     assert chosen["test_map50_low"] < 70 < chosen["test_map50_high"]
+    exported = find_best(experiment.workspace).run
+    assert (chosen["id"], chosen["run_test_map50"]) == (exported.id, exported.test.map50)
     assert [each["verdict"] for each in chosen["against"]] == ["better", "can't tell"]
     assert {r["architecture"] for r in printed["rows"] if r["over_limit"]} == {SLOW, SCD}
     assert fmsd_json("pareto")["pick"]["architecture"] == SOLID
@@ -89,6 +92,25 @@ def test_the_pick_is_the_best_finalist_on_fresh_validation_seeds(tiny, monkeypat
     assert max(map(len, lines)) <= 80
     for said in ("over: FPS", "It beats YOLOv11n, the baseline", "would have detected", "mattered"):
         assert said in words
+
+
+def test_where_nothing_was_learnt_there_is_no_pick_and_no_verdict(tiny):
+    pretend(tiny, seeds=4, skill=0.01)
+    searched, ablated = fmsd_json(*SEARCH, *on(tiny)), fmsd_json("ablate", LUCKY, *on(tiny))
+    assert (searched["pick"], [each["verdict"] for each in ablated["effects"]]) == (None, [None])
+    assert all("learnt nothing" in each["warnings"][0] for each in (searched, ablated))
+
+
+def test_a_timing_made_on_a_busy_machine_does_not_refuse_a_search(tiny):
+    experiment = pretend(tiny, seeds=1)
+    busy = [
+        replace(each, relative_latency=each.relative_latency / 2**20 * 100, reference_seconds=10)
+        for each in experiment.speeds().timings.values()
+    ]
+    experiment.workspace.ledger.save_timings(busy)
+    assert experiment.speeds().fps("yolo11n") == pytest.approx(0.1)
+    fmsd("search", "--space", "head", "--min-fps", 0.5, "--confirm", 0, *on(tiny))
+    assert experiment.speeds().fps(LUCKY) > 0.5
 
 
 def test_finalists_come_from_seed_zero_and_train_seed_by_seed(tiny):

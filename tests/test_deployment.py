@@ -152,7 +152,7 @@ def test_predict_judges_no_part_unseen_and_none_twice(trained, monkeypatch):
 
 def test_val_leaves_out_what_was_trained_on_and_matches_classes_by_name(trained):
     own = fmsd_json("val", "best", "--data", trained)
-    assert (own["images"], own["left_out"]) == (48, 192)
+    assert (own["images"], own["left_out"]) == (24, 216)
 
     # The same images saved again, and 40 new ones, with the classes in another order.
     dataset = generate(280)
@@ -166,7 +166,7 @@ def test_val_leaves_out_what_was_trained_on_and_matches_classes_by_name(trained)
     for file in other.rglob("*.png"):
         Image.open(file).copy().save(file, "JPEG", quality=75)
     found = fmsd_json("val", "best", "--data", other)
-    assert (found["images"], found["left_out"]) == (88, 192)
+    assert (found["images"], found["left_out"]) == (64, 216)
     assert min(found["ap50"].values()) > 70
     good = [each for each in generate(300).samples if not each.boxes]
     only_good = fmsd_json(

@@ -10,7 +10,7 @@ from helpers import fmsd
 from PIL import ExifTags, Image
 
 from fmsd.nas.data.dataset import Box, Dataset, Sample
-from fmsd.nas.data.images import Photo, Picture, white_levels
+from fmsd.nas.data.images import Photo, Picture, pixel_range
 from fmsd.nas.data.pack import FILL, open_pack
 from fmsd.results.records import Side, Split
 
@@ -18,7 +18,8 @@ RAMP = np.tile(np.arange(40, dtype=np.uint8) * 6, (20, 1))
 
 
 def decoded(name):
-    return Photo.inspect(Path(name)).picture().decode()
+    photo = Photo.inspect(Path(name))
+    return photo.picture(pixel_range([photo])).decode()
 
 
 def turned_by(orientation):
@@ -59,7 +60,26 @@ def test_one_camera_has_one_white(peaks, levels):
         values = np.full((40, 40), peak, np.uint16)
         values[0, :3] = 65_535  # hot pixels
         cv2.imwrite(f"{peak}.png", values)
-    assert white_levels(Photo.inspect(Path(f"{peak}.png")) for peak in peaks) == levels
+    assert pixel_range(Photo.inspect(Path(f"{peak}.png")) for peak in peaks).white_levels == levels
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gain", "offset"),
+    [
+        ("int16", 8, -9000),
+        ("int32", 100, -12_000),
+        ("float32", 5e-6, 0),
+        ("float32", 0.01, -1),
+        ("uint16", 2, 30_000),
+    ],
+)
+def test_signed_tiny_and_narrow_values_keep_their_contrast(dtype, gain, offset):
+    values = (RAMP.astype(float) * gain + offset).astype(dtype)
+    if dtype != "uint16":
+        values[0] = np.nan if dtype == "float32" else np.iinfo(dtype).min  # missing readings
+    cv2.imwrite("height.tif", values)
+    grey = decoded("height.tif")[1:, :, 0]
+    np.testing.assert_allclose(grey, 25.5 + RAMP[1:] * (204 / RAMP.max()), atol=1)
 
 
 @pytest.mark.parametrize("name", ["turned.jpg", "turned.png", "turned.tif", "deep.png", "deep.tif"])

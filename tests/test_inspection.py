@@ -79,3 +79,11 @@ def test_similarity_compares_boxes_with_the_rest_of_the_image_and_not_its_paddin
     box, whole = np.array([0, 0, 32, 32]), np.array([0, 0, 128, 64])
     assert similarity(features, [box], (128, 64), 64) == pytest.approx(0.5**0.5)
     assert similarity(features, [whole], (128, 64), 64) is None
+
+
+def test_a_model_with_low_confidences_gets_a_threshold_between_defects_and_noise():
+    truths = [np.array([[0, 0, 0, 9, 9]], float)] * 10
+    noise = [[20, 20, 30, 30, confidence, 0] for confidence in np.linspace(0.001, 0.004, 9)]
+    found = [np.array([[0, 0, 9, 9, 0.02, 0], *noise])] * 10
+    threshold = Threshold.set_on(Evaluation.match(list("abcdefghij"), truths, found), floor=0.001)
+    assert 0.004 < threshold.value < 0.02

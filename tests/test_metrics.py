@@ -1,6 +1,5 @@
-from pathlib import Path
-
 import numpy as np
+import pytest
 from helpers import assert_agrees_with_ultralytics
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -59,10 +58,19 @@ def test_no_detections_score_zero_and_an_absent_class_has_no_score():
 
 
 def test_a_saved_evaluation_scores_the_same():
-    evaluation, path = match(*scenes(0)), Path("val.npz")
-    with path.open("wb") as file:
-        evaluation.save(file)
-    assert score(Evaluation.load(path), CLASSES) == score(evaluation, CLASSES)
+    evaluation = match(*scenes(0))
+    assert score(Evaluation.from_bytes(evaluation.to_bytes()), CLASSES) == score(
+        evaluation, CLASSES
+    )
+
+
+def test_shots_of_one_part_are_resampled_together():
+    truths, detections = scenes(0)
+    once, thrice = match(truths, detections), match(truths * 3, detections * 3)
+    groups = np.tile(np.arange(len(truths)), 3)
+    spread = bootstrap(once, CLASSES, Metric.MAP50).std()
+    assert bootstrap(thrice, CLASSES, Metric.MAP50, groups).std() == pytest.approx(spread, rel=0.05)
+    assert bootstrap(thrice, CLASSES, Metric.MAP50).std() < 0.7 * spread
 
 
 def test_the_bootstrap_scores_every_run_on_the_same_resamples():

@@ -20,9 +20,8 @@ from fmsd.nas.recorder import Watcher, recording
 from fmsd.nas.training.events import Failed
 from fmsd.nas.training.loop import Trainer
 from fmsd.nas.tuning.roster import Roster
-from fmsd.results.evaluation import Evaluation
 from fmsd.results.limits import Limits
-from fmsd.results.records import Contest, Status
+from fmsd.results.records import Contest, Side, Status
 from fmsd.results.storage import is_intact, write, write_sealed
 from fmsd.results.workspace import Workspace
 from fmsd.search_spaces.architecture import Architecture
@@ -142,8 +141,9 @@ def test_nothing_in_a_workspace_can_run_code(experiment, train):
     with pytest.raises(InputError, match="damaged"):
         load_detector(WORKSPACE, run, 3)
     for name in ("objects.npz", "pickle.npz"):
+        Path(name).replace(WORKSPACE.evaluation(run.id, Side.VAL))
         with pytest.raises(InputError, match="damaged"):
-            Evaluation.load(Path(name))
+            WORKSPACE.read_evaluation(run, Side.VAL)
     assert not Path("sprung").exists()
 
 

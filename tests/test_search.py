@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from folders import write_spots
 from helpers import assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
 
 from fmsd.nas.devices import Devices
@@ -38,16 +39,17 @@ sys.addaudithook(spy)
 LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 
 
-def test_a_search_trains_quietly_and_ends_with_a_front(tiny, tmp_path):
+def test_a_search_trains_quietly_and_ends_with_a_front(tmp_path):
+    tiny = write_spots(tmp_path / "spots")
     (home := tmp_path / "home").mkdir()
     data_before = sorted(tiny.rglob("*"))
-    training = ["--data", tiny, "--set", "epochs=2", "--device", "cpu"]
+    training = ["--data", tiny, "--set", "epochs=10", "--device", "cpu"]
     Path("mine.yaml").write_text("base: yolo11n\nstages: {p2: [plain, star]}\npublished_rows: no")
     command = ["search", "--space", "mine.yaml", "--confirm", "1", *training]
     (spy := tmp_path / "spy").mkdir()
     (spy / "sitecustomize.py").write_text(SPY)
     search = start(*command, "--format", "json", HOME=home, PYTHONPATH=spy)
-    wait_for(search, "epoch 1/2")
+    wait_for(search, "epoch 1/10")
     processes = psutil.Process(search.pid).children(recursive=True)
     sockets = [each for process in processes for each in process.net_connections()]
     ends = [end for s in sockets for end in (s.laddr, s.raddr) if end]
@@ -64,8 +66,8 @@ def test_a_search_trains_quietly_and_ends_with_a_front(tiny, tmp_path):
     rows, runs = json.loads(stdout)["rows"], fmsd_json("runs")["rows"]
     papers = [run["paper"] for run in runs if run["seed"] == 0]
     assert papers == ["FMSD-YOLO12", "SCD-YOLO", "YOLOv12n", "YOLOv11n", None]
-    assert {(run["status"], run["epochs"]) for run in runs} == {("done", 2)}
-    assert json.loads(stdout)["pick"]["architecture"] in [r["architecture"] for r in runs[5:]]
+    assert {(run["status"], run["epochs"]) for run in runs} == {("done", 10)}
+    assert json.loads(stdout)["pick"]["id"] in [run["id"] for run in runs[5:]]
     assert all(row["fps"] > 0 for row in rows)
     assert any(row["on_front"] for row in rows)
     assert fmsd_json("pareto")["rows"] == rows

@@ -167,3 +167,11 @@ def test_ranges_ties_and_fixed_parts():
 def test_a_mistake_in_a_space_is_refused_by_its_key(text, cause):
     with pytest.raises(InputError, match=cause):
         check_space(a_space(f"base: yolo11n\n{text}"))
+
+
+def test_max_det_leaves_room_for_the_most_crowded_image_unless_it_is_set():
+    def max_det(boxes, *changes):
+        recipe = Recipe.load("quick", changes)
+        return recipe.resolve(small_defect=0.1, training_images=9, most_boxes=boxes).max_det
+
+    assert [max_det(9), max_det(441), max_det(441, "max_det=300")] == [300, 882, 300]

@@ -158,7 +158,7 @@ def test_a_saved_split_comes_back_and_stays(yolo):
     Path("excel.csv").write_text("\r\n".join(["Image;Split", *rows, ";"]), encoding="utf-8-sig")
     assert sizes(yolo, "--split", "excel.csv") == [12, 4, 4]
     store(choose_split(read(yolo), file="excel.csv"))
-    assert (sizes(yolo), sizes(yolo, "--split", "new")) == ([12, 4, 4], [14, 3, 3])
+    assert (sizes(yolo), sizes(yolo, "--split", "given")) == ([12, 4, 4], [14, 3, 3])
     for old, new, cause in (
         ("; test", "; tset", "line 2: Unknown split"),
         ("\n1.", "\nx.", "line 3"),
@@ -195,6 +195,50 @@ def test_held_out_repeats_of_a_training_image_are_not_scored(yolo):
         "Repeats of a seen image, left out of val": ["images/val/again.jpg"],
         "Repeats of a seen image, left out of test": ["images/test/19.png"],
     }
+
+
+@settings(max_examples=25)
+@given(st.integers(1, 6), st.integers(1, 6), st.integers(40, 100))
+def test_each_stratum_gets_its_share_whatever_the_size_of_its_groups(good, bad, parts):
+    samples = [a_sample(f"good{n // good}_{n}", None) for n in range(good * parts)]
+    samples += [a_sample(f"bad{n // bad}_{n}") for n in range(bad * parts)]
+    samples += [a_sample(f"single{n}_", 1) for n in range(parts)]
+    dataset = a_dataset(samples)
+    split = choose_split(dataset, group_by="^[^_]+")
+    for side in (Side.VAL, Side.TEST):
+        kinds = Counter(s.picture.name.rstrip("0123456789_.png") for s in dataset.on(split, side))
+        assert abs(kinds["good"] - good * parts / 10) <= 2 * good
+        assert abs(kinds["bad"] - bad * parts / 10) <= 2 * bad
+
+
+def test_unlisted_good_images_follow_their_twins_and_the_rest_are_shared_out():
+    sides = [Side.TRAIN] * 20 + [Side.VAL] * 5 + [Side.TEST] * 15
+    listed = [replace(a_sample(n, 0, texture(n)), given_side=s) for n, s in enumerate(sides)]
+    twins = [a_sample(f"twin {n}", None, texture(n) + 9) for n in range(40)]
+    others = [a_sample(f"other {n}", None, texture(100 + n)) for n in range(50)]
+    split = choose_split(a_dataset(listed + twins + others))
+    assert [split.sides[each.key] for each in listed] == sides
+    assert [split.sides[each.key] for each in twins] == sides
+    assert Counter(split.sides[each.key] for each in others) == {"train": 40, "val": 5, "test": 5}
+
+    more = a_dataset([*listed, *twins, *others, a_sample("new", None, texture(999))])
+    assert split.sides.items() <= choose_split(more, [split]).sides.items()
+
+
+def test_split_new_sets_a_given_split_aside_until_it_is_asked_for(yolo):
+    assert (sizes(yolo), sizes(yolo, "--split", "new")) == ([14, 3, 3], [16, 2, 2])
+    store(choose_split(read(yolo), file="new"))
+    assert (sizes(yolo), sizes(yolo, "--split", "given")) == ([16, 2, 2], [14, 3, 3])
+
+
+def test_good_boards_get_their_share(real_data, tmp_path):
+    for number, name in enumerate(("deeppcb", "deeppcb-good")):
+        shutil.copytree(real_data / name, tmp_path / "both" / str(number))
+    for listing in (tmp_path / "both").rglob("ImageSets"):
+        shutil.rmtree(listing)
+    found = fmsd_json("data", tmp_path / "both", "--split", "new")["splits"]
+    good = [sum("/both/1/" in image for image in side) for side in found.values()]
+    assert good == pytest.approx([240, 30, 30], abs=4)
 
 
 def test_too_few_images_are_refused():

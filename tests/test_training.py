@@ -21,7 +21,6 @@ from fmsd.nas.training.events import Finished, Job
 from fmsd.nas.training.feed import Feed
 from fmsd.nas.training.loop import Trainer, train
 from fmsd.nas.training.optimise import MovingAverage, Schedule, make_optimizer
-from fmsd.results.evaluation import Evaluation
 from fmsd.results.metrics import score
 from fmsd.results.records import Epoch, Side, Status
 from fmsd.results.workspace import Workspace
@@ -63,7 +62,7 @@ def check_finds_defects(data, at_least):
         detections = detect(model.folded(), Feed(pack, CPU), side, experiment.protocol.settings)
         truths = [pack.boxes_of(image) for image in pack.sides[side]]
         assert_agrees_with_ultralytics(scores, truths, detections, pack.size)
-        assert score(Evaluation.load(WORKSPACE.evaluation(run.id, side)), pack.classes) == scores
+        assert score(WORKSPACE.read_evaluation(run, side), pack.classes) == scores
     best = max(epoch.val.map50 for epoch in WORKSPACE.ledger.curve(run.id))
     assert run.val.map50 == pytest.approx(best, abs=0.1)
 

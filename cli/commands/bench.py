@@ -4,11 +4,12 @@ from typing import Annotated
 
 from typer import Option
 
+from ...results.outputs import check_output
 from ...results.published import BASELINES, FINAL_MODELS
 from ...results.records import Bench, Timing
 from ...results.speeds import Speeds
-from ...results.storage import check_writable, write
-from ...results.target import IMAGE_SIZES, Target
+from ...results.storage import write
+from ...results.target import IMAGE_SIZES, TARGET_SIGNATURE, Target
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.files import blaming
 from ...search_spaces.recipe import Recipe
@@ -61,7 +62,7 @@ def bench(
     for size in sizes or ():
         with blaming(f"--imgsz {size}"):
             Recipe.of({"imgsz": size})
-    check_writable(file)
+    check_output(file, signature=TARGET_SIGNATURE)
 
     from ...nas.blocks.plugins import load_plugins
     from ...nas.blocks.registry import check_architectures, check_space

@@ -23,7 +23,7 @@ def clean(
     workspace: options.WorkspacePath = options.DEFAULT_WORKSPACE,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
-    """Free disk space. Every score stays, and so do the weights of every front."""
+    """Free disk space. Every score stays, and so do the weights of fronts and exports."""
     folder = Workspace(workspace)
     if not folder.ledger.protocols():
         raise InputError(f"There are no runs in {workspace}. Name another --workspace.")

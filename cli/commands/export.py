@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from ...results.storage import check_writable
+from ...results.outputs import check_output
 from .. import options
 from ..reading import Reading
 from ..views.console import FAILED
@@ -27,7 +27,7 @@ def export(
     """Write a finished run as ONNX, and check on the test split that it scores the same."""
     trained = reading.choose_model(model)
     file = file or trained.workspace.export(trained.run.id, min_recall)
-    check_writable(file, [".onnx"])
+    check_output(file, [".onnx"], workspace=trained.workspace)
 
     from ...nas.blocks.plugins import load_plugins
     from ...nas.deployment.export import export_run

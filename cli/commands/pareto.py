@@ -15,7 +15,6 @@ from ..views.formats import Format
 from ..views.front import front_columns
 from ..views.published import print_published
 from ..views.standings import Section, print_standings
-from ..views.words import describe_limits
 
 
 def pareto(
@@ -50,6 +49,6 @@ def _last_pick(ledger: Ledger, protocol: Protocol) -> Section | None:
     runs = contest and (ledger.run(protocol.run_id(*each)) for each in contest.runs)
     if not (contest and runs and (winner := pick(contest, filter(None, runs)))):
         return None
-    within = f" with {describe_limits(contest.limits)}" if contest.limits.given else ""
+    within = f" with {contest.limits}" if contest.limits.given else ""
     line = f"The last search's pick{within}: {winner}"
     return Section([line], {"pick": {"architecture": str(winner)}}, Text(line))

@@ -3,7 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ...results.storage import check_writable, write
+from ...results.outputs import check_output
+from ...results.storage import write
 from ...search_spaces.errors import InputError
 from .. import amounts, options
 from ..reading import Reading
@@ -36,13 +37,17 @@ def predict(
 ) -> None:
     """Call each image OK or NG, and write its boxes as JSON, as CSV and on a picture."""
     is_file = model.lower().endswith(".onnx")
-    if min_recall and (conf or is_file):
+    if min_recall and (conf is not None or is_file):
         raise InputError("--min-recall goes with neither --conf nor an exported file's threshold.")
     if is_file and not Path(model).is_file():
         raise InputError(f"There is no {model}. 'fmsd export' writes one.")
     trained = None if is_file else reading.choose_model(model)
     folder = folder or reading.workspace.predictions
-    check_writable(folder / "predictions.json")
+    sheets = folder / "predictions.json", folder / "predictions.csv"
+    for sheet, signature in zip(sheets, (b'"notes":', b"image,verdict,"), strict=True):
+        check_output(sheet, workspace=reading.workspace, signature=signature)
+    if trained and conf is None:
+        trained.check_learnt()
 
     from ...nas.blocks.plugins import load_plugins
     from ...nas.deployment.onnx_file import open_exported
@@ -59,8 +64,7 @@ def predict(
         threshold = trained.threshold(min_recall)
     else:
         runner, threshold = open_exported(Path(model).read_bytes(), Path(model))
-    conf = conf or threshold.value
-    sheets = folder / "predictions.json", folder / "predictions.csv"
+    conf = threshold.value if conf is None else conf
     for sheet in sheets:  # or an interruption would leave old verdicts beside new pictures
         sheet.unlink(missing_ok=True)
     found = list(track(predict_all(runner, conf, pictures), "Detecting", len(pictures)))

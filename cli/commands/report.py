@@ -3,8 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
+from ...results.outputs import check_output
 from ...results.records import Side
-from ...results.storage import check_writable, write
+from ...results.storage import write
 from ...results.workspace import FIRST_STEP
 from ...search_spaces.errors import InputError
 from .. import options
@@ -44,9 +45,9 @@ def report(
     protocol = reading.choose_protocol()
     if not (protocol and folder.ledger.current_runs(protocol)):
         raise InputError(f"There are no runs in {folder.root}. {FIRST_STEP}")
-    check_writable(file := file or folder.report, (".html", ".htm"))
+    check_output(file := file or folder.report, (".html", ".htm"), workspace=folder)
     if figures:
-        check_writable(figures / "figure.pdf")
+        check_output(figures / "figure.pdf", workspace=folder)
 
     from ...results.findings import Findings
     from ...results.gallery import Gallery

@@ -1,3 +1,5 @@
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +9,7 @@ from ...results.limits import Limits
 from ...results.records import Status
 from ...results.speeds import FpsMethod
 from ...results.target import Target
+from ...results.trained import find_best
 from ...search_spaces.errors import InputError
 from ...search_spaces.files import blaming
 from ...search_spaces.recipe import Metric
@@ -100,13 +103,17 @@ def search(
         if target
         else experiment.speeds(),
         limits=Limits(params=max_params, gflops=max_gflops, fps=min_fps),
+        target=target,
         metric=metric,
         with_papers=papers,
         stops_early=early_stop,
     )
-    _refuse_if_nothing_fits(hunt)
+    is_timed_here = bool(min_fps and not target)
+    _refuse_if_nothing_fits(
+        replace(hunt, limits=replace(hunt.limits, fps=None)) if is_timed_here else hunt
+    )
     setup.hold_workspace()
-    if min_fps and hunt.lacks_timings:
+    if is_timed_here:
         stderr.print("Timing the space's parts…")
         hunt = hunt.with_timed_parts(deadline, keep=not setup.dry_run)
         if hunt.lacks_timings:
@@ -122,7 +129,10 @@ def search(
         contest = campaign.carry_out(plan, recorder)
     outcome = judge(experiment.workspace, protocol, contest) if contest else None
     found = campaign.standings(contest)
-    ending = conclusion(outcome, found, confirm=confirm, left=campaign.runs_left(recorder))
+    best = None
+    with suppress(InputError):
+        best = find_best(experiment.workspace)
+    ending = conclusion(outcome, found, best, confirm=confirm, left=campaign.runs_left(recorder))
     print_standings(found, None, output, ending)
     failed = [run for run in found.unfinished if run.status is Status.FAILED]
     exit_if_failed([run for run in failed if run.id in recorder.runs or run.fails_again], recorder)

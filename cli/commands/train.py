@@ -2,6 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
+from ...results.records import Status
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.recipe import Metric
 from .. import options
@@ -33,24 +34,24 @@ def train(
     check_architectures([architecture])
     experiment = setup.prepare(plugins)
     setup.hold_workspace()
-    to_train = len(experiment.to_train([(architecture, seed)]))
+    to_train = len(experiment.to_train([(architecture, seed)], for_weights=True))
     pace = estimate_pace(experiment, [architecture]) if to_train else None
     runs = ("Runs", f"{to_train} to train, {1 - to_train} to reuse")
     print_plan(experiment, [architecture], [runs, *time_and_disk(pace, [to_train])])
     if setup.dry_run:
-        emit(dry_run_table([(experiment, [(architecture, seed)])]), output)
+        emit(dry_run_table([(experiment, [(architecture, seed)])], for_weights=True), output)
         return
     with training(experiment, metric) as recorder:
         if to_train:
             recorder.watcher.begin("Training", 1)
             recorder.train_here(architecture, seed)
         recorder.time_finished()
-    run, protocol = experiment.run(architecture, seed), experiment.protocol
+    protocol = experiment.protocol
+    run = next(iter(recorder.runs.values()), None) or experiment.run(architecture, seed)
     assert run is not None
     if run.val and run.test:
-        saved = experiment.workspace.weights(run.id)
-        stderr.print(f"Weights: {saved if saved.exists() else 'removed'}\n", soft_wrap=True)
+        stderr.print(f"Weights: {experiment.workspace.weights(run.id)}\n", soft_wrap=True)
         emit(scores_table(run, protocol), output, scores_view(run, run.val, run.test, protocol))
     elif output is not Format.TABLE:
         emit(scores_table(run, protocol), output)
-    exit_if_failed(experiment.failed([(architecture, seed)]), recorder)
+    exit_if_failed([run] if run.status is Status.FAILED else [], recorder)

@@ -13,7 +13,7 @@ from ..views.inspection import NO_GOOD_IMAGES, describe_threshold
 from ..views.outcome import comparisons, contestants_table
 from ..views.runs import runs_table
 from ..views.table import Column, Table, decimals, filled, signed
-from ..views.words import count, describe_limits, listed, millions
+from ..views.words import count, listed, millions
 from .parts import Paragraph, Part, Tile, Verdict
 
 
@@ -23,12 +23,15 @@ def answer(findings: Findings, min_recall: float | None) -> Iterator[Part]:
         yield runs_table(findings.runs, findings.protocol, findings.metric)
         return
     best = findings.entries[findings.best]
+    yield from map(Paragraph, findings.standings.warnings)
+    if best.learnt_nothing:
+        return
     yield _verdict(findings, best)
     if outcome := findings.outcome:
         yield contestants_table(outcome, findings.standings)
     if any(each not in outcome.runs for each in findings.rivals) if outcome else findings.rivals:
         yield _rivals_table(findings, best)
-    trained = findings.trained(str(best.architecture))
+    trained = findings.trained(findings.name_of(best.architecture))
     inspection = Inspection.of(trained.evaluation(Side.TEST), trained.threshold(min_recall))
     yield _line_table(inspection, trained.run)
 
@@ -64,7 +67,7 @@ def _line_table(inspection: Inspection, run: Run) -> Table:
 def _verdict(findings: Findings, best: Measured) -> Verdict:
     if outcome := findings.outcome:
         test, limits = outcome.test, outcome.contest.limits
-        lead = f"The pick{f', with {describe_limits(limits)}' if limits.given else ''}"
+        lead = f"The pick{f', with {limits}' if limits.given else ''}"
         interval = f"95% interval {test.low:.1f} to {test.high:.1f}" if test.noise else "one seed"
         accuracy = Tile(f"{test.estimate:.1f}", f"test {outcome.contest.metric.label}", interval)
         said = list(comparisons(outcome))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...results.ablation import Ablation
 from .console import stderr
 from .effects import effects_table
-from .formats import Format, emit
+from .formats import Format, emit, warn
 from .grid import class_tables, grid_table
 from .table import Table, note
 from .words import listed
@@ -19,6 +19,7 @@ def print_ablations(ablations: Sequence[Ablation], output: Format, *, effects_on
             for table in (*tables, effect):
                 emit(table, output)
                 print()
+            warn(ablation.warnings)
         return
     # One object, or one sheet, however many grids there are: each row names its own.
     described = [
@@ -31,6 +32,7 @@ def print_ablations(ablations: Sequence[Ablation], output: Format, *, effects_on
         columns=[],
         rows=[row for table in (effects if is_effects_sheet else grids) for row in table.rows],
         notes=list(dict.fromkeys(line for each in described for line in each["notes"])),
+        warnings=list(dict.fromkeys(line for each in ablations for line in each.warnings)),
         facts={"grids": described, "effects": [row for each in effects for row in each.records]},
     )
     emit(merged, output)

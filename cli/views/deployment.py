@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from ...nas.data.notes import summary
 from ...nas.deployment.export import MAX_GAP, Export
 from ...nas.deployment.validate import Validation
-from ...results.records import Side
+from ...results.learning import learning_warnings
+from ...results.records import PixelRange, Side
 from ...results.run_rows import score_fields
 from ...results.trained import Trained
 from .inspection import inspection_fields, inspection_sentences
@@ -15,6 +16,7 @@ from .words import SCORE_LABELS, count, listed
 
 def export_table(trained: Trained, export: Export) -> Table:
     gap, prefix = export.gap, Side.TEST.prefix
+    scale = trained.protocol.pixel_range
     both = {"as trained": export.trained, "in ONNX Runtime": export.exported}
     failure = (
         f"Failed: the export is {gap:.2f} mAP50 points off, over {MAX_GAP}. Nothing is written"
@@ -29,15 +31,27 @@ def export_table(trained: Trained, export: Export) -> Table:
             {"model": name, **score_fields(scores, trained.protocol.classes, prefix)}
             for name, scores in both.items()
         ],
-        notes=list(inspection_sentences(export.inspection)) if export.agrees else [],
+        notes=[*inspection_sentences(export.inspection), *_scaling(scale)] if export.agrees else [],
         facts={
             "path": str(export.path) if export.agrees else None,
             **_run_fields(trained),
             "test_map50": export.trained.map50,
             "exported_test_map50": export.exported.map50,
+            "black_level": scale.black_level,
+            "white_levels": scale.white_levels,
             **inspection_fields(export.inspection),
         },
     )
+
+
+def _scaling(scale: PixelRange) -> Iterator[str]:
+    if scale.white_levels:
+        whites = ", or for brighter images ".join(f"{white:g}" for white in scale.white_levels)
+        yield (
+            "The model trained on images of more than 8 bits. A program that runs this file must "
+            f"first scale each image to 8 bits: {scale.black_level:g} becomes 0, and {whites} "
+            "becomes 255. 'fmsd predict' does this itself."
+        )
 
 
 def validation_table(trained: Trained, validation: Validation) -> Table:
@@ -62,10 +76,11 @@ def validation_table(trained: Trained, validation: Validation) -> Table:
         ],
         rows=rows,
         notes=[*inspection_sentences(validation.inspection), *_validation_notes(validation)],
+        warnings=learning_warnings([trained.run]),
         facts={
             **_run_fields(trained),
             "images": validation.images,
-            "left_out": validation.trained_on,
+            "left_out": validation.trained_on + validation.chose_by,
             **score_fields(scores, classes),
             **inspection_fields(validation.inspection),
         },
@@ -82,7 +97,7 @@ def _validation_notes(validation: Validation) -> Iterator[str]:
             "them with other bytes would go unnoticed."
         )
     if validation.chose_by:
-        yield f"Images of its own validation split, kept: {validation.chose_by:,}."
+        yield f"Validation images, which set its threshold, left out: {validation.chose_by:,}."
     if validation.unknown_classes:
         yield f"Unknown classes, left out of the mAP: {listed(validation.unknown_classes)}."
     yield from summary(validation.dataset.repairs)

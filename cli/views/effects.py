@@ -59,6 +59,8 @@ def _notes(ablation: Ablation, terms: int) -> Iterator[str]:
     noises = [e.noise for contrast, e in found if e.noise and contrast.kind != "interaction"]
     if noises:
         yield from _power(noises, terms, ablation.seeds)
+    elif ablation.warnings and found:
+        yield "No verdicts: too little was learnt to compare these rows."
     elif ablation.seeds == 1:
         yield (
             "No verdicts: one seed cannot show how far a score moves by chance, and that is often "
@@ -67,7 +69,7 @@ def _notes(ablation: Ablation, terms: int) -> Iterator[str]:
     elif found:
         yield (
             "No verdicts: these runs show nothing of the seed noise. Too few have finished, or "
-            "their scores do not vary, as when nothing has been learnt yet."
+            "their scores do not vary."
         )
     undecided = [e for _, e in found if e.verdict is Verdict.CANNOT_TELL]
     if any(e.low is not None and e.high is not None and e.low * e.high > 0 for e in undecided):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from enum import StrEnum
 
 from rich.console import RenderableType
+from rich.text import Text
 
 from .console import stderr, stdout
 from .table import MISSING, TICK, Cell, Column, Row, Table, note
@@ -40,10 +41,17 @@ def emit(table: Table, output: Format, terminal_view: RenderableType | None = No
             print(_markdown(table))
         case Format.LATEX:
             print(*_latex(table), sep="\n")
+    warn(table.warnings)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        stderr.print(Text.assemble(("Warning: ", "bold yellow"), warning), soft_wrap=True)
 
 
 def as_json(table: Table) -> str:
-    content = {"notes": [*table.caption, *table.notes], **table.facts, "rows": table.records}
+    said = {"notes": [*table.caption, *table.notes], "warnings": list(table.warnings)}
+    content = {**said, **table.facts, "rows": table.records}
     return json.dumps(content, indent=2 if len(table.rows) <= _MOST_INDENTED_ROWS else None)
 
 

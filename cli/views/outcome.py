@@ -10,17 +10,20 @@ from ...results.effects import Effect, Verdict
 from ...results.published import paper_name
 from ...results.records import Side
 from ...results.standings import Standings
+from ...results.trained import Trained
 from ...results.verdict import Outcome
 from ...search_spaces.architecture import Architecture
 from .front import cost_columns
 from .standings import Section
 from .table import Column, Row, Table, decimals, filled, signed
-from .words import count, describe_limits, listed, out_of_time
+from .words import count, listed, out_of_time
 
 _VERDICTS = {Verdict.HELPS: "better", Verdict.HURTS: "worse", Verdict.CANNOT_TELL: "can't tell"}
 
 
-def conclusion(outcome: Outcome | None, found: Standings, *, confirm: int, left: int) -> Section:
+def conclusion(
+    outcome: Outcome | None, found: Standings, best: Trained | None, *, confirm: int, left: int
+) -> Section:
     """`left` counts the runs that there was no time for."""
     ending = [out_of_time(left)] if left else []
     if outcome is None:
@@ -28,7 +31,7 @@ def conclusion(outcome: Outcome | None, found: Standings, *, confirm: int, left:
         return Section(notes, {"pick": None}, Group(*map(Text, notes)))
     table = contestants_table(outcome, found)
     headline = f"Pick: {outcome.pick}"
-    rest = [_test_score(outcome), *comparisons(outcome), *ending]
+    rest = [_test_score(outcome), *_to_export(outcome, best), *comparisons(outcome), *ending]
     facts = {"pick": _pick_fields(outcome, table), "contestants": table.records}
     view = Group(table, "", Text(headline, "bold green"), *map(Text, rest))
     return Section([headline, *rest], facts, view, [table])
@@ -43,11 +46,25 @@ def _test_score(outcome: Outcome) -> str:
     )
 
 
+def _to_export(outcome: Outcome, best: Trained | None) -> Iterator[str]:
+    run, metric = outcome.run, outcome.contest.metric
+    is_best, own = best is not None and best.run.id == run.id, run.scores_on(Side.TEST).of(metric)
+    yield (
+        f"'fmsd export {'best' if is_best else run.id}' writes run {run.id}, its best seed on "
+        f"validation. That run's own test {metric.label} is {own:.1f}."
+    )
+    if best and not is_best:
+        yield (
+            f"'fmsd export best' writes run {best.run.id} of {best.run.architecture}, from outside "
+            f"this confirmation: {best.reason_chosen}."
+        )
+
+
 def comparisons(outcome: Outcome) -> Iterator[str]:
     for rival in outcome.contest.rivals:
         name = f"{paper_name(rival) or rival}, the {_role(outcome, rival)}"
         if rival == outcome.pick:
-            yield f"It is {name}: no other finalist did better."
+            yield f"It is {name}: no finalist did better."
         elif lead := outcome.leads.get(rival):
             yield _comparison(name, lead, outcome.comparisons)
         else:
@@ -55,8 +72,8 @@ def comparisons(outcome: Outcome) -> Iterator[str]:
     undecided = [lead for lead in outcome.leads.values() if lead.verdict is Verdict.CANNOT_TELL]
     if any(lead.low and lead.high and lead.low * lead.high > 0 for lead in undecided):
         yield (
-            f"Verdicts allow for all {outcome.comparisons} comparisons of the finalists (Holm), so "
-            "an interval can miss zero and still get none."
+            f"Verdicts allow for all {outcome.comparisons} possible comparisons (Holm), so an "
+            "interval can miss zero and still get none."
         )
 
 
@@ -75,10 +92,14 @@ def _comparison(name: str, lead: Effect, compared: int) -> str:
 
 def _why_no_pick(found: Standings, confirm: int, left: int) -> str:
     if found.entries and all(entry.over for entry in found.entries):
-        return f"No pick: no finished run is shown to have {describe_limits(found.limits)}."
+        return f"No pick: no finished run is shown to have {found.limits}."
+    if found.entries and all(entry.learnt_nothing or entry.over for entry in found.entries):
+        return "No pick: nothing was learnt."
     if not confirm:
         return "No pick: the best of many single runs is partly luck. --confirm 3 tests that."
-    return f"No pick: {'there was no time for' if left else 'no finalist finished'} a fresh seed."
+    if left:
+        return "No pick: there was no time for a fresh seed."
+    return "No pick: on the fresh seeds, every finalist failed or learnt nothing."
 
 
 def _role(outcome: Outcome, architecture: Architecture) -> str:
@@ -143,6 +164,9 @@ def _pick_fields(outcome: Outcome, contestants: Table) -> Row:
     ]
     return {
         **row,
+        "id": outcome.run.id,
+        "run_test_map50": outcome.run.scores_on(Side.TEST).map50,
+        f"run_{field}": outcome.run.scores_on(Side.TEST).of(outcome.contest.metric),
         field: test.estimate,
         f"{field}_low": test.low,
         f"{field}_high": test.high,

@@ -16,7 +16,7 @@ from ...search_spaces.architecture import Architecture
 from .console import stderr
 from .data import data_notes
 from .table import Column, Table
-from .words import count, describe, describe_limits, describe_recipe, duration, listed
+from .words import count, describe, describe_recipe, duration, listed
 
 if TYPE_CHECKING:  # `fmsd train` must work without Optuna
     from ...nas.tuning.campaign import Campaign
@@ -75,7 +75,7 @@ def print_search_plan(campaign: "Campaign", plan: "SearchPlan", allowed: float |
     proposed = f" (Optuna proposes {plan.to_propose} of them)" if plan.to_propose else ""
     within = " within the limits" if search.limits.given else ""
     exhausted = f"; the space holds no more{within}" if plan.exhausts_space else ""
-    work = [("Limits", describe_limits(search.limits))] if search.limits.given else []
+    work = [("Limits", str(search.limits))] if search.limits.given else []
     if search.speeds.of_target:
         work.append(("Target", f"{search.speeds.bench.runtime} on {search.speeds.bench.hardware}"))
     work.append(
@@ -118,7 +118,10 @@ def time_and_disk(
 
 
 def dry_run_table(
-    plans: Sequence[tuple[Experiment, Sequence[tuple[Architecture, int]]]], to_propose: int = 0
+    plans: Sequence[tuple[Experiment, Sequence[tuple[Architecture, int]]]],
+    to_propose: int = 0,
+    *,
+    for_weights: bool = False,
 ) -> Table:
     """Each plan is an experiment with its runs, as (architecture, seed)."""
     first = plans[0][0].protocol
@@ -135,7 +138,7 @@ def dry_run_table(
                 "architecture": str(architecture),
                 "paper": paper_name(architecture),
                 "seed": seed,
-                "cached": not experiment.to_train([(architecture, seed)]),
+                "cached": not experiment.to_train([(architecture, seed)], for_weights=for_weights),
                 "protocol": experiment.protocol.key,
             }
             for experiment, runs in plans

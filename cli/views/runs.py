@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from rich.console import Group, RenderableType
 
+from ...results.learning import learning_warnings
 from ...results.records import Protocol, Run, Scores, Side
 from ...results.run_rows import run_row
 from ...search_spaces.recipe import Metric
@@ -26,6 +27,7 @@ def runs_table(runs: list[Run], protocol: Protocol, metric: Metric) -> Table:
                 else []
             ),
         ],
+        warnings=learning_warnings(runs),
         facts={"protocol": protocol.key, "data": protocol.data_name},
     )
 

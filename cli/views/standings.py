@@ -30,7 +30,6 @@ from .words import (
     count,
     describe,
     describe_den,
-    describe_limits,
     describe_speeds,
     listed,
     unsettled,
@@ -73,6 +72,7 @@ def print_standings(
             *map(describe_group, groups),
             *(ending.notes if ending else ()),
         ],
+        warnings=standings.warnings,
         facts={
             "protocol": standings.protocol.key,
             "data": standings.protocol.data_name,
@@ -121,7 +121,7 @@ def front_notes(standings: Standings, front: FrontView) -> Iterator[str]:
     if seeds:
         yield "Costs are the folded network's, with GFLOPs at 640 px."
     if standings.limits.given:
-        yield f"Limits: {describe_limits(standings.limits)}."
+        yield f"Limits: {standings.limits}."
     if speeds := standings.speeds:
         yield describe_speeds(speeds)
         yield from unsettled(filter(None, map(speeds.timings.get, {e.graph for e in entries})))

@@ -75,6 +75,7 @@ class Table:
     rows: Sequence[Row]
     caption: Sequence[str] = ()  # above the table
     notes: Sequence[str] = ()  # below it
+    warnings: Sequence[str] = ()  # for stderr, and for JSON
     facts: Row = field(default_factory=dict)  # JSON's fields beside `rows`
     divisible: bool = False  # whether to cut it into panels where it is too wide
 

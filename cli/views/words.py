@@ -7,8 +7,6 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.measure import Measurement
 from rich.text import Text
 
-from ...results.front import Axis
-from ...results.limits import Limits
 from ...results.records import Protocol, Side, Timing
 from ...results.speeds import Speeds
 from ...search_spaces.recipe import Metric
@@ -74,17 +72,6 @@ def describe_speeds(speeds: Speeds) -> str:
     return (
         f"FPS{' (predicted)' if speeds.of_target else ''}: the network alone at {bench.imgsz} px, "
         f"batch {bench.batch}, {bench.runtime}, on {bench.hardware}."
-    )
-
-
-def cost_words(axis: Axis, figure: float) -> str:
-    return f"{figure:,.0f} parameters" if axis is Axis.PARAMS else f"{figure:.4g} {axis.label}"
-
-
-def describe_limits(limits: Limits) -> str:
-    return listed(
-        f"at {'least' if axis.sign > 0 else 'most'} {cost_words(axis, limit)}"
-        for axis, limit in limits.given.items()
     )
 
 

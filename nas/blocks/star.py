@@ -13,7 +13,8 @@ class ContextAnchorAttention(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.gate = nn.Sequential(
-            nn.AvgPool2d(7, stride=1, padding=3),
+            # With its own padding, AvgPool2d gets a wrong gradient on CUDA in channels-last layout.
+            nn.Sequential(nn.ZeroPad2d(3), nn.AvgPool2d(7, stride=1)),
             Conv(channels, channels, 1),
             nn.Conv2d(channels, channels, (1, 11), padding=(0, 5), groups=channels),
             nn.Conv2d(channels, channels, (11, 1), padding=(5, 0), groups=channels),

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from ...results.records import PixelRange
 from ...search_spaces.errors import InputError
 from .dataset import Box, Dataset, Sample
-from .images import Photo, white_levels
+from .images import Photo, pixel_range
 from .labels import Corners, Found, Labelled, Mark, check_box_count, precedence
 from .notes import Notes
 from .progress import Track, each_in_parallel
@@ -18,12 +19,16 @@ _NOISE = 0.01  # pixels; what the last digits of a label file amount to
 
 
 def assemble(
-    found: Found, name: str, source: Path, notes: Notes, track: Track, whites: tuple[int, ...]
+    found: Found, name: str, source: Path, notes: Notes, track: Track, scale: PixelRange | None
 ) -> Dataset:
+    """`scale` is that of a trained model, which the images must then fit."""
     entries = _each_once(found.images, notes)
     paths = [entry.image for entry in entries]
     photos = list(each_in_parallel(Photo.inspect, paths, "Reading images", track))
-    whites, placed = whites or white_levels(photos), in_pixels(entries, photos, notes)
+    if scale:
+        for photo in photos:
+            photo.check_fits(scale)
+    scale, placed = scale or pixel_range(photos), in_pixels(entries, photos, notes)
     marks = [_tidy(each, photo, notes) for each, photo in zip(placed, photos, strict=True)]
     classes = _classes(found.classes, {mark.name for each in marks for mark in each}, notes)
     labels = {name: label for label, name in enumerate(classes)}
@@ -36,12 +41,12 @@ def assemble(
         if entry.marks is None and photo.digest in labelled:
             notes.add("Unlabelled copies of a labelled image, ignored", entry.image)
             continue
-        for oddity in _oddities(entry, photo, whites):
+        for oddity in _oddities(entry, photo, scale):
             notes.add(oddity, entry.image)
         boxes = tuple(sorted(Box(labels[mark.name], *mark.corners) for mark in kept))
         if boxes_of.setdefault(photo.digest, boxes) != boxes:
             notes.add("Copies of an image with other boxes than it has, kept", entry.image)
-        samples.append(Sample(photo.picture(whites), boxes, entry.side if is_split else None))
+        samples.append(Sample(photo.picture(scale), boxes, entry.side if is_split else None))
     return Dataset(
         name=name,
         source=str(source),
@@ -49,7 +54,7 @@ def assemble(
         classes=classes,
         samples=tuple(samples),
         repairs=dict(notes.places),
-        white_levels=whites,
+        pixel_range=scale,
     )
 
 
@@ -124,7 +129,7 @@ def _classes(declared: Sequence[str], used: set[str], notes: Notes) -> tuple[str
     return classes
 
 
-def _oddities(entry: Labelled, photo: Photo, whites: Sequence[int]) -> Iterator[str]:
+def _oddities(entry: Labelled, photo: Photo, scale: PixelRange) -> Iterator[str]:
     if entry.marks is None:
         yield "Images with no label file, taken as defect-free"
     if photo.orientation != 1:
@@ -133,5 +138,6 @@ def _oddities(entry: Labelled, photo: Photo, whites: Sequence[int]) -> Iterator[
         yield "Images whose transparency is ignored"
     if photo.frames > 1:
         yield "Images with several frames, of which the first is read"
-    if photo.peak is not None:
-        yield f"Images of more than 8 bits, with {photo.white(whites):,} taken as white"
+    if photo.extremes:
+        black = f"{scale.black_level:,g} as black and " if scale.black_level else ""
+        yield f"Images of more than 8 bits, with {black}{photo.white(scale):,g} taken as white"

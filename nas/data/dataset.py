@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ...results.records import Side, Split, fingerprint
+from ...results.records import PixelRange, Side, Split, fingerprint
 from .images import Picture
 from .labels import precedence
 
@@ -54,7 +55,7 @@ class Dataset:
     samples: tuple[Sample, ...]
     format: str = ""
     repairs: Mapping[str, Sequence[str]] = field(default_factory=dict)  # places, by kind
-    white_levels: tuple[int, ...] = ()  # of its images with more than 8 bits
+    pixel_range: PixelRange = field(default_factory=PixelRange)
 
     def __post_init__(self) -> None:
         # Ordered by content, so that renaming or moving files changes no result.
@@ -71,7 +72,19 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         content = [(sample.picture.digest, sample.boxes) for sample in self.samples]
-        return fingerprint([self.classes, content])
+        # A full scale follows from the content, but a stretched one is a choice of fmsd's.
+        scale = self.pixel_range
+        stretch = [scale.black_level, *scale.white_levels] if scale.black_level else []
+        return fingerprint([self.classes, content, *stretch])
+
+    @property
+    def most_boxes(self) -> int:
+        return max((len(sample.boxes) for sample in self.samples), default=0)
+
+    @property
+    def folder(self) -> Path:
+        source = Path(self.source)
+        return source.parent if source.is_file() else source
 
     def on(self, split: Split, side: Side) -> list[Sample]:
         return [sample for sample in self.samples if split.sides.get(sample.key) == side]

@@ -1,11 +1,12 @@
 """Sharing images out among the sides: kin together, and each kind of image in proportion."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from ...results.evaluation import Ints
 from ...results.records import Side
 from .dataset import Sample
 from .kinship import Kin, Tie
@@ -29,7 +30,7 @@ def families(count: int, kin: Iterable[Kin], weakest: Tie) -> list[Group]:
 
 
 def grouped(samples: Sequence[Sample], kin: Sequence[Kin]) -> list[Group]:
-    kinds = [_stratum(sample)[:1] for sample in samples]
+    kinds = list(map(_kind, samples))
     sizes, groups = Counter(kinds), DisjointSet(range(len(samples)))
     scenes = families(len(samples), kin, Tie.DEFECTS)
     whole = [each for each in scenes if len(each) <= SCENE_SHARE * sizes[kinds[each[0]]]]
@@ -47,25 +48,47 @@ def deal(
     samples: Sequence[Sample],
     groups: Sequence[Group],
     shares: Mapping[Side, int],
-    held: Counter[Side],
+    settled: Mapping[int, Side],
 ) -> dict[int, Side]:
-    """Line the groups up by stratum, and give each in turn to the side furthest behind its share.
+    """Give each group in turn to the side that is furthest behind its share of such images.
 
-    Every stretch of the line is then shared out in proportion, and so is the whole, with the images
-    that the sides have `held` from before.
+    Large groups go first, so that they are shared out too and single images can even out the rest.
+    The images that are `settled` already count towards their sides.
     """
     shuffled = [groups[index] for index in np.random.default_rng(SEED).permutation(len(groups))]
-    line = sorted(shuffled, key=lambda group: max(_stratum(samples[index]) for index in group))
-    count, whole = sum(map(len, groups)), sum(shares.values())
-    final = count + sum(held[side] for side in shares)
-    wanted = {side: max(share * final - whole * held[side], 0) for side, share in shares.items()}
-    whole = sum(wanted.values())
-    owed, sides = dict.fromkeys(shares, 0), []
-    for group in line:
-        owed = {side: owed[side] + share * len(group) for side, share in wanted.items()}
-        sides.append(max(owed, key=owed.__getitem__))
-        owed[sides[-1]] -= whole * len(group)
-    if not held:
+    line = sorted(shuffled, key=lambda g: (-len(g), max(_stratum(samples[i]) for i in g)))
+    options, parts = list(shares), np.array(list(shares.values()))
+    whole = parts.sum()
+    # What each side lacks of each kind of image, and can still take. One image counts as `whole`.
+    owed: defaultdict[tuple[int, ...], Ints] = defaultdict(lambda: np.zeros_like(parts))
+    room = parts * (len(settled) + sum(map(len, groups)))
+
+    def give(images: Sequence[int], side: Side) -> None:
+        for index in images:
+            owed[_kind(samples[index])] += parts - whole * np.equal(options, side)
+            room[options.index(side)] -= whole
+
+    for index, side in settled.items():
+        give([index], side)
+    sides = []
+    for group in (group for group in line if len(group) > 1):
+        of_its_kinds = np.mean([owed[_kind(samples[index])] for index in group], axis=0)
+        need = of_its_kinds + sum(owed.values()) + len(group) * parts
+        fits = 2 * room >= whole * len(group)
+        sides.append(options[np.where(fits, need, -np.inf).argmax()])
+        give(group, sides[-1])
+    # Each kind passes its rounding on to the next, so the totals come out right too.
+    kinds = [_kind(samples[index]) for (index,) in line[len(sides) :]]
+    behind = sum((owed[kind] for kind in owed.keys() - kinds), np.zeros_like(parts))
+    begun = set()
+    for kind in kinds:
+        if kind not in begun:
+            begun.add(kind)
+            behind = behind.clip(-whole, whole) + owed[kind]
+        behind += parts
+        sides.append(options[behind.argmax()])
+        behind[behind.argmax()] -= whole
+    if not settled:
         _cover_every_class(
             samples, line, sides, [side for side in shares if side is not Side.TRAIN]
         )
@@ -90,6 +113,10 @@ def _cover_every_class(
             spare = [i for i in holders if sides[i] is Side.TRAIN]
             if len(spare) > 2 and all(sides[i] is not side for i in holders):
                 sides[spare[0]] = side
+
+
+def _kind(sample: Sample) -> tuple[int, ...]:
+    return _stratum(sample)[:1]
 
 
 def _stratum(sample: Sample) -> tuple[int, ...]:

@@ -9,9 +9,10 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from .dataset import Box, Dataset
+from .files import PICTURE_SIGNATURE
 from .images import Pixels
 
 SHEET_COLUMNS, SHEET_ROWS, SHEET_TILE = 6, 6, 300
@@ -78,7 +79,11 @@ def contact_sheet(dataset: Dataset) -> Image.Image:
 
 
 def encoded(image: Image.Image, suffix: str) -> bytes:
-    image.save(buffer := io.BytesIO(), "PNG" if suffix.lower() == ".png" else "JPEG", quality=88)
+    if suffix.lower() == ".png":
+        (text := PngImagePlugin.PngInfo()).add_text("Comment", PICTURE_SIGNATURE)
+        image.save(buffer := io.BytesIO(), "PNG", pnginfo=text)
+    else:
+        image.save(buffer := io.BytesIO(), "JPEG", quality=88, comment=PICTURE_SIGNATURE)
     return buffer.getvalue()
 
 

@@ -11,11 +11,14 @@ from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 from urllib.parse import unquote
 
+from ...results.outputs import is_signed
 from ...results.records import Side
-from ...results.workspace import LEDGER
+from ...results.workspace import is_workspace
 from ...search_spaces.errors import InputError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
+PICTURE_SIGNATURE = b"Drawn by fmsd"  # in the header of every picture that fmsd writes
+PREDICTION_SUFFIX = ".boxes.jpg"
 _LITTER = {"__macosx", "@eadir", "#recycle", "$recycle.bin", "system volume information"}
 _SIDE_WORDS = {
     Side.TRAIN: "train|training|trainval",
@@ -30,13 +33,25 @@ def loosely(name: str) -> str:
 
 
 def files_under(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
-    """At any depth and through links, but not hidden files, litter or fmsd's own workspace."""
-    return sorted(path for path in _walk(folder) if not suffixes or path.suffix.lower() in suffixes)
+    """At any depth and through links, but not hidden files, litter or what fmsd wrote itself."""
+    wanted = (path for path in _walk(folder) if not suffixes or path.suffix.lower() in suffixes)
+    return sorted(path for path in wanted if not _is_drawn(path))
+
+
+def _is_drawn(path: Path) -> bool:
+    """A picture of defects has no label file, and would pass for a good part."""
+    if path.name.endswith(PREDICTION_SUFFIX):
+        return True
+    with suppress(OSError):  # Whoever reads the image reports this.
+        return path.suffix.lower() in (".jpg", ".jpeg", ".png") and is_signed(
+            path, PICTURE_SIGNATURE
+        )
+    return False
 
 
 def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     real = folder.resolve()
-    if any(each.is_relative_to(real) for each in above) or (folder / LEDGER).exists():
+    if any(each.is_relative_to(real) for each in above) or is_workspace(folder):
         return
     with os.scandir(folder) as entries:
         kept = [e for e in entries if not e.name.startswith(".") and e.name.lower() not in _LITTER]

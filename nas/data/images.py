@@ -3,18 +3,19 @@
 import hashlib
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from ...results.records import PixelRange
 from ...search_spaces.errors import InputError
 
 MAX_PIXELS = 160_000_000
@@ -22,6 +23,9 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _HOT_PIXELS = 50
 _QUARTER_TURNS = (5, 6, 7, 8)
 _WHITE_OF_12_BITS, _WHITE_OF_14_BITS = 2**12 - 1, 2**14 - 1
+_LEAST_CONTRAST = 1 / 8  # Values that span less of the camera's scale are stretched to fill it.
+_MARGIN = 1 / 8  # of a stretched span, left free at each end for later images
+_DARKEST = 1 / 4  # of the darkest training image's peak; two bits fewer give this
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd metadata, and of sizes within our limit
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
@@ -51,7 +55,8 @@ class Photo:
     orientation: int  # EXIF's, where 1 is upright already
     has_alpha: bool
     frames: int
-    peak: float | None  # its highest value but for hot pixels, if it has more than 8 bits a channel
+    # Its lowest and highest value but for stuck pixels, if it has more than 8 bits a channel.
+    extremes: tuple[float, float] | None
 
     @classmethod
     def inspect(cls, path: Path) -> Self:
@@ -73,48 +78,86 @@ class Photo:
                 has_alpha=image.has_transparency_data,
                 # A JPEG's further frames are previews.
                 frames=1 if image.format == "MPO" else getattr(image, "n_frames", 1),
-                peak=_peak(_deep_values(path)) if is_deep else None,
+                extremes=_extremes(_deep_values(path)) if is_deep else None,
             )
 
     @property
     def is_on_its_side(self) -> bool:
         return self.orientation in _QUARTER_TURNS
 
-    def white(self, levels: Sequence[int]) -> int:
-        """The value that becomes 255: the lowest of these levels that holds it, if any does."""
-        peak = self.peak or 0
-        levels = levels or white_levels([self])
-        return next((level for level in levels if peak <= level), levels[-1])
+    def white(self, scale: PixelRange) -> float:
+        """The value that becomes 255: the lowest white level that holds the image, if any does."""
+        _, peak = self.extremes or (0, 0)
+        return next((w for w in scale.white_levels if peak <= w), scale.white_levels[-1])
 
-    def picture(self, white_levels: Sequence[int] = ()) -> Picture:
-        if self.peak is None:
+    def check_fits(self, scale: PixelRange) -> None:
+        """Refuse values unlike a model's training images. It could see a blank and pass it."""
+        if self.extremes is None:
+            return
+        (low, peak), black = self.extremes, scale.black_level
+        if not scale.white_levels:
+            cause = "more than 8 bits a channel, but the model's images had 8"
+        elif peak > (white := scale.white_levels[-1]) or low < black:
+            cause = (
+                f"values from {low:,g} to {peak:,g}, but the model's images lay between "
+                f"{black:,g} and {white:,g}"
+            )
+        elif scale.lowest_peak and peak - black < _DARKEST * (scale.lowest_peak - black):
+            cause = (
+                f"values up to {peak:,g}, but the darkest of the model's images reached "
+                f"{scale.lowest_peak:,g}"
+            )
+        else:
+            return
+        raise InputError(f"{self.path} has {cause}. Scale it as they were.")
+
+    def picture(self, scale: PixelRange) -> Picture:
+        if self.extremes is None:
             decode = partial(_decode, self.path)
         else:
-            decode = partial(_decode_deep, self.path, self.white(white_levels))
+            decode = partial(_decode_deep, self.path, scale.black_level, self.white(scale))
         size = {"width": self.width, "height": self.height}
         return Picture(name=str(self.path), digest=self.digest, decode=decode, **size)
 
 
-def white_levels(photos: Iterable[Photo]) -> tuple[int, ...]:
-    """The full scale of the camera that took the deep ones, as in 4,095 for 12 bits.
+def pixel_range(photos: Iterable[Photo]) -> PixelRange:
+    """One scale for all the deep images, or an image's brightness would depend on its defects."""
+    if not (extremes := [photo.extremes for photo in photos if photo.extremes]):
+        return PixelRange()
+    lows, peaks = zip(*extremes, strict=True)
+    low, span, whites = min(lows), max(peaks) - min(lows), _full_scales(peaks)
+    if low < 0 or 0 < span < _LEAST_CONTRAST * whites[-1]:
+        black, white = low - _MARGIN * span, low + (1 + _MARGIN) * span
+        return PixelRange(black_level=black, white_levels=(white,), lowest_peak=min(peaks))
+    return PixelRange(white_levels=whites, lowest_peak=min(peaks))
 
-    Scaled each to its own peak, an image's brightness would depend on its defects. Only where
-    12-bit and 16-bit images are clearly mixed does each kind get a level of its own.
-    """
-    peaks = [photo.peak for photo in photos if photo.peak is not None]
+
+def _full_scales(peaks: Iterable[float]) -> tuple[int, ...]:
+    """The camera's, as in 4,095 for 12 bits. Two, where 12 and 16 bits are clearly mixed."""
     levels = {2 ** int(np.ceil(max(peak, 1))).bit_length() - 1 for peak in peaks}
     below_16_bits = max((level for level in levels if level <= _WHITE_OF_14_BITS), default=0)
     mixed = {_WHITE_OF_12_BITS} if below_16_bits == _WHITE_OF_12_BITS else set()
-    return tuple(sorted({max(levels), *mixed})) if levels else ()
+    return tuple(sorted({max(levels), *mixed}))
 
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _peak(values: NDArray[np.number]) -> float:
-    rank = 1 + min(_HOT_PIXELS, values.size // 100)
-    return float(np.partition(values, -rank, axis=None)[-rank])
+def _extremes(values: NDArray[np.number]) -> tuple[float, float]:
+    if not (valid := values[_is_measured(values)]).size:
+        return 0, 0
+    skipped = min(_HOT_PIXELS, valid.size // 100)
+    low, peak = np.partition(valid, [skipped, -1 - skipped])[[skipped, -1 - skipped]]
+    return float(low), float(peak)
+
+
+def _is_measured(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Height maps mark a missing reading with NaN, infinity or their type's lowest value."""
+    if values.dtype.kind == "u":
+        return np.ones(values.shape, bool)
+    lowest = (np.finfo if values.dtype.kind == "f" else np.iinfo)(values.dtype).min
+    return np.asarray(np.isfinite(values) & (values > lowest))
 
 
 def _decode(path: Path) -> Pixels:
@@ -122,8 +165,10 @@ def _decode(path: Path) -> Pixels:
         return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
 
 
-def _decode_deep(path: Path, white: int) -> Pixels:
-    grey_or_bgr = cv2.convertScaleAbs(_deep_values(path).clip(min=0), alpha=255 / white)
+def _decode_deep(path: Path, black: float, white: float) -> Pixels:
+    values = _deep_values(path)
+    above_black = np.where(_is_measured(values), values - float(black), 0).clip(0, white - black)
+    grey_or_bgr = cv2.convertScaleAbs(above_black, alpha=255 / ((white - black) or 1))
     conversion = cv2.COLOR_GRAY2RGB if grey_or_bgr.ndim == 2 else cv2.COLOR_BGR2RGB
     return np.asarray(cv2.cvtColor(grey_or_bgr, conversion), dtype=np.uint8)
 
@@ -133,7 +178,7 @@ def _deep_values(path: Path) -> NDArray[np.number]:
     values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if values is None:
         raise _unreadable(path, "it is truncated or damaged")
-    return np.nan_to_num(values, posinf=0)
+    return values
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...results.evaluation import Floats, Ints, iou
 from ...search_spaces.errors import InputError
 from .dataset import Sample
+from .images import Picture
 from .progress import Track, each_in_parallel
 
 THUMBNAIL = 32
@@ -27,6 +29,7 @@ MOST_COPIES = 64  # past this, a shared name is a habit of naming
 _CANDIDATES = 16
 _ROWS_AT_ONCE = 256
 _ROUNDING = 1e-4
+_THUMBNAILS: WeakKeyDictionary[Picture, Floats] = WeakKeyDictionary()
 
 _AUGMENTED = re.compile(
     r"^aug(mented)?[_-](\d+[_-](?=.))?|[_-]aug(mented)?[_-]?\d*$|_[a-z]{3,4}\.rf\.\w+$", re.I
@@ -102,7 +105,7 @@ def named_groups(samples: Sequence[Sample], pattern: str) -> Iterator[Kin]:
 
 def _look_alikes(samples: Sequence[Sample], track: Track) -> list[Kin]:
     """Near-identical shots, flipped or turned or not, the most alike first."""
-    thumbnails = np.array(list(each_in_parallel(_thumbnail, samples, "Comparing images", track)))
+    thumbnails = thumbnails_of(samples, track)
     detail = np.array([_detail(each) for each in thumbnails])
     found = []
     for index, others in enumerate(_candidates(detail)):
@@ -113,7 +116,7 @@ def _look_alikes(samples: Sequence[Sample], track: Track) -> list[Kin]:
         ):
             first, second = samples[index], samples[other]
             stands_out = 1 - alike + _ROUNDING < STANDS_OUT * (1 - crowd)
-            tie = Tie.DEFECTS if _same_defects(first, second) else Tie.LOOKS
+            tie = Tie.DEFECTS if same_defects(first, second) else Tie.LOOKS
             if stands_out or tie is Tie.DEFECTS:
                 changes = abs(_symmetries(thumbnails[index]) - thumbnails[other]).reshape(8, -1)
                 same_pixels = any(np.less((c.mean(), c.max()), SAVED_AGAIN).all() for c in changes)
@@ -123,8 +126,16 @@ def _look_alikes(samples: Sequence[Sample], track: Track) -> list[Kin]:
     return [kin for _, kin in sorted(found)]
 
 
-def _thumbnail(sample: Sample) -> Floats:
-    grey = cv2.cvtColor(sample.picture.decode(), cv2.COLOR_RGB2GRAY).astype(np.float32)
+def thumbnails_of(samples: Sequence[Sample], track: Track) -> Floats:
+    """Images × rows × columns, in grey. An image is decoded for this only once."""
+    new = [sample.picture for sample in samples if sample.picture not in _THUMBNAILS]
+    made = each_in_parallel(_thumbnail, new, "Comparing images", track) if new else []
+    _THUMBNAILS.update(zip(new, made, strict=True))
+    return np.array([_THUMBNAILS[sample.picture] for sample in samples])
+
+
+def _thumbnail(picture: Picture) -> Floats:
+    grey = cv2.cvtColor(picture.decode(), cv2.COLOR_RGB2GRAY).astype(np.float32)
     return np.asarray(cv2.resize(grey, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA))
 
 
@@ -172,7 +183,7 @@ def _candidates(detail: Floats) -> Iterator[Ints]:
         yield from map(np.unique, np.hstack(nearest))
 
 
-def _same_defects(first: Sample, second: Sample) -> bool:
+def same_defects(first: Sample, second: Sample) -> bool:
     a, b = _largest_boxes(first), _largest_boxes(second)
     return bool(((iou(a[:, 1:], b[:, 1:]) > 0.7) & (a[:, :1] == b[:, 0])).any())
 

@@ -1,7 +1,6 @@
 """Which images train, which choose and which test."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -16,8 +15,16 @@ from .progress import Track, unseen
 from .split_file import read_split_file
 
 SHARES = {Side.TRAIN: 8, Side.VAL: 1, Side.TEST: 1}
-AFRESH = "new"
+AFRESH, GIVEN = "new", "given"
 _HELD_OUT = (Side.VAL, Side.TEST)
+
+
+# For a stored split and some samples, the side that each of them had in it.
+Recognise = Callable[[Split, Sequence[Sample]], dict[int, Side]]
+
+
+def by_bytes(split: Split, samples: Sequence[Sample]) -> dict[int, Side]:
+    return {i: split.sides[each.key] for i, each in enumerate(samples) if each.key in split.sides}
 
 
 def choose_split(
@@ -26,6 +33,7 @@ def choose_split(
     *,
     file: str | None = None,
     group_by: str | None = None,
+    recognise: Recognise = by_bytes,
     track: Track = unseen,
 ) -> Split:
     """The file's, or else the stored one of these images, extended to any new ones, or a new one.
@@ -33,21 +41,36 @@ def choose_split(
     A stored split stands for good, even if a later release would have made another.
     """
     samples, basis = dataset.samples, _basis(dataset)
-    given = {i: sample.given_side for i, sample in enumerate(samples) if sample.given_side}
-    earlier = None if file else _earlier(samples, basis, stored, group_by)
-    if earlier and earlier.basis == basis:
-        return earlier
-    kept = earlier.sides if earlier else {}
-    old = {index: kept[each.key] for index, each in enumerate(samples) if each.key in kept}
-    if 2 * len(old) < min(len(kept), len(samples)):
+    possible = [] if file else [split for split in stored if group_by in (None, split.group_by)]
+    if same := next((split for split in possible if split.basis == basis), None):
+        return same
+    matches = ((split, recognise(split, samples)) for split in possible)
+    earlier, old = max(matches, key=lambda match: len(match[1]), default=(None, {}))
+    if earlier and 2 * len(old) < min(len(earlier.sides), len(samples)):
         earlier = None  # its options were for other data, which merely shares some images
-    from_file = file not in (None, AFRESH) or bool(earlier and earlier.from_file)
+    from_file = file not in (None, AFRESH, GIVEN) or bool(earlier and earlier.from_file)
+    given = {i: sample.given_side for i, sample in enumerate(samples) if sample.given_side}
+    ignores_given = bool(given and (file == AFRESH or (earlier and earlier.ignores_given)))
+    if file == GIVEN and not given:
+        raise InputError(f"{dataset.name} has no split of its own. Leave --split {GIVEN} out.")
     if from_file:
         given = read_split_file(Path(file), samples) if file else old
+    elif ignores_given:
+        given = {}
     pattern = (earlier.group_by if earlier else "") if group_by is None else group_by
     kin = [*(named_groups(samples, pattern) if pattern else ()), *find_kin(samples, track)]
-    groups, notes = grouped(samples, kin), Notes(_folder_of(dataset))
-    sides = _sides(samples, groups, given, old, deals_rest=from_file and not file)
+    groups, notes = grouped(samples, kin), Notes(dataset.folder)
+    deals_rest = from_file and not file
+    spare = {i for i, each in enumerate(samples) if not each.boxes and i not in given}
+    if deals_rest or not given:
+        spare = set()
+    sides = _sides(samples, _without(spare, groups), given, old, deals_rest=deals_rest)
+    sides |= _sides_of_spare(samples, spare, groups, kin, sides | old)
+    story = [
+        *_origin(given, from_file=from_file, ignores_given=ignores_given),
+        *_additions(samples, given, old, spare, stored),
+        *_grouping(groups, given, pattern),
+    ]
     for index in _repeats(sides, kin):
         side = sides.pop(index)
         notes.add(f"Repeats of a seen image, left out of {side}", samples[index].picture.name)
@@ -58,7 +81,9 @@ def choose_split(
         basis=basis,
         group_by=pattern,
         from_file=from_file,
-        story=tuple(_story(len(samples), groups, given, old, pattern, from_file=from_file)),
+        ignores_given=ignores_given,
+        groups=[[samples[index].key for index in group] for group in groups if len(group) > 1],
+        story=tuple(story),
         leaks=dict(notes.places),
     )
     _check(dataset, split)
@@ -77,20 +102,9 @@ def _basis(dataset: Dataset) -> str:
     return fingerprint([dataset.fingerprint, [sample.given_side for sample in dataset.samples]])
 
 
-def _folder_of(dataset: Dataset) -> Path:
-    source = Path(dataset.source)
-    return source.parent if source.is_file() else source
-
-
-def _earlier(
-    samples: Sequence[Sample], basis: str, stored: Sequence[Split], group_by: str | None
-) -> Split | None:
-    """The latest that was made for this very data, or else that which holds most of it."""
-    keys = {sample.key for sample in samples}
-    possible = [
-        s for s in stored if group_by in (None, s.group_by) and not keys.isdisjoint(s.sides)
-    ]
-    return max(possible, key=lambda s: (s.basis == basis, len(keys & s.sides.keys())), default=None)
+def _without(left_out: Collection[int], groups: Sequence[Group]) -> list[Group]:
+    rests = ([index for index in group if index not in left_out] for group in groups)
+    return list(filter(None, rests))
 
 
 def _sides(
@@ -114,8 +128,37 @@ def _sides(
         for index in (index for index in group if settled and index not in sides):
             # It follows its kin, but joins no side that the data itself has filled.
             sides[index] = next((side for side in shares if side in settled), Side.TRAIN)
-    held = Counter(side for index, side in sides.items() if index in old)
+    dealt = {index for group in groups for index in group}
+    held = {index: side for index, side in sides.items() if side in shares and index in dealt}
     return sides | deal(samples, free, shares, held)
+
+
+def _sides_of_spare(
+    samples: Sequence[Sample],
+    spare: Collection[int],
+    groups: Sequence[Group],
+    kin: Sequence[Kin],
+    placed: Mapping[int, Side],
+) -> dict[int, Side]:
+    """Good images that a given split leaves out follow their closest twin, or are shared out.
+
+    If they all trained, false rejects could not be measured.
+    """
+    sides = {index: placed[index] for index in spare if index in placed}
+    settled = dict(sides)
+    for pair in sorted(kin, key=lambda pair: pair.tie < Tie.NAME):
+        for own, twin in (pair[:2], pair[1::-1]):
+            if own in spare and twin not in spare:
+                sides.setdefault(own, placed[twin])
+    free = []
+    for group in groups:
+        rest = [index for index in group if index in spare and index not in sides]
+        taken = [side for index in group if (side := sides.get(index) or placed.get(index))]
+        if taken:
+            sides |= dict.fromkeys(rest, min(taken, key=precedence))
+        elif rest:
+            free.append(rest)
+    return sides | deal(samples, free, SHARES, settled)
 
 
 def _repeats(sides: Mapping[int, Side], kin: Sequence[Kin]) -> list[int]:
@@ -132,28 +175,41 @@ def _with_kin_in_training(sides: Mapping[int, Side], kin: Sequence[Kin]) -> list
     return sorted({a for a, b in pairs if sides.get(a) in _HELD_OUT and sides.get(b) is Side.TRAIN})
 
 
-def _story(
-    images: int,
-    groups: Sequence[Group],
-    given: Mapping[int, Side],
-    old: Collection[int],
-    pattern: str,
-    *,
-    from_file: bool,
-) -> Iterator[str]:
+def _origin(given: Mapping[int, Side], *, from_file: bool, ignores_given: bool) -> Iterator[str]:
     source = "--split file" if from_file else "data"
     missing = [side for side in _HELD_OUT if side not in given.values()]
-    if not given:
-        yield f"The data has no split, so fmsd made one: 8:1:1 by class, with seed {SEED}"
+    made = f"fmsd made one: 8:1:1 by class, with seed {SEED}"
+    if ignores_given:
+        yield f"The data's own split is set aside (--split {GIVEN} returns to it), and {made}"
+    elif not given:
+        yield f"The data has no split, so {made}"
     elif missing:
         yield f"The {source} has no {' or '.join(missing)} split of its own: taken from train"
     elif from_file:
         yield "The split is that of a --split file"
-    if old and len(old) < images:
-        yield f"New images: {images - len(old):,}. The others keep their sides where they can"
-    elif given and len(given) < images:
-        yield f"Images in none of the given splits, added to train: {images - len(given):,}"
-    if missing and (kept := [group for group in groups if len(group) > 1]):
+
+
+def _additions(
+    samples: Sequence[Sample],
+    given: Collection[int],
+    old: Collection[int],
+    spare: Collection[int],
+    stored: Sequence[Split],
+) -> Iterator[str]:
+    keys = set().union(*(split.sides for split in stored))
+    if copies := sum(samples[index].key not in keys for index in old):
+        yield f"Images saved again since the stored split, known by their looks: {copies:,}"
+    if old and (new := len(samples) - len(old)):
+        yield f"New images: {new:,}. The others keep their sides where they can"
+    elif given and (unlisted := len(samples) - len(given) - len(spare)):
+        yield f"Labelled images in none of the given splits, added to train: {unlisted:,}"
+    if spare:
+        yield f"Good images in no given split, put with a twin or shared out: {len(spare):,}"
+
+
+def _grouping(groups: Sequence[Group], given: Mapping[int, Side], pattern: str) -> Iterator[str]:
+    is_dealt = not set(given.values()).issuperset(_HELD_OUT)
+    if is_dealt and (kept := [group for group in groups if len(group) > 1]):
         rule = f"by '{pattern}', or as" if pattern else "as"
         yield (
             f"Images kept together {rule} copies or near-identical shots: "

@@ -15,6 +15,7 @@ from .files import loosely, parts_of, side_of_folder
 from .labels import read_text
 
 IMAGE, SIDE, CONTENT = "image", "split", "content"
+SPLIT_SIGNATURE = f"{IMAGE},{SIDE},{CONTENT}".encode()
 
 
 def as_split_file(samples: Sequence[Sample], split: Split) -> bytes:

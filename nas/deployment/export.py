@@ -40,6 +40,7 @@ def export_run(
     trained: Trained, path: Path, *, min_recall: float | None, data: str | None, track: Track
 ) -> Export:
     """The file is written only if it agrees."""
+    trained.check_learnt()
     content = exported(trained, trained.threshold(min_recall))
     runner, threshold = open_exported(content, path)
     recorded = trained.evaluation(Side.TEST)
@@ -58,4 +59,5 @@ def export_run(
     )
     if export.agrees:
         write(path, content)
+        trained.workspace.mark_exported(trained.run.id)
     return export

@@ -11,7 +11,7 @@ from ..data.readers import read_dataset, unmoved
 
 def training_data(protocol: Protocol, source: str | None, track: Track) -> Dataset:
     """From where it was, unless `source` says where it is now."""
-    return read_dataset(source or unmoved(protocol.data_source), track, protocol.white_levels)
+    return read_dataset(source or unmoved(protocol.data_source), track, protocol.pixel_range)
 
 
 def pictures_of(evaluation: Evaluation, dataset: Dataset) -> list[Picture]:

@@ -1,5 +1,7 @@
 """An ONNX file that says how to use it, both to stock Ultralytics and to fmsd."""
 
+import hashlib
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from google.protobuf.message import DecodeError
 from pydantic import BaseModel, ValidationError
 
 from ...results.inspection import Threshold
+from ...results.records import PixelRange
 from ...results.trained import Trained
 from ...search_spaces.errors import InputError
 from ...search_spaces.recipe import STRIDE, Settings
@@ -17,7 +20,7 @@ from ..model.detector import load_detector
 from ..model.runtimes import open_session, to_onnx
 from .runner import CPU, Runner
 
-_OWN_KEY = "fmsd"
+_OWN_KEY, _CHECKSUM_KEY = "fmsd", "fmsd_sha256"
 
 
 class _Card(BaseModel):
@@ -26,9 +29,13 @@ class _Card(BaseModel):
     run: str
     classes: tuple[str, ...]
     settings: Settings
-    white_levels: tuple[int, ...]
+    white_levels: tuple[int | float, ...]
     end2end: bool
     threshold: Threshold
+    # Files of release 0.1 lack the rest.
+    black_level: float = 0
+    lowest_peak: float | None = None
+    has_checksum: bool = False
 
 
 def exported(trained: Trained, threshold: Threshold) -> bytes:
@@ -45,7 +52,8 @@ def exported(trained: Trained, threshold: Threshold) -> bytes:
         run=run.id,
         classes=protocol.classes,
         settings=protocol.settings,
-        white_levels=protocol.white_levels,
+        **asdict(protocol.pixel_range),
+        has_checksum=True,
         end2end=network.end2end,
         threshold=threshold,
     )
@@ -66,22 +74,42 @@ def exported(trained: Trained, threshold: Threshold) -> bytes:
         _OWN_KEY: card.model_dump_json(),
     }
     onnx.helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
-    return bytes(model.SerializeToString())
+    body = bytes(model.SerializeToString())
+    return body + _trailer(body)
+
+
+def _trailer(body: bytes) -> bytes:
+    """One more metadata entry. Protobuf merges joined messages, so the whole is still ONNX."""
+    entry = onnx.StringStringEntryProto(key=_CHECKSUM_KEY, value=hashlib.sha256(body).hexdigest())
+    return bytes(onnx.ModelProto(metadata_props=[entry]).SerializeToString())
 
 
 def open_exported(content: bytes, name: Path) -> tuple[Runner, Threshold]:
     """On the CPU, in ONNX Runtime."""
+    damaged = InputError(
+        f"{name} is damaged, or is not a file as 'fmsd export' wrote it. Export the model again."
+    )
     try:
         metadata = {each.key: each.value for each in onnx.load_from_string(content).metadata_props}
         card = _Card.model_validate_json(metadata.get(_OWN_KEY, ""))
     except (DecodeError, ValidationError):
-        raise InputError(f"{name} is not a file that 'fmsd export' wrote.") from None
-    session = open_session(content, CPU)
+        raise damaged from None
+    body = content[: -len(_trailer(b""))]
+    if (card.has_checksum or _CHECKSUM_KEY in metadata) and content != body + _trailer(body):
+        raise damaged
+    try:
+        session = open_session(content, CPU)
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        raise damaged from error
     runner = Runner(
         network=lambda images: torch.from_numpy(session.run(None, {"images": images.numpy()})[0]),
         end2end=card.end2end,
         classes=card.classes,
         settings=card.settings,
-        white_levels=card.white_levels,
+        pixel_range=PixelRange(
+            black_level=card.black_level,
+            white_levels=card.white_levels,
+            lowest_peak=card.lowest_peak,
+        ),
     )
     return runner, card.threshold

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, count
 from os.path import commonpath
 from pathlib import Path
 
@@ -10,12 +11,11 @@ from ...results.storage import write
 from ...search_spaces.errors import InputError
 from ..data.dataset import Box
 from ..data.drawing import annotated, encoded
-from ..data.files import IMAGE_SUFFIXES, files_under
+from ..data.files import IMAGE_SUFFIXES, PREDICTION_SUFFIX, files_under, loosely
 from ..data.images import Photo
 from .runner import Runner
 
 OK, NG, UNREADABLE = "OK", "NG", "unreadable"
-_PICTURE = ".boxes.jpg"
 _LONGEST_STEM = 60  # characters, of up to four of a file name's 255 bytes
 _LONGEST_SIDE = 16_000  # pixels; JPEG and many viewers stop not far above
 
@@ -38,7 +38,7 @@ def find_images(sources: Sequence[Path]) -> tuple[list[Path], Counter[str]]:
         if not source.is_dir():
             images.append(source)
             continue
-        files = [file for file in files_under(source) if not file.name.endswith(_PICTURE)]
+        files = files_under(source)
         found = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
         if not found:
             raise InputError(f"There is no JPEG, PNG, BMP, TIFF or WebP image in {source}.")
@@ -57,12 +57,14 @@ def plan_pictures(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
     whole = {image: image.parent.resolve() / image.name for image in images}
     root = commonpath([each.parent for each in whole.values()])
     names = {image: each.relative_to(root) for image, each in whole.items()}
-    taken: Counter[str] = Counter()
+    taken: set[str] = set()
     pictures = {}
     for image, name in names.items():
-        stem = name.with_name(name.stem[:_LONGEST_STEM])
-        taken[key := str(stem).casefold()] += 1
-        pictures[image] = folder / f"{stem}{f'.{taken[key]}' if taken[key] > 1 else ''}{_PICTURE}"
+        stem = str(name.with_name(name.stem[:_LONGEST_STEM]))
+        options = chain([stem], (f"{stem}.{number}" for number in count(2)))
+        free = next(option for option in options if loosely(option) not in taken)
+        taken.add(loosely(free))
+        pictures[image] = folder / f"{free}{PREDICTION_SUFFIX}"
     return pictures
 
 
@@ -74,8 +76,9 @@ def predict_all(
         try:
             photo = Photo.inspect(image)
             _check_judgeable(photo, runner)
-            pixels = photo.picture(runner.white_levels).decode()
+            pixels = photo.picture(runner.pixel_range).decode()
         except InputError as error:
+            picture.unlink(missing_ok=True)  # An earlier one would show another verdict.
             yield Prediction(image=image, verdict=UNREADABLE, cause=str(error))
             continue
         rows = runner.detect(pixels, threshold).tolist()
@@ -95,8 +98,4 @@ def predict_all(
 def _check_judgeable(photo: Photo, runner: Runner) -> None:
     if photo.frames > 1:
         raise InputError(f"{photo.path} has {photo.frames} frames. Save each as an image.")
-    if runner.white_levels and (photo.peak or 0) > (white := runner.white_levels[-1]):
-        raise InputError(
-            f"{photo.path} has values up to {photo.peak:,.0f}, but the model's images ended at "
-            f"{white:,}. Scale it as they were."
-        )
+    photo.check_fits(runner.pixel_range)

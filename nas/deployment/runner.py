@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from ...results.evaluation import Floats
+from ...results.records import PixelRange
 from ...results.trained import Trained
 from ...search_spaces.recipe import Settings
 from ..data.images import Picture, Pixels
+from ..data.labels import MAX_BOXES
 from ..data.pack import letterbox, zoom_and_shift
 from ..data.progress import Track, unseen
 from ..model.detector import load_detector
@@ -26,19 +28,21 @@ class Runner:
     end2end: bool
     classes: tuple[str, ...]
     settings: Settings
-    white_levels: tuple[int, ...]
+    pixel_range: PixelRange
 
     @classmethod
-    def of(cls, trained: Trained, device: torch.device = CPU) -> Self:
+    def of(cls, trained: Trained, device: torch.device = CPU, most_boxes: int = MAX_BOXES) -> Self:
+        """`most_boxes` is how many defects an image may have without reaching `max_det`."""
         protocol = trained.protocol
+        settings = protocol.settings.room_for(most_boxes)
         model = load_detector(trained.workspace, trained.run, len(protocol.classes)).folded()
-        model.to(device).head.max_det = protocol.settings.max_det
+        model.to(device).head.max_det = settings.max_det
         return cls(
             network=lambda images: model(images.to(device))[0],
             end2end=model.end2end,
             classes=protocol.classes,
-            settings=protocol.settings,
-            white_levels=protocol.white_levels,
+            settings=settings,
+            pixel_range=protocol.pixel_range,
         )
 
     def for_scoring(self, pictures: Sequence[Picture], track: Track = unseen) -> Iterator[Floats]:
@@ -48,7 +52,7 @@ class Runner:
 
     def detect(self, pixels: Pixels, threshold: float) -> Floats:
         """Rows of (left, top, right, bottom, confidence, label), the surest first."""
-        settings = self.settings.model_copy(update={"conf": threshold})
+        settings = self.settings.room_for(MAX_BOXES).model_copy(update={"conf": threshold})
         found = self._detect(pixels, settings, every_class=False)
         found[:, :4] = found[:, :4].clip(0, pixels.shape[1::-1] * 2)
         return found

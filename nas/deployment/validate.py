@@ -1,8 +1,9 @@
 """A model's scores on labelled data other than its own."""
 
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -15,9 +16,10 @@ from ...results.trained import Trained
 from ...search_spaces.errors import InputError
 from ..data.dataset import Dataset, Sample
 from ..data.kinship import Tie, find_kin
+from ..data.known_images import KnownImages
+from ..data.labels import precedence
 from ..data.progress import Track
 from ..data.readers import read_dataset
-from .held_out import training_data
 from .runner import Runner
 
 _SEEN = {Tie.COPY, Tie.DEFECTS}
@@ -28,7 +30,7 @@ class Validation:
     dataset: Dataset
     images: int  # that were scored
     trained_on: int  # and so left out
-    chose_by: int  # scored, though the best epoch and the threshold were chosen on them
+    chose_by: int  # left out too, as the best epoch and the threshold were chosen on them
     look_alikes: int  # of training images, scored
     unseen_originals: int  # training images not at hand, whose copies only the same bytes betray
     unknown_classes: list[str]
@@ -39,8 +41,9 @@ class Validation:
 def validate(
     trained: Trained, source: str, *, min_recall: float | None, device: torch.device, track: Track
 ) -> Validation:
-    runner, threshold = Runner.of(trained, device), trained.threshold(min_recall)
-    dataset = read_dataset(source, track, runner.white_levels, needs_boxes=False)
+    dataset = read_dataset(source, track, trained.protocol.pixel_range, needs_boxes=False)
+    runner = Runner.of(trained, device, dataset.most_boxes)
+    threshold = trained.threshold(min_recall)
     known = runner.classes
     unknown = [name for name in dataset.classes if name not in known]
     if unknown and len(unknown) == len(dataset.classes):
@@ -48,33 +51,62 @@ def validate(
             f"Classes are matched by name, and the model knows none of {', '.join(unknown)}. "
             f"Its own are {', '.join(known)}."
         )
-    seen, given = trained.workspace.images_trained_on(trained.run), _relabelled(dataset, known)
-    at_hand = list(given)
-    with suppress(InputError):
-        at_hand += _relabelled(training_data(trained.protocol, None, track), known)
-    originals = {each.picture.digest: each for each in at_hand if each.picture.digest in seen}
-    others = [each for each in given if each.picture.digest not in seen]
-    ties = _ties_to(others, list(originals.values()), track)
-    samples = [each for each, own in zip(others, ties, strict=True) if not own & _SEEN]
+    given = _relabelled(dataset, known)
+    overlap = _Overlap.of(trained, given, track)
+    samples = [each for index, each in enumerate(given) if index not in overlap.used]
     if not samples:
-        raise InputError(f"The model has trained on every image in {source}.")
+        raise InputError(f"The model has trained or been validated on every image in {source}.")
     digests = [sample.picture.digest for sample in samples]
     truths: list[Floats] = [np.array(sample.boxes, float).reshape(-1, 5) for sample in samples]
     found = list(runner.for_scoring([sample.picture for sample in samples], track))
     of_known = Evaluation.match(digests, [rows[rows[:, 0] < len(known)] for rows in truths], found)
-    chosen_on = trained.workspace.ledger.split_of(trained.protocol).digests(Side.VAL)
+    uses = Counter(overlap.used.values())
     return Validation(
         dataset=dataset,
         images=len(samples),
-        trained_on=len(dataset.samples) - len(samples),
-        chose_by=sum(digest in chosen_on for digest in digests),
-        look_alikes=sum(bool(own) and not own & _SEEN for own in ties),
-        unseen_originals=len(seen) - len(originals),
+        trained_on=uses[Side.TRAIN],
+        chose_by=uses[Side.VAL],
+        look_alikes=len(overlap.alike - overlap.used.keys()),
+        unseen_originals=overlap.unseen_originals,
         unknown_classes=unknown,
         scores=score(of_known, len(known)) if len(of_known.truth_label) else None,
         # A part with a defect of an unknown class is still defective.
         inspection=Inspection.of(Evaluation.match(digests, truths, found), threshold),
     )
+
+
+@dataclass
+class _Overlap:
+    """What some samples have in common with the images that made a model."""
+
+    used: dict[int, Side] = field(default_factory=dict)
+    alike: set[int] = field(default_factory=set)
+    unseen_originals: int = 0
+
+    @classmethod
+    def of(cls, trained: Trained, samples: list[Sample], track: Track) -> Self:
+        workspace, overlap = trained.workspace, cls()
+        known = KnownImages(workspace, track)
+        splits = {p.split: workspace.ledger.split_of(p) for p in workspace.lineage(trained.run)}
+        for split in splits.values():
+            for index, side in known.sides_in(split, samples).items():
+                if side is Side.TRAIN or (side is Side.VAL and split.key == trained.protocol.split):
+                    overlap.used[index] = min(side, overlap.used.get(index, side), key=precedence)
+            recalled = known.recall(split)
+            originals = [
+                each
+                for each in (_relabelled(recalled, trained.protocol.classes) if recalled else ())
+                if split.sides.get(each.key) is Side.TRAIN
+            ]
+            overlap.unseen_originals += len(split.digests(Side.TRAIN)) - len(
+                {each.picture.digest for each in originals}
+            )
+            for index, ties in enumerate(_ties_to(samples, originals, track)):
+                if ties & _SEEN:
+                    overlap.used[index] = Side.TRAIN
+                elif ties:
+                    overlap.alike.add(index)
+        return overlap
 
 
 def _relabelled(dataset: Dataset, known: Sequence[str]) -> list[Sample]:

@@ -1,6 +1,7 @@
 """An Ultralytics base with an architecture's parts put in."""
 
 import copy
+import io
 import zlib
 from collections import OrderedDict
 from pickle import UnpicklingError
@@ -182,11 +183,11 @@ def load_detector(workspace: Workspace, run: Run, classes: int) -> Detector:
                 f"workspace unasked: read {workspace.plugin(revision)}, then pass it as --plugin."
             )
     model = Detector(run.architecture, classes).eval()
-    path = workspace.weights(run.id)
+    content = workspace.read(run, path := workspace.weights(run.id))
     try:
-        model.load_state_dict(torch.load(path, weights_only=True))
-    except (OSError, EOFError, RuntimeError, UnpicklingError):
-        raise InputError(f"{path} is missing or damaged. Train another --seed.") from None
+        model.load_state_dict(torch.load(io.BytesIO(content), weights_only=True))
+    except (EOFError, RuntimeError, UnpicklingError):
+        raise InputError(f"{path} is damaged. Delete it, and train that run again.") from None
     return model
 
 

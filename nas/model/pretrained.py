@@ -8,18 +8,21 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Self
+from zipfile import is_zipfile
 
 import torch
 from torch import Tensor
 from ultralytics.nn.tasks import torch_safe_load
 from ultralytics.utils.downloads import attempt_download_asset
 
-from ...results.records import COCO, Run, Side, Split
-from ...results.storage import write
+from ...results.records import COCO, Run, Side, Split, Status
+from ...results.storage import is_intact_archive, write
 from ...results.workspace import Workspace
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.errors import InputError
+from ..data.dataset import Dataset, Sample
 from ..data.images import digest
+from ..data.known_images import KnownImages
 from .detector import Detector
 
 Weights = Mapping[str, Tensor]
@@ -40,15 +43,20 @@ class Pretrained:
     coco: bool = False
 
     @classmethod
-    def of(cls, sources: Sequence[str], workspace: Workspace, split: Split, classes: int) -> Self:
+    def of(cls, sources: Sequence[str], known: KnownImages, dataset: Dataset, split: Split) -> Self:
+        workspace = known.workspace
         if COCO in sources and len(set(sources)) > 1:
             raise InputError(f"--weights {COCO} covers every base. Leave the others out.")
         files, runs, names = {}, [], []
         for source in (source for source in sources if source != COCO):
             path = Path(source).expanduser()
             if run := workspace.ledger.run(source) or workspace.ledger.run(path.parent.name):
-                _check_unseen(run, workspace, split)
+                _check_unseen(
+                    run, known, dataset.on(split, Side.VAL) + dataset.on(split, Side.TEST)
+                )
                 path = path if path.is_file() else workspace.weights(run.id)
+                if run.status is Status.DONE and path.name == workspace.weights(run.id).name:
+                    workspace.read(run, path)
                 runs.append(run.id)
             if not path.is_file():
                 raise InputError(
@@ -59,7 +67,7 @@ class Pretrained:
             names.append(f"run {run.id}" if run else path.name)
         return cls(
             workspace=workspace,
-            classes=classes,
+            classes=len(dataset.classes),
             name="COCO weights" if COCO in sources else ", ".join(names),
             files=dict(sorted(files.items())),
             runs=tuple(runs),
@@ -113,9 +121,16 @@ class Pretrained:
         return path
 
 
-def _check_unseen(run: Run, workspace: Workspace, split: Split) -> None:
-    held_out = split.digests(Side.VAL) | split.digests(Side.TEST)
-    if seen := len(held_out & workspace.images_trained_on(run)):
+def _check_unseen(run: Run, known: KnownImages, held_out: Sequence[Sample]) -> None:
+    trained_on = {
+        index
+        for protocol in known.workspace.lineage(run)
+        for index, side in known.sides_in(
+            known.workspace.ledger.split_of(protocol), held_out
+        ).items()
+        if side is Side.TRAIN
+    }
+    if seen := len(trained_on):
         raise InputError(
             f"Run {run.id} has trained on {seen:,} of the images that are held out here, which "
             "would flatter every score. Use its split, or other --weights."
@@ -124,6 +139,8 @@ def _check_unseen(run: Run, workspace: Workspace, split: Split) -> None:
 
 def read_weights(path: Path) -> Weights:
     """Tensors alone: no code in the file is run."""
+    if is_zipfile(path) and not is_intact_archive(path.read_bytes()):
+        raise InputError(f"{path} is damaged. Replace it with a good copy.")
     with tempfile.TemporaryDirectory(prefix="fmsd-") as folder:
         # Ultralytics rewrites some paths, and looks online for what it then fails to find.
         copy = shutil.copyfile(path, Path(folder, "weights.pt"))

@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import product
 from typing import Self
 
-from ...results.confirmation import MAX_FINALISTS, choose_contest
-from ...results.records import Contest, Run
+from ...results.confirmation import MAX_FINALISTS, best_seed, choose_contest, fresh_runs, pick
+from ...results.records import SCREENING_SEED, Contest, Run
 from ...results.speeds import FpsMethod
 from ...results.standings import Standings, standings
 from ...search_spaces.architecture import Architecture
@@ -16,7 +16,7 @@ from ..deadline import NEVER, Deadline
 from ..pace import STARTING_SECONDS, Pace, ending_seconds, estimate_pace, pace_of_earlier_runs
 from ..recorder import Recorder
 from ..speed import untimed
-from .search import SEED, Search, SearchPlan
+from .search import Search, SearchPlan
 
 MAX_CONFIRMATION_SHARE = 0.5  # of the time given
 CONFIRMATION_MARGIN = 1.25  # finalists can be slower than the typical run
@@ -54,20 +54,42 @@ class Campaign:
 
     def carry_out(self, plan: SearchPlan, recorder: Recorder) -> Contest | None:
         experiment, closing = self.search.experiment, self._closing
+        experiment.workspace.ledger.save_goal(experiment.protocol, self.search.goal)
         if plan.to_train:
             self._train_candidates(plan, recorder)
         recorder.time_finished(closing)
         if recorder.gave_up or (contest := self.contest_in_time()) is None:
             return None
         # Before its runs, or `clean` could take a finalist's weights after an interruption.
-        experiment.workspace.ledger.save_contest(experiment.protocol.key, contest)
+        self._save(contest)
         if (missing := experiment.to_train(contest.runs)) and closing.left > STARTING_SECONDS:
             from .trials import train_all  # Ray takes seconds to import and to start
 
             recorder.watcher.begin("Confirming the finalists", len(missing))
             train_all(iter(missing), recorder, time_is_up=lambda: closing.passed)
             recorder.time_finished(closing)
+        contest = self._save(contest)
+        self._restore_weights(contest, recorder)
         return contest
+
+    def _save(self, contest: Contest) -> Contest:
+        """With the rivals that are shown to be within the limits by now."""
+        entries, experiment = self.standings(contest).entries, self.search.experiment
+        within = [
+            e.architecture for e in entries if e.architecture in contest.rivals and not e.over
+        ]
+        contest = replace(contest, rivals_within_limits=tuple(within))
+        experiment.workspace.ledger.save_contest(experiment.protocol.key, contest)
+        return contest
+
+    def _restore_weights(self, contest: Contest, recorder: Recorder) -> None:
+        """The pick must be ready to export."""
+        experiment = self.search.experiment
+        if (winner := pick(contest, runs := experiment.runs())) and self.deadline == NEVER:
+            run = best_seed(fresh_runs(contest, runs)[winner], contest.metric)
+            for lost in experiment.to_train([(winner, run.seed)], for_weights=True):
+                recorder.watcher.begin("Training the pick again", 1)
+                recorder.train_here(*lost)
 
     def contest_in_time(self) -> Contest | None:
         """The largest that fits, with two seeds if at all possible, as a verdict needs them.
@@ -127,7 +149,9 @@ class Campaign:
     def _contest(self, finalists: int, seeds: int) -> Contest | None:
         """As the ledger stands now."""
         search = self.search
-        first = self._standings(lambda run: run.seed == SEED and search.covers(run.architecture))
+        first = self._standings(
+            lambda run: run.seed == SCREENING_SEED and search.covers(run.architecture)
+        )
         return choose_contest(
             first, seeds, with_papers=search.with_papers, most_finalists=finalists
         )

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
+from ...results.goal import Goal
 from ...results.limits import Limits, Price
 from ...results.published import BASELINES, FINAL_MODELS, papers_configurations
-from ...results.records import Epoch, Run, Side, Status
-from ...results.speeds import Speeds
+from ...results.records import SCREENING_SEED, Epoch, Run, Side, Status
+from ...results.speeds import FpsMethod, Speeds
+from ...results.target import Target
 from ...search_spaces.architecture import Architecture
 from ...search_spaces.errors import InputError
 from ...search_spaces.recipe import Metric
@@ -17,12 +19,10 @@ from ...search_spaces.space import Space
 from ..deadline import Deadline
 from ..experiment import Experiment
 from ..model.prices import Prices
-from ..speed import time_parts, untimed_parts
+from ..speed import correct_reference, time_parts, untimed_parts
 from .affordable import Affordable
 from .proposer import Proposer
 from .race import Race
-
-SEED = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,7 @@ class SearchPlan:
 
     @property
     def known_runs(self) -> list[tuple[Architecture, int]]:
-        return [(architecture, SEED) for architecture in (*self.reused, *self.queued)]
+        return [(architecture, SCREENING_SEED) for architecture in (*self.reused, *self.queued)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +48,7 @@ class Search:
     trials: int
     speeds: Speeds  # what it steers and limits by
     limits: Limits
+    target: Target | None = None
     metric: Metric = Metric.MAP50
     with_papers: bool = True
     stops_early: bool = True
@@ -71,13 +72,26 @@ class Search:
         return [a for a in named if a in (*FINAL_MODELS, *BASELINES) or a in self.affordable]
 
     @property
+    def goal(self) -> Goal:
+        return Goal(
+            metric=self.metric,
+            limits=self.limits,
+            bench=None if self.target else self.experiment.bench,
+            target=self.target,
+            end_to_end=self.experiment.fps is FpsMethod.END_TO_END,
+        )
+
+    @property
     def lacks_timings(self) -> bool:
         return bool(untimed_parts(self.space, self.speeds))
 
     def with_timed_parts(self, deadline: Deadline, *, keep: bool = True) -> "Search":
-        """With a whole latency model, if time allows. Call this only while nothing trains."""
+        """With an up-to-date latency model, if time allows. Call this while nothing trains."""
         known = self.speeds
-        timings = time_parts(self.space, known, self.experiment.stopwatch(deadline))
+        if self.lacks_timings:
+            timings = time_parts(self.space, known, self.experiment.stopwatch(deadline))
+        else:
+            timings = correct_reference(self.experiment, deadline)
         if keep:
             self.experiment.workspace.ledger.save_timings(timings)
         return replace(self, speeds=Speeds.on(known.bench, [*known.timings.values(), *timings]))
@@ -110,7 +124,7 @@ class Search:
 
     def sample(self, count: int) -> list[Architecture]:
         """Some of the possible candidates, or all of them if there are no more."""
-        fitting = self.affordable.shuffled(random.Random(SEED))
+        fitting = self.affordable.shuffled(random.Random(SCREENING_SEED))
         return list(islice((each for each in fitting if each not in self.papers), count))
 
     def wanted(self, plan: SearchPlan) -> Iterator[tuple[Architecture, int]]:
@@ -118,12 +132,12 @@ class Search:
 
         The caller must enter each run in the ledger before it asks for the next.
         """
-        yield from ((architecture, SEED) for architecture in plan.queued)
+        yield from ((architecture, SCREENING_SEED) for architecture in plan.queued)
         proposer = Proposer(self.affordable, self.limits.fps)
         for _ in range(plan.to_propose):
             scores = {a: self._score(run) for a, run in self._runs().items() if a in self.space}
             if architecture := proposer.propose(scores):
-                yield architecture, SEED
+                yield architecture, SCREENING_SEED
 
     def referee(self, run: Run, curve: Sequence[Epoch]) -> dict[Metric, float]:
         """The forecast of a run that is to be stopped; empty for one that may go on."""
@@ -153,4 +167,6 @@ class Search:
         return run.forecast.get(self.metric)
 
     def _runs(self) -> dict[Architecture, Run]:
-        return {run.architecture: run for run in self.experiment.runs() if run.seed == SEED}
+        return {
+            run.architecture: run for run in self.experiment.runs() if run.seed == SCREENING_SEED
+        }

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ....results.records import SYNTHETIC
+from ....results.records import SYNTHETIC, PixelRange
 from ....search_spaces.errors import InputError
 from .. import synthetic
 from ..assemble import assemble
@@ -24,11 +24,11 @@ _CHOICES = (
 def read_dataset(
     source: str,
     track: Track = unseen,
-    white_levels: tuple[int, ...] = (),
+    scale: PixelRange | None = None,
     *,
     needs_boxes: bool = True,
 ) -> Dataset:
-    """`white_levels` are those of a trained model, which other images must then be scaled by."""
+    """`scale` is that of a trained model, which other images must then be scaled by."""
     if source == SYNTHETIC:
         return synthetic.generate()
     path = Path(source).expanduser()
@@ -41,9 +41,7 @@ def read_dataset(
         raise InputError(f"{path} holds no labels that fmsd can read. {_CHOICES}")
     _check_one_format(found, root)
     is_named = path.suffix.lower() in yolo.YAML_SUFFIXES and path.stem not in ("data", "dataset")
-    dataset = assemble(
-        found, path.stem if is_named else root.name, path, notes, track, white_levels
-    )
+    dataset = assemble(found, path.stem if is_named else root.name, path, notes, track, scale)
     if not (dataset.classes if needs_boxes else dataset.samples):
         raise InputError(
             f"Found {len(dataset.samples):,} images in {source}, as {found.format}, but no box on "
