@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Two tests run at once, so more threads in either would only wait for each other.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 PACKAGES := cli nas results search_spaces
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-all lint
 
 install: $(INSTALLED)
 
@@ -16,7 +18,10 @@ demo: $(INSTALLED)
 	$(BIN)/fmsd search --space den --trials 2 --confirm 0
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) --ignore tests/e2e
+
+test-all: test
+	$(PYTEST) tests/e2e
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -9,28 +9,32 @@ from pathlib import Path
 
 import pandas as pd
 
-from fmsd.results.records import Side, Status
-from fmsd.results.standings import last_speeds
-from fmsd.results.workspace import Workspace
+from fmsd.results.analysis.leaderboard import last_frame_rates
+from fmsd.results.store.records import Status, Subset
+from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.recipe import Metric
 
-SIDES = (Side.VAL, Side.TEST)
+SUBSETS = (Subset.VAL, Subset.TEST)
 
 
 def rows(workspace: Workspace) -> Iterator[dict[str, object]]:
     ledger = workspace.ledger
     for protocol in ledger.protocols():
         runs = [run for run in ledger.current_runs(protocol) if run.status is Status.DONE]
-        speeds = last_speeds(ledger, protocol, {run.cost.graph for run in runs})
+        frame_rates = last_frame_rates(ledger, protocol, {run.workload for run in runs})
         for run in runs:
             yield {
                 "recipe": protocol.recipe_name,
-                "architecture": str(run.architecture),
+                "architecture": str(run.candidate),
                 "seed": run.seed,
                 "params": run.cost.params,
                 "gflops": run.cost.gflops,
-                "fps": speeds and speeds.fps(run.cost.graph),
-                **{side.prefix + m: run.scores_on(side).of(m) for side in SIDES for m in Metric},
+                "fps": frame_rates and frame_rates.fps(run.workload),
+                **{
+                    subset.prefix + m: run.scores_on(subset).of(m)
+                    for subset in SUBSETS
+                    for m in Metric
+                },
                 **{f"epoch_{each.number}": each.val.map50 for each in ledger.curve(run.id)},
             }
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmsd.results.effects import Observations, Verdict, estimate_effects
-from fmsd.results.metrics import image_resamples
+from fmsd.results.metrics.average_precision import image_resamples
+from fmsd.results.stats.effects import Observations, Verdict, estimate_effects
 from fmsd.search_spaces.contrasts import contrasts
 from fmsd.search_spaces.grid import load_grids
 
@@ -64,7 +64,7 @@ THREE_POINTS_IN_QUICK_RUNS = Scenario(grid="fmsd-modules", first_effect=3, run_n
 
 def simulate(scenario: Scenario, grids: int = GRIDS_PER_SCENARIO) -> Outcome:
     rng, grid = np.random.default_rng(0), load_grids(scenario.grid)[0]
-    number = {architecture: index for index, architecture in enumerate(grid.architectures)}
+    number = {candidate: index for index, candidate in enumerate(grid.candidates)}
     weights = {
         contrast.term: {number[cell]: weight for cell, weight in contrast.weights().items()}
         for contrast in contrasts(grid)

@@ -10,45 +10,33 @@ import time
 from pathlib import Path
 from random import Random
 
-from simulator import SPACE, SPEEDS, World, price_of
+from simulator import FRAME_RATES, PROTOCOL, SPACE, World, estimate_cost
 
-from fmsd.nas.model.cost import graph_of
-from fmsd.results.records import Cost, Protocol, Run, Scores, Split, Status, Timing
-from fmsd.results.workspace import Workspace
-from fmsd.search_spaces.recipe import Settings
+from fmsd.results.store.records import Cost, Run, Scores, Split, Status, Timing
+from fmsd.results.store.workspace import Workspace
 
 RUNS = 10_000
-PROTOCOL = Protocol(
-    data="",
-    split="",
-    settings=Settings(imgsz=96, epochs=12),
-    precision="fp32",
-    arithmetic=1,
-    data_name="made-up runs",
-    data_source="",
-    classes=tuple("abcdef"),
-    recipe_name="quick",
-)
 
 
 def fill(workspace: Workspace) -> None:
     rng, world, ledger, timings = Random(0), World(0), workspace.ledger, []
-    ledger.use(PROTOCOL, Split(sides={}))
+    ledger.use(PROTOCOL, Split(subsets={}))
     for _ in range(RUNS):
-        architecture = SPACE.draw(lambda _, options: rng.choice(options))
-        price, graph = price_of(architecture), str(graph_of(architecture))
-        accuracy = max(world.curve(architecture))
+        candidate = SPACE.draw(lambda _, options: rng.choice(options))
+        estimate, graph = estimate_cost(candidate), str(candidate.graph)
+        accuracy = max(world.curve(candidate))
         scores = Scores(
             **dict.fromkeys(("precision", "recall", "f1", "map50", "map75", "map50_95"), accuracy),
             **dict.fromkeys(("ap50", "ap50_95"), (accuracy,) * len(PROTOCOL.classes)),
         )
         ledger.save(
             Run(
-                id=PROTOCOL.run_id(architecture, 0),
+                id=PROTOCOL.run_id(candidate, 0),
                 protocol=PROTOCOL.key,
-                architecture=architecture,
+                candidate=candidate,
                 seed=0,
-                cost=Cost(graph=graph, params=int(price.params), gflops=price.gflops),
+                cost=Cost(graph=graph, params=int(estimate.params), gflops=estimate.gflops),
+                input=PROTOCOL.settings.input,
                 status=Status.DONE,
                 val=scores,
                 test=scores,
@@ -56,9 +44,9 @@ def fill(workspace: Workspace) -> None:
         )
         timings.append(
             Timing(
-                subject=graph,
-                bench=SPEEDS.bench,
-                relative_latency=price.latency,
+                workload=PROTOCOL.workload(candidate),
+                setup=FRAME_RATES.setup,
+                relative_latency=estimate.latency,
                 reference_seconds=1,
             )
         )

@@ -16,8 +16,8 @@ from pathlib import Path
 import psutil
 from joblib import cpu_count
 
-from fmsd.results.records import Status
-from fmsd.results.workspace import Workspace
+from fmsd.results.store.records import Status
+from fmsd.results.store.workspace import Workspace
 
 GRID = ["ablate", "fmsd-modules", "--recipe", "quick", "--device", "cpu"]
 SAMPLE_SECONDS = 5

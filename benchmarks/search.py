@@ -1,6 +1,6 @@
 """How good a front each way of searching buys for the same epochs, in the worlds of simulator.py.
 
-fmsd's contender is the product's own `Search`, which Tune's searcher and scheduler only relay, with
+fmsd's contender is the product's own `Screening`, which Tune's searcher and scheduler relay, with
 --no-papers and a ledger in memory. Run it with `python benchmarks/search.py`.
 """
 
@@ -13,12 +13,12 @@ from types import SimpleNamespace
 import numpy as np
 import optuna
 from joblib import Parallel, delayed
-from simulator import EPOCHS, SPACE, SPEEDS, World, price_of
+from simulator import EPOCHS, PROTOCOL, SPACE, World, estimate_cost
 
-from fmsd.nas.tuning.affordable import Affordable
-from fmsd.nas.tuning.search import Search
-from fmsd.results.limits import Limits
-from fmsd.results.records import Cost, Epoch, Run, Scores, Status
+from fmsd.nas.search.constraints import Constraints
+from fmsd.nas.search.screening import Screening
+from fmsd.results.costs.limits import Limits
+from fmsd.results.store.records import Cost, Epoch, Run, Scores, Status
 
 BUDGETS = (25, 50, 100)  # in the epochs of so many full runs
 REPEATS = 20
@@ -32,10 +32,10 @@ class RandomSearch:
     def start(self):
         return SPACE.draw(lambda _, options: self._random.choice(options))
 
-    def should_stop(self, architecture, curve):
+    def should_stop(self, candidate, curve):
         return False
 
-    def finish(self, architecture, curve):
+    def finish(self, candidate, curve):
         pass
 
 
@@ -54,14 +54,14 @@ class StockOptuna(RandomSearch):
 
     def start(self):
         trial = str(next(self._ids))
-        architecture = self._searcher.suggest(trial)["architecture"]
-        self._running.append((trial, architecture))
-        return architecture
+        candidate = self._searcher.suggest(trial)["architecture"]
+        self._running.append((trial, candidate))
+        return candidate
 
-    def finish(self, architecture, curve):
-        trial = next(trial for trial, running in self._running if running == architecture)
-        self._running.remove((trial, architecture))
-        values = [max(curve), price_of(architecture).params, price_of(architecture).latency]
+    def finish(self, candidate, curve):
+        trial = next(trial for trial, running in self._running if running == candidate)
+        self._running.remove((trial, candidate))
+        values = [max(curve), estimate_cost(candidate).params, estimate_cost(candidate).latency]
         self._searcher.on_trial_complete(trial, dict(zip(self._metrics, values, strict=True)))
 
 
@@ -72,39 +72,41 @@ class Fmsd:
         self._runs, self._curves = {}, {}
         experiment = SimpleNamespace(
             runs=self._runs.values,
-            protocol=SimpleNamespace(settings=SimpleNamespace(epochs=EPOCHS)),
+            protocol=PROTOCOL,
             workspace=SimpleNamespace(ledger=SimpleNamespace(curve=self._curves.get)),
         )
-        self._search = Search(
+        self._search = Screening(
             experiment=experiment,
-            space=SPACE,
+            constraints=Constraints(SPACE, estimate_cost, Limits()),
             trials=EPOCHS * max(BUDGETS),
-            speeds=SPEEDS,
-            limits=Limits(),
             with_papers=False,
             stops_early=self.stops_early,
         )
-        vars(self._search)["affordable"] = Affordable(SPACE, price_of, Limits())  # counted once
-        self._wanted = self._search.wanted(self._search.plan())
+        self._wanted = self._search.proposals(self._search.trials)
 
     def start(self):
-        architecture, seed = next(self._wanted)
+        candidate, seed = next(self._wanted)
         cost = Cost(graph="", params=0, gflops=0)
         run = Run(
-            id=str(architecture), protocol="", architecture=architecture, seed=seed, cost=cost
+            id=str(candidate),
+            protocol="",
+            candidate=candidate,
+            seed=seed,
+            cost=cost,
+            input=PROTOCOL.settings.input,
         )
-        self._runs[architecture] = run
-        return architecture
+        self._runs[candidate] = run
+        return candidate
 
-    def should_stop(self, architecture, curve):
-        run = self._runs[architecture]
-        if forecast := self._search.referee(run, _as_epochs(curve)):
-            self._runs[architecture] = replace(run, status=Status.STOPPED, forecast=forecast)
+    def should_stop(self, candidate, curve):
+        run = self._runs[candidate]
+        if forecast := self._search.prune(run, _as_epochs(curve)):
+            self._runs[candidate] = replace(run, status=Status.STOPPED, forecast=forecast)
         return bool(forecast)
 
-    def finish(self, architecture, curve):
-        run = self._runs[architecture]
-        self._runs[architecture] = replace(run, status=Status.DONE, val=_as_scores(max(curve)))
+    def finish(self, candidate, curve):
+        run = self._runs[candidate]
+        self._runs[candidate] = replace(run, status=Status.DONE, val=_as_scores(max(curve)))
         self._curves[run.id] = _as_epochs(curve)
 
 
@@ -127,14 +129,14 @@ def race(contender, seed, budgets=BUDGETS):
     for spent in range(1, EPOCHS * max(budgets) + 1):
         worker = spent % WORKERS
         if running[worker] is None:
-            architecture, started = searcher.start(), started + 1
-            running[worker] = (architecture, world.curve(architecture), 0)
-        architecture, curve, epochs = running[worker]
-        running[worker] = (architecture, curve, epochs + 1)
+            candidate, started = searcher.start(), started + 1
+            running[worker] = (candidate, world.curve(candidate), 0)
+        candidate, curve, epochs = running[worker]
+        running[worker] = (candidate, curve, epochs + 1)
         if epochs + 1 == EPOCHS:
-            searcher.finish(architecture, curve)
-            scores[architecture], running[worker] = max(curve), None
-        elif searcher.should_stop(architecture, curve[: epochs + 1]):
+            searcher.finish(candidate, curve)
+            scores[candidate], running[worker] = max(curve), None
+        elif searcher.should_stop(candidate, curve[: epochs + 1]):
             stopped, running[worker] = stopped + 1, None
         if spent / EPOCHS in budgets:
             volumes.append(world.true_hypervolume(scores))

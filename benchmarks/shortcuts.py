@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import stats
 from simulator import SEED_NOISE
 
-from fmsd.nas.tuning.race import MIN_CORRELATION, Race
-from fmsd.results.front import undominated
-from fmsd.results.limits import Price
-from fmsd.results.ties import SeedNoise
+from fmsd.nas.search.pruner import MIN_CORRELATION, Pruner
+from fmsd.results.costs.limits import CostEstimate
+from fmsd.results.stats.pareto import undominated
+from fmsd.results.stats.seed_noise import SeedNoise
 
 ORDERS = 200
 
@@ -42,17 +42,17 @@ def print_correlations(runs: pd.DataFrame) -> None:
 
 def epochs_trained(runs: pd.DataFrame, order: list[int]) -> np.ndarray:
     """By each run of one seed, had they been a search's candidates, one after another."""
-    prices = [Price(run.params, run.gflops, 1 / run.fps) for run in runs.itertuples()]
+    prices = [CostEstimate(run.params, run.gflops, 1 / run.fps) for run in runs.itertuples()]
     curves, finals = curves_of(runs), runs["map50"].to_numpy()
     epochs = curves.shape[1]
-    race, trained = Race(prices.__getitem__, epochs), np.full(len(runs), epochs)
+    pruner, trained = Pruner(prices.__getitem__, epochs), np.full(len(runs), epochs)
     for run in order:
         for epoch in range(1, epochs):
-            if race.forecast_if_behind(run, curves[run, :epoch]) is not None:
+            if pruner.forecast_if_behind(run, curves[run, :epoch]) is not None:
                 trained[run] = epoch
                 break
         else:
-            race.finish(run, curves[run], finals[run])
+            pruner.finish(run, curves[run], finals[run])
     return trained
 
 

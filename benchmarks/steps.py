@@ -15,14 +15,14 @@ from statistics import median
 
 import torch
 
-from fmsd.nas.data.pack import pack_in_memory
+from fmsd.nas.data.cache import cache_in_memory
 from fmsd.nas.devices import threads
 from fmsd.nas.experiment import Experiment
 from fmsd.nas.training.events import Job
-from fmsd.nas.training.loop import Trainer
 from fmsd.nas.training.memory import prepare_memory
-from fmsd.results.workspace import Workspace
-from fmsd.search_spaces.architecture import Architecture
+from fmsd.nas.training.trainer import Trainer
+from fmsd.results.store.workspace import Workspace
+from fmsd.search_spaces.candidate import Candidate
 
 MODELS = ["yolo11n", "yolo12n", "fmsd-yolo12", "scd-yolo"]
 STEPS, TURNS = 8, 7
@@ -65,9 +65,9 @@ def step_seconds(trainer: Trainer) -> float:
 def profile_steps(experiment: Experiment, models: list[str]) -> None:
     dataset, protocol = experiment.dataset, experiment.protocol
     few = replace(dataset, samples=dataset.samples[: STEPS * protocol.settings.batch])
-    pack = pack_in_memory(few, protocol.settings.imgsz)
-    jobs = (Job(architecture=Architecture.parse(m), seed=0, protocol=protocol) for m in models)
-    trainers = [Trainer(job, pack, CPU) for job in jobs]
+    cache = cache_in_memory(few, protocol.settings.input)
+    jobs = (Job(candidate=Candidate.parse(m), seed=0, protocol=protocol) for m in models)
+    trainers = [Trainer(job, cache, CPU) for job in jobs]
     times = zip(*([step_seconds(each) for each in trainers] for _ in range(TURNS)), strict=True)
     rows = {"a step": [f"{median(each) * 1e3:.0f} ms" for each in times]}
     found = [shares(trainer) for trainer in trainers]

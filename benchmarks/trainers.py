@@ -45,31 +45,31 @@ MOST_LOADERS = 16
 
 def write_for_both(source: str, folder: Path) -> None:
     """With fmsd's split, in the YOLO layout. The stock trainer writes into what it reads."""
-    from fmsd.nas.data.readers import read_dataset
-    from fmsd.nas.data.split import choose_split
-    from fmsd.results.records import Side
+    from fmsd.nas.data.load import read_dataset
+    from fmsd.nas.data.splits.choose import choose_split
+    from fmsd.results.store.records import Subset
 
     dataset = read_dataset(source)
     split = choose_split(dataset)
-    for side in Side:
+    for subset in Subset:
         for kind in ("images", "labels"):
-            (folder / kind / side).mkdir(parents=True)
-        for sample in dataset.on(split, side):
+            (folder / kind / subset).mkdir(parents=True)
+        for sample in dataset.on(split, subset):
             image, w, h = Path(sample.picture.name), sample.picture.width, sample.picture.height
-            shutil.copy(image, folder / "images" / side / f"{sample.key}{image.suffix}")
+            shutil.copy(image, folder / "images" / subset / f"{sample.key}{image.suffix}")
             lines = (
                 f"{b.label} {(b.left + b.right) / 2 / w} {(b.top + b.bottom) / 2 / h} "
                 f"{b.width / w} {b.height / h}\n"
                 for b in sample.boxes
             )
-            (folder / "labels" / side / f"{sample.key}.txt").write_text("".join(lines))
-    description = {side: f"images/{side}" for side in Side} | {"names": dataset.classes}
+            (folder / "labels" / subset / f"{sample.key}.txt").write_text("".join(lines))
+    description = {subset: f"images/{subset}" for subset in Subset} | {"names": dataset.classes}
     (folder / "data.yaml").write_text(json.dumps(description))
 
 
 def prepare(given: argparse.Namespace, workspace: Path, runs_per_gpu: int = 1):
     from fmsd.nas.experiment import Experiment
-    from fmsd.results.workspace import Workspace
+    from fmsd.results.store.workspace import Workspace
 
     return Experiment.prepare(
         Workspace(workspace),
@@ -86,12 +86,13 @@ def runs_per_device(given: argparse.Namespace) -> int:
 
 
 def train_with_fmsd(given: argparse.Namespace, seed: int, folder: Path) -> Path:
-    from fmsd.nas.recorder import Watcher, recording
-    from fmsd.search_spaces.architecture import Architecture
+    from fmsd.nas.execution.callback import Callback
+    from fmsd.nas.execution.recorder import recording
+    from fmsd.search_spaces.candidate import Candidate
 
     experiment = prepare(given, folder, runs_per_device(given))
-    with recording(experiment, Watcher()) as recorder:
-        recorder.train_here(Architecture.parse(given.model), seed)
+    with recording(experiment, Callback()) as recorder:
+        recorder.train_here(Candidate.parse(given.model), seed)
     (run,) = recorder.runs.values()
     if run.cause:
         raise RuntimeError(f"fmsd's run failed: {run.cause}")
@@ -153,22 +154,22 @@ def one_round(trainer: str, given: argparse.Namespace, seeds: range, folder: Pat
     return time.perf_counter() - started, [run.result() for run in runs]
 
 
-def scores(given: argparse.Namespace, experiment, pack, weights: Path) -> list[float]:
+def scores(given: argparse.Namespace, experiment, cache, weights: Path) -> list[float]:
     """mAP50 on validation and on test."""
-    from fmsd.nas.model.detector import Detector
-    from fmsd.nas.model.pretrained import read_weights
+    from fmsd.nas.models.detector import Detector
+    from fmsd.nas.models.weights import read_weights
+    from fmsd.nas.training.device_loader import DeviceLoader
     from fmsd.nas.training.evaluate import evaluate
-    from fmsd.nas.training.feed import Feed
-    from fmsd.results.metrics import score
-    from fmsd.results.records import Side
-    from fmsd.search_spaces.architecture import Architecture
+    from fmsd.results.metrics.average_precision import score
+    from fmsd.results.store.records import Subset
+    from fmsd.search_spaces.candidate import Candidate
 
-    model = Detector(Architecture.parse(given.model), pack.classes)
+    model = Detector(Candidate.parse(given.model), cache.classes)
     model.load_state_dict(read_weights(weights))
-    folded, settings = model.folded().to(experiment.devices.first), experiment.protocol.settings
-    feed = Feed(pack, experiment.devices.first)
-    records = (evaluate(folded, feed, side, settings) for side in (Side.VAL, Side.TEST))
-    return [score(record, pack.classes).map50 for record in records]
+    fused, settings = model.fused().to(experiment.devices.first), experiment.protocol.settings
+    loader = DeviceLoader(cache, experiment.devices.first)
+    records = (evaluate(fused, loader, subset, settings) for subset in (Subset.VAL, Subset.TEST))
+    return [score(record, cache.classes).map50 for record in records]
 
 
 def matmul_rate(experiment) -> float:
@@ -194,17 +195,17 @@ def matmul_rate(experiment) -> float:
 
 def flops_of_a_run(given: argparse.Namespace, experiment) -> float:
     """A backward pass is taken as two forward ones."""
-    from fmsd.nas.model.cost import COUNTING_SIZE, cost_of
-    from fmsd.results.records import Side
-    from fmsd.search_spaces.architecture import Architecture
+    from fmsd.nas.costs.counts import COUNTING_INPUT, cost_of
+    from fmsd.results.store.records import Subset
+    from fmsd.search_spaces.candidate import Candidate
 
-    gflops = cost_of(Architecture.parse(given.model), len(experiment.protocol.classes)).gflops
-    images = given.epochs * len(experiment.on(Side.TRAIN))
-    return 3e9 * gflops * (given.imgsz / COUNTING_SIZE) ** 2 * images
+    gflops = cost_of(Candidate.parse(given.model), len(experiment.protocol.classes)).gflops
+    images = given.epochs * len(experiment.on(Subset.TRAIN))
+    return 3e9 * gflops * given.imgsz**2 / COUNTING_INPUT.pixels * images
 
 
 def compare(given: argparse.Namespace, folder: Path) -> None:
-    from fmsd.nas.data.pack import open_pack
+    from fmsd.nas.data.cache import open_cache
     from fmsd.nas.devices import hardware_name
 
     given.data, given.recipe = folder / "data", folder / "recipe.yaml"
@@ -222,7 +223,12 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
             times[name].append(seconds)
             runs[name] += results
             print(f"{given.model}, {name}: a round took {seconds:.0f} s", file=sys.stderr)
-    pack = open_pack(experiment.dataset, experiment.split, given.imgsz, folder / "pack.npy")
+    cache = open_cache(
+        experiment.dataset,
+        experiment.split,
+        experiment.protocol.settings.input,
+        folder / "pack.npy",
+    )
     flops = runs_per_device(given) * flops_of_a_run(given, experiment)
     ideal_seconds = flops / matmul_rate(experiment)
     print(f"{given.model}, {given.settings}, {given.imgsz} px, {given.epochs} epochs,", end=" ")
@@ -232,12 +238,12 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
     print("|---" + "|---:" * 6 + "|")
     for name in TRAINERS:
         weights, memory, on_gpu = zip(*runs[name], strict=True)
-        sides = zip(*(scores(given, experiment, pack, each) for each in weights), strict=True)
+        subsets = zip(*(scores(given, experiment, cache, each) for each in weights), strict=True)
         cells = [
             f"{fmean(times[name]):.0f} s",
             *(f"{max(each):,.0f} MB" for each in (memory, on_gpu)),
             f"{ideal_seconds / fmean(times[name]):.0%}",
-            *(f"{fmean(s):.1f}" + (f" ± {stdev(s):.1f}" if s[1:] else "") for s in sides),
+            *(f"{fmean(s):.1f}" + (f" ± {stdev(s):.1f}" if s[1:] else "") for s in subsets),
         ]
         print(f"| {name} | {' | '.join(cells)} |")
     ratios = ", ".join(f"{s / f:.2f}" for s, f in zip(times["stock"], times["fmsd"], strict=True))

@@ -15,7 +15,6 @@ from rich.text import Text
 from typer.core import TyperGroup
 
 from ..search_spaces.errors import InputError
-from .bundles import unbundled
 from .commands.ablate import ablate
 from .commands.bench import bench
 from .commands.catalogue import catalogue
@@ -30,8 +29,9 @@ from .commands.search import search
 from .commands.show import show
 from .commands.train import train
 from .commands.val import val
-from .history import COMMAND_LINE
-from .views.console import BAD_INPUT, FAILED, INTERRUPTED, stderr
+from .options.bundles import unbundled
+from .options.history import COMMAND_LINE
+from .render.console import BAD_INPUT, FAILED, INTERRUPTED, stderr
 
 _BRIEF_READERS = ("pareto", "runs")
 _DISK_FULL = (

@@ -1,4 +1,4 @@
-"""The work: blocks, models, data, training and tuning."""
+"""The work: models, data, training, search and deployment."""
 
 import atexit
 import os

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 
 from torch import nn
 
-from ..results.run_rows import run_row
-from ..results.trained import find_trained
-from ..results.workspace import DEFAULT_ROOT, ROOT_VARIABLE, Workspace
-from ..search_spaces.architecture import Architecture
+from ..results.analysis.run_rows import run_row
+from ..results.analysis.selection import find_trained
+from ..results.store.workspace import DEFAULT_ROOT, ROOT_VARIABLE, Workspace
+from ..search_spaces.candidate import Candidate
 from ..search_spaces.errors import InputError
 from ..search_spaces.files import as_list
 from .blocks.plugins import block, load_plugins
-from .model.detector import Detector, load_detector
+from .models.detector import Detector
+from .models.weights import load_detector
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,11 +28,11 @@ Place = str | os.PathLike[str]
 def build(
     name: str, classes: int, *, seed: int = 0, plugins: Place | Sequence[Place] = ()
 ) -> nn.Module:
-    """An untrained architecture, as an Ultralytics `DetectionModel` with a `folded()` method."""
+    """An untrained candidate, as an Ultralytics `DetectionModel` with a `folded()` method."""
     load_plugins(as_list(plugins))
     if not (isinstance(classes, int) and classes > 0):
         raise InputError(f"`classes` is how many there are, and cannot be {classes!r}.")
-    return Detector(Architecture.parse(name), classes, seed)
+    return Detector(Candidate.parse(name), classes, seed)
 
 
 def load(
@@ -43,7 +44,7 @@ def load(
 ) -> nn.Module:
     """A finished run's network, unfolded and in eval mode, with its classes in `names`.
 
-    `model` is an architecture, a run id or `best`, as for `fmsd export`.
+    `model` is a candidate, a run id or `best`, as for `fmsd export`.
     """
     load_plugins(as_list(plugins))
     trained = find_trained(_workspace(workspace), model, protocol)

@@ -1,31 +1,41 @@
 """Data, a recipe and devices, resolved into the protocol that a command's runs share."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 
-from ..results.records import SYNTHETIC, Bench, Protocol, Run, Side, Split, Status
-from ..results.speeds import FpsMethod, Speeds
-from ..results.workspace import DEFAULT_ROOT, Workspace
-from ..search_spaces.architecture import Architecture
+from ..results.costs.frame_rates import FpsMethod, FrameRates, Runtime
+from ..results.store.records import SYNTHETIC, Protocol, Run, Split, Status, Subset, TimingSetup
+from ..results.store.workspace import DEFAULT_ROOT, Workspace
+from ..search_spaces.candidate import Candidate
 from ..search_spaces.errors import InputError
 from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
+from ..search_spaces.registry import revisions
 from .blocks.plugins import Plugin, use_plugins
-from .blocks.registry import revisions
+from .costs.latency import LatencyMeter
 from .data.dataset import Dataset, Sample, small_defect
-from .data.known_images import KnownImages
-from .data.progress import Track, unseen
-from .data.readers import read_dataset, unmoved
-from .data.split import choose_split
-from .deadline import NEVER, Deadline
+from .data.load import read_dataset, unmoved
+from .data.parallel import Track, unseen
+from .data.splits.known_images import KnownImages
 from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
-from .model.pretrained import Pretrained
-from .model.timing import TORCH, Stopwatch
-from .training.loop import ARITHMETIC
+from .execution.deadline import NEVER, Deadline
+from .models.weights import Pretrained
+from .training.trainer import TRAINER_VERSION
+
+Wanted = tuple[Candidate, int]  # a run, as its candidate and its seed
+
+
+class RecipeChoice(NamedTuple):
+    """As the user gave it. With no name, the hardware and the data decide."""
+
+    name: str | None = None
+    changes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +43,14 @@ class Experiment:
     workspace: Workspace
     dataset: Dataset
     split: Split
-    protocol: Protocol
     devices: Devices
     fps: FpsMethod
     plugins: tuple[Plugin, ...]
     pretrained: Pretrained
+    recipe: RecipeChoice
+    # A grid brings its own default recipes.
+    default_recipe: str | None = None
+    gpu_recipe: str = GPU_RECIPE
 
     @classmethod
     def prepare(
@@ -50,7 +63,6 @@ class Experiment:
         weights: Sequence[str] = (),
         plugins: Sequence[Plugin] = (),
         recipe: str | None = None,
-        gpu_recipe: str = GPU_RECIPE,
         changes: Sequence[str] = (),
         device: str = "auto",
         runs_per_gpu: int = 1,
@@ -61,85 +73,85 @@ class Experiment:
         """Check all the input and fill in the defaults. Writes nothing."""
         devices = Devices.choose(device, runs_per_gpu, _survey(address) if address else None)
         source = _last_real_data(workspace) if data is None else data
-        if recipe is None:
-            recipe = gpu_recipe if devices.trains_on_gpus and source != SYNTHETIC else CPU_RECIPE
         _check_outside(workspace, source)
-        unresolved = Recipe.load(recipe, changes)
-        dataset, stored = read_dataset(source, track), workspace.ledger.splits()
-        known_images = KnownImages(workspace, track)
-        split = choose_split(
-            dataset,
-            stored,
-            file=split_file,
-            group_by=group_by,
-            recognise=known_images.sides_in,
-            track=track,
+        Recipe.load(recipe or CPU_RECIPE, changes)  # A mistake must not wait for the data.
+        dataset, known = read_dataset(source, track), KnownImages(workspace, track)
+        split = known.choose_split(dataset, file=split_file, group_by=group_by)
+        use_plugins(plugins)
+        return cls(
+            workspace=workspace,
+            dataset=dataset,
+            split=split,
+            devices=devices,
+            fps=fps,
+            plugins=tuple(plugins),
+            pretrained=Pretrained.of(weights, known, dataset, split),
+            recipe=RecipeChoice(recipe, tuple(changes)),
         )
-        pretrained = Pretrained.of(weights, known_images, dataset, split)
-        training = dataset.on(split, Side.TRAIN)
-        settings = unresolved.resolve(
+
+    @cached_property
+    def protocol(self) -> Protocol:
+        dataset, on_gpus, changes = self.dataset, self.devices.trains_on_gpus, self.recipe.changes
+        usual = self.gpu_recipe if on_gpus and dataset.source != SYNTHETIC else CPU_RECIPE
+        recipe, training = self.recipe.name or self.default_recipe or usual, self.on(Subset.TRAIN)
+        settings = Recipe.load(recipe, changes).resolve(
             small_defect=small_defect(training),
             training_images=len(training),
             most_boxes=dataset.most_boxes,
         )
-        protocol = Protocol(
+        protocol = Protocol.create(
             data=dataset.fingerprint,
-            split=split.key,
+            split=self.split.key,
             settings=settings,
-            precision=HALF if devices.trains_on_gpus and settings.amp else SINGLE,
-            arithmetic=ARITHMETIC,
-            weights=pretrained.key,
+            precision=HALF if on_gpus and settings.amp else SINGLE,
+            trainer_version=TRAINER_VERSION,
+            weights=self.pretrained.key,
             options=(
                 *("--data", dataset.source, "--recipe", recipe),
                 *chain(*(("--set", change) for change in changes)),
-                *chain(*(("--weights", each) for each in weights)),
-                *chain(*(("--plugin", plugin.path) for plugin in plugins)),
+                *chain(*(("--weights", source) for source in self.pretrained.sources)),
+                *chain(*(("--plugin", plugin.path) for plugin in self.plugins)),
             ),
-            weights_name=pretrained.name,
-            parents=pretrained.runs,
+            weights_name=self.pretrained.name,
+            parents=self.pretrained.runs,
             pixel_range=dataset.pixel_range,
             data_name=dataset.name,
             data_source=dataset.source,
             classes=dataset.classes,
             recipe_name=" ".join([Path(recipe).stem, *changes]),
         )
-        use_plugins(plugins)
-        known = next((p.plugins for p in workspace.ledger.protocols() if p.key == protocol.key), {})
-        return cls(
-            workspace=workspace,
-            dataset=dataset,
-            split=split,
-            protocol=replace(protocol, plugins={**known, **revisions()}),
-            plugins=tuple(plugins),
-            pretrained=pretrained,
-            devices=devices,
-            fps=fps,
-        )
+        stored = (each for each in self.workspace.ledger.protocols() if each.key == protocol.key)
+        return replace(protocol, plugins={**next(stored, protocol).plugins, **revisions()})
 
     @property
-    def bench(self) -> Bench:
-        return Bench(
+    def timing_setup(self) -> TimingSetup:
+        return TimingSetup(
             hardware=hardware_name(self.devices.first),
-            runtime=TORCH,
-            imgsz=self.protocol.settings.imgsz,
+            runtime=Runtime.TORCH.label,
             batch=self.fps.batch,
-            classes=len(self.protocol.classes),
+            classes=len(self.dataset.classes),
         )
 
-    def on(self, side: Side) -> list[Sample]:
-        return self.dataset.on(self.split, side)
+    def on(self, subset: Subset) -> list[Sample]:
+        return self.dataset.on(self.split, subset)
 
-    def stopwatch(self, deadline: Deadline = NEVER) -> Stopwatch:
-        return Stopwatch(bench=self.bench, device=self.devices.first, deadline=deadline)
+    def holding(self, *, dry_run: bool) -> AbstractContextManager[None]:
+        """Enter this before planning, or another command could make the plan untrue."""
+        return nullcontext() if dry_run else self.workspace.writing()
 
-    def speeds(self) -> Speeds:
-        return Speeds.on(self.bench, self.workspace.ledger.timings(self.protocol))
+    def meter(self, deadline: Deadline = NEVER) -> LatencyMeter:
+        return LatencyMeter(setup=self.timing_setup, device=self.devices.first, deadline=deadline)
+
+    def frame_rates(self) -> FrameRates:
+        return FrameRates.on(self.timing_setup, self.workspace.ledger.timings(self.protocol))
 
     def runs(self) -> list[Run]:
         return self.workspace.ledger.current_runs(self.protocol)
 
-    def run(self, architecture: Architecture, seed: int) -> Run | None:
-        return self.workspace.ledger.run(self.protocol.run_id(architecture, seed))
+    def run(self, candidate: Candidate, seed: int) -> Run | None:
+        """With the name that it has here, even if it trained under another protocol."""
+        run = self.workspace.ledger.run(self.protocol.run_id(candidate, seed))
+        return run and replace(run, protocol=self.protocol.key, candidate=candidate)
 
     def is_over(self, run: Run | None) -> bool:
         """Whether it is done, or has failed and would only fail in the same way again."""
@@ -148,13 +160,13 @@ class Experiment:
             return not self.devices.trains_on_gpus and run.environment == here
         return run is not None and run.status is Status.DONE
 
-    def to_train(
-        self, wanted: Iterable[tuple[Architecture, int]], *, for_weights: bool = False
-    ) -> list[tuple[Architecture, int]]:
+    def to_train(self, wanted: Iterable[Wanted], *, for_weights: bool = False) -> list[Wanted]:
         """Those that are not over, or that have lost a file which is needed now."""
 
         def is_usable(run: Run) -> bool:
-            files = [self.workspace.evaluation(run.id, side) for side in (Side.VAL, Side.TEST)]
+            files = [
+                self.workspace.evaluation(run.id, subset) for subset in (Subset.VAL, Subset.TEST)
+            ]
             files += [self.workspace.weights(run.id)] if for_weights else []
             return run.status is Status.FAILED or all(
                 self.workspace.is_intact(run, f) for f in files
@@ -165,13 +177,9 @@ class Experiment:
             each for each, run in runs.items() if not (run and self.is_over(run) and is_usable(run))
         ]
 
-    def failed(self, wanted: Iterable[tuple[Architecture, int]]) -> list[Run]:
-        runs = (self.run(*each) for each in wanted)
-        return [run for run in runs if run and run.status is Status.FAILED]
-
 
 def _survey(address: str) -> Cluster:
-    from .tuning.cluster import survey  # Ray takes seconds to import
+    from .execution.ray_tune.cluster import survey  # Ray takes seconds to import
 
     return survey(address)
 

@@ -1,1 +1,1 @@
-"""What to try: architectures, spaces and recipes. Imports neither torch nor Ray."""
+"""What to try: candidates, spaces, grids and recipes. Imports neither torch nor Ray."""

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
-from .architecture import Architecture
+from .candidate import Candidate
 from .grid import Grid
+from .slots import Choice
 
-Kind = Literal["factor", "interaction", "row"]
+ContrastKind = Literal["factor", "interaction", "row"]
 # One comparison: a sign for each of the two or four cells that it takes.
-Comparison = Mapping[Architecture, int]
+Comparison = Mapping[Candidate, int]
 
 
 @dataclass(frozen=True)
@@ -19,16 +20,16 @@ class Contrast:
     """The mean of all the comparisons in a grid that bear on one term."""
 
     term: str
-    kind: Kind
+    kind: ContrastKind
     comparisons: Sequence[Comparison]
 
-    def among(self, cells: Collection[Architecture]) -> "Contrast":
+    def among(self, cells: Collection[Candidate]) -> "Contrast":
         """Without the comparisons that need any other cell."""
         possible = [each for each in self.comparisons if all(cell in cells for cell in each)]
         return Contrast(self.term, self.kind, possible)
 
-    def weights(self) -> dict[Architecture, float]:
-        signs: Counter[Architecture] = Counter()
+    def weights(self) -> dict[Candidate, float]:
+        signs: Counter[Candidate] = Counter()
         for comparison in self.comparisons:
             signs.update(comparison)
         return {cell: total / len(self.comparisons) for cell, total in signs.items()}
@@ -59,9 +60,10 @@ def _by_row(grid: Grid) -> Iterator[Contrast]:
     pairs = [pair for parts in grid.factors.values() for pair in grid.pairs(parts).items()]
     paired = {cell for pair in pairs for cell in pair}
 
-    def beyond_factors(cell: Architecture) -> tuple[str, frozenset[str]]:
+    def beyond_factors(cell: Candidate) -> tuple[str, frozenset[Choice]]:
         held = [parts for parts in grid.factors.values() if cell in paired and cell.has(parts)]
-        return cell.base, cell.pieces - Architecture(base=cell.base).plus(*held).pieces
+        slots = set().union(*map(cell.slots_of, held))
+        return cell.base, frozenset(each for each in cell.choices if each[0] not in slots)
 
     explained = {beyond_factors(grid.baseline)}
     for name, cell in grid.rows.items():

@@ -1,7 +1,7 @@
 """The one error that is the user's to fix."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 
 class InputError(Exception):
@@ -11,6 +11,8 @@ class InputError(Exception):
 def unknown(kind: str, word: str, choices: Iterable[str]) -> InputError:
     """The refusal of a word, with the nearest valid one and all the others."""
     valid = list(choices)
-    nearest = get_close_matches(word, valid, n=1)
+    # Of equally close words, the first is the most usual one.
+    close = [each for each in valid if get_close_matches(word, [each])]
+    nearest = sorted(close, key=lambda each: -SequenceMatcher(None, each, word).ratio())
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return InputError(f"Unknown {kind} '{word}'.{hint} Choose from: {', '.join(valid)}.")

@@ -28,7 +28,7 @@ class Catalogue:
     kind: str
 
     def built_in(self) -> dict[str, Path]:
-        folder = Path(__file__).parent / f"{self.kind}s"
+        folder = Path(__file__).parent / "presets" / f"{self.kind}s"
         return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
     def locate(self, name_or_file: str, folder: Path) -> str:

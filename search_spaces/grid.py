@@ -1,6 +1,7 @@
 """A grid: the rows of an ablation, and the factors whose effects it measures."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -9,11 +10,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from .architecture import ALIASES, BASES, Architecture, Named
+from .bases import BASES
+from .candidate import Candidate, StoredCandidate
 from .errors import InputError, unknown
 from .files import Catalogue, as_list, blaming, validate
-from .options import part_names
 from .recipe import GPU_RECIPE, RECIPES
+from .registry import ALIASES
+from .slots import Choice
+from .yaml_values import part_names
 
 GRIDS = Catalogue("grid")
 ALL_PAPERS = "papers"
@@ -76,8 +80,8 @@ class Grid:
     name: str
     description: str = ""
     factors: Mapping[str, str] = field(default_factory=dict)  # each one's parts, joined by +
-    rows: Mapping[str, Named | None]  # None for a model that fmsd cannot build
-    baseline: Named
+    rows: Mapping[str, StoredCandidate | None]  # None for a model that fmsd cannot build
+    baseline: StoredCandidate
     recipe: str | None = None
     columns: Sequence[Figure] = DEFAULT_COLUMNS
     published: Source | None = None
@@ -111,14 +115,38 @@ class Grid:
             return grid
 
     @classmethod
-    def of(cls, architecture: Architecture) -> Self:
-        """The grid that takes an architecture apart."""
-        base, factors = Architecture(base=architecture.base), {p: p for p in architecture.parts}
-        rows = _combine(base, factors)
-        return cls(name=str(architecture), factors=factors, rows=rows, baseline=base)
+    def of(cls, candidate: Candidate) -> Self:
+        """The grid that takes a candidate apart."""
+        base, factors = Candidate(candidate.base), {part: part for part in candidate.parts}
+        rows: dict[str, Candidate | None] = {}
+        for name, parts in _combinations(factors):
+            # A block in a stage that only other levels have cannot stand without those levels.
+            with suppress(InputError):
+                rows[name] = base.plus(*parts)
+        return cls(name=str(candidate), factors=factors, rows=rows, baseline=base)
+
+    def check(self) -> Self:
+        """Refuse a row with an unknown component. Call this once plug-ins are loaded."""
+        for name, candidate in self.rows.items():
+            with blaming(f"{self.name}: row '{name}'"):
+                if candidate:
+                    candidate.check()
+        return self
+
+    def without(self, choices: Container[Choice]) -> Self:
+        """With these choices taken out of every row. A factor must still make a difference."""
+        rows = {name: row and row.without(choices) for name, row in self.rows.items()}
+        grid = replace(self, rows=rows, baseline=self.baseline.without(choices))
+        for name, parts in self.factors.items():
+            if self.pairs(parts) and not grid.pairs(parts):
+                raise InputError(
+                    f"{self.name}: factor '{name}': The recipe has that value already, so there is "
+                    "no effect to measure. Choose another value, or change the recipe with --set."
+                )
+        return grid
 
     @property
-    def architectures(self) -> list[Architecture]:
+    def candidates(self) -> list[Candidate]:
         """Those to train, in the order of the rows. One that stands twice counts once."""
         return list(dict.fromkeys(filter(None, self.rows.values())))
 
@@ -135,7 +163,7 @@ class Grid:
     @cached_property
     def is_ticked(self) -> bool:
         """Whether to show rows as ticks under the factors, which must then tell them apart."""
-        cells = self.architectures
+        cells = self.candidates
         patterns = {tuple(map(cell.has, self.factors.values())) for cell in cells}
         return len(patterns) == len(cells) == len(self.rows)
 
@@ -147,21 +175,21 @@ class Grid:
             for name, cell in self.rows.items()
         )
 
-    def pairs(self, parts: str) -> dict[Architecture, Architecture]:
+    def pairs(self, parts: str) -> dict[Candidate, Candidate]:
         """The rows that differ in these parts alone: the one without, and the one with."""
-        cells = self.architectures
+        cells = self.candidates
         return {
             cell: other for cell in cells if (other := _gaining(cell, parts)) in cells and other
         }
 
     def crossed_with(self, parts: str) -> Self:
         """Every row once as it is, and once with these parts."""
-        added: dict[str, Architecture | None] = {}
-        for name, architecture in self.rows.items():
-            if architecture:
+        added: dict[str, Candidate | None] = {}
+        for name, candidate in self.rows.items():
+            if candidate:
                 with blaming(f"--add {parts}: row '{name}' of {self.name}"):
-                    crossed = architecture.plus(parts)
-                    if crossed != _gaining(architecture, parts):
+                    crossed = candidate.plus(parts)
+                    if crossed != _gaining(candidate, parts):
                         raise InputError("The row already has that.")
                     added[f"{name} + {parts}"] = crossed
         factors = {**self.factors, parts: parts}
@@ -175,7 +203,7 @@ class Grid:
 
     def _check_factor(self, parts: str) -> None:
         if not self.pairs(parts):
-            Architecture(base=self.baseline.base).plus(parts)  # a mistyped part says so itself
+            self.baseline.skeleton.plus(parts)  # a mistyped part says so itself
             raise InputError("No two rows differ in it alone, so it has no effect to measure.")
 
 
@@ -187,57 +215,64 @@ def load_grids(target: str, added: Sequence[str] = ()) -> list[Grid]:
     elif target in built_in or Path(target).is_file():
         grids = [Grid.load(target)]
     elif "+" in target or target.lower() in (*BASES, *ALIASES):
-        grids = [Grid.of(Architecture.parse(target))]
+        grids = [Grid.of(Candidate.parse(target))]
     else:
         refusal = unknown("grid", target, [*built_in, ALL_PAPERS])
         raise InputError(f"{refusal} Or give a YAML file, or an architecture such as scd-yolo.")
     for parts in added:
         grids = [grid.crossed_with(parts) for grid in grids]
-    if len(grids[0].architectures) < 2:
-        raise InputError(f"{target} is one network, with nothing to compare it to. Try --add cfc.")
-    return grids
+    if len(grids[0].candidates) < 2:
+        raise InputError(
+            f"{target} is one network, with nothing to compare it to. Add a part with --add."
+        )
+    return [grid.check() for grid in grids]
 
 
-def _read_rows(file: _GridFile) -> dict[str, Architecture | None]:
+def _read_rows(file: _GridFile) -> dict[str, Candidate | None]:
     if bool(file.base) == bool(file.rows):
         raise InputError("Give either `rows`, or a `base` to combine the `factors` on.")
     if file.base:
-        return _combine(Architecture.parse(file.base), file.factors)
-    rows: dict[str, Architecture | None] = {}
-    for name, architecture in file.rows.items():
+        return _combine(Candidate.parse(file.base), file.factors)
+    rows: dict[str, Candidate | None] = {}
+    for name, candidate in file.rows.items():
         with blaming(f"row '{name}'"):
-            if architecture is None and not file.published:
+            if candidate is None and not file.published:
                 raise InputError("It names no architecture.")
-            rows[name] = None if architecture is None else Architecture.parse(architecture)
+            rows[name] = None if candidate is None else Candidate.parse(candidate)
     return rows
 
 
-def _read_baseline(name: str | None, rows: Mapping[str, Architecture | None]) -> Architecture:
-    built = {row: architecture for row, architecture in rows.items() if architecture}
+def _read_baseline(name: str | None, rows: Mapping[str, Candidate | None]) -> Candidate:
+    built = {row: candidate for row, candidate in rows.items() if candidate}
     name = name or next(iter(rows))
     if name not in built:
         raise unknown("baseline row", name, built)
     return built[name]
 
 
-def _combine(base: Architecture, factors: Mapping[str, str]) -> dict[str, Architecture | None]:
+def _combine(base: Candidate, factors: Mapping[str, str]) -> dict[str, Candidate | None]:
+    rows: dict[str, Candidate | None] = {}
+    for name, parts in _combinations(factors):
+        with blaming(f"row '{name}'"):
+            rows[name] = base.plus(*parts)
+    return rows
+
+
+def _combinations(factors: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
     """The full factorial or, if that is too large, each factor added alone and left out alone."""
     count = len(factors)
     sizes: Iterable[int] = range(count + 1)
     if 2**count > MAX_FACTORIAL_CELLS:
         sizes = (0, 1, count - 1, count)
-    rows: dict[str, Architecture | None] = {}
     for chosen in (names for size in sizes for names in combinations(factors, size)):
-        name = " + ".join(chosen) or BASELINE
-        with blaming(f"row '{name}'"):
-            rows[name] = base.plus(*(factors[factor] for factor in chosen))
-    return rows
+        yield " + ".join(chosen) or BASELINE, [factors[factor] for factor in chosen]
 
 
-def _gaining(architecture: Architecture, parts: str) -> Architecture | None:
-    """The architecture with these parts, if it can take them all and has none of them yet."""
+def _gaining(candidate: Candidate, parts: str) -> Candidate | None:
+    """The candidate with these parts, if it can take them all and has none of them yet."""
     try:
-        gained = Architecture(base=architecture.base).plus(parts).pieces
-        return architecture.plus(parts) if gained and not gained & architecture.pieces else None
+        gained = candidate.plus(parts)
     except InputError:
         return None
+    is_new = gained != candidate and not any(map(candidate.option, gained.slots_of(parts)))
+    return gained if is_new else None

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BaseModel,
@@ -15,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from .errors import InputError
+from .errors import InputError, unknown
 from .files import Catalogue, blaming, validate
 
 RECIPES = Catalogue("recipe")
@@ -37,6 +39,20 @@ class Metric(StrEnum):
     @property
     def label(self) -> str:
         return self.replace("map", "mAP").replace("_", "-")
+
+
+class Shape(NamedTuple):
+    """Of a network's input, in pixels."""
+
+    height: int
+    width: int
+
+    @property
+    def pixels(self) -> int:
+        return self.height * self.width
+
+    def __str__(self) -> str:
+        return str(self.width) if self.width == self.height else f"{self.width}x{self.height}"
 
 
 class _Strict(BaseModel):
@@ -76,7 +92,6 @@ def _optimizer_name(name: Any) -> Any:
 
 
 class _Shared(_Strict):
-    # Defaults must never change: a protocol's key holds only the values that differ from them.
     batch: Count = 16
     nbs: Count = 64
     patience: Annotated[int, Field(ge=0)] = 100
@@ -120,9 +135,39 @@ class Settings(_Shared):
     imgsz: ImageSize
     epochs: Count
 
+    @property
+    def input(self) -> Shape:
+        return Shape(self.imgsz, self.imgsz)
+
     def room_for(self, boxes: int) -> Self:
         """With a `max_det` that does not limit the score of an image with this many boxes."""
         return self.model_copy(update={"max_det": max(self.max_det, DETECTIONS_PER_BOX * boxes)})
+
+
+# The rows of one table share these, so no candidate sets them.
+_PROTOCOL_SETTINGS = {"conf": "a scoring rule", "max_det": "a scoring rule", "amp": "the precision"}
+CANDIDATE_SETTINGS = tuple(sorted(Settings.model_fields.keys() - _PROTOCOL_SETTINGS.keys()))
+INPUT_SETTINGS = ("imgsz",)  # Only these change what a candidate costs to run.
+
+
+@cache
+def read_setting(key: str, text: str) -> Any:
+    """The value of a candidate's setting."""
+    if key in _PROTOCOL_SETTINGS:
+        raise InputError(
+            f"{key} is {_PROTOCOL_SETTINGS[key]}, which all the rows of a table share. "
+            f"Change it with --set {key}={text}."
+        )
+    if key not in CANDIDATE_SETTINGS:
+        raise unknown("setting", key, CANDIDATE_SETTINGS)
+    return getattr(validate(Settings, {"imgsz": 640, "epochs": 1, key: text}), key)
+
+
+def setting_text(value: object) -> str:
+    """One spelling for each value, with no character that a name or a shell would misread."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{Decimal(repr(value + 0)).normalize():f}" if isinstance(value, float) else str(value)
 
 
 _NUMBER_OR_RULE = Discriminator(lambda given: "a rule" if isinstance(given, dict) else "a number")

@@ -2,216 +2,190 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self
+from itertools import product
+from typing import Any, NamedTuple, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
-
-from .architecture import (
-    AFTER,
-    AFTER_ALL,
-    AFTER_STAGES,
-    ALL,
-    OPEN_STAGES,
-    PLAIN,
-    SLOTS,
-    STOCK,
-    Architecture,
-    Block,
-    check_stage,
-    slots_in,
-)
-from .errors import InputError, unknown
+from .candidate import Candidate, check_place, fuses_away, levels_of, slots_in
+from .errors import InputError
 from .files import Catalogue, blaming, validate
-from .options import block_names, part_names, words
+from .levels import Levels
+from .recipe import CANDIDATE_SETTINGS, INPUT_SETTINGS
+from .slots import LEVELS, STOCK, Choice, slot_order
+from .space_file import EACH, Options, SpaceFile
 
 SPACES = Catalogue("space")
-# Each stands for the slots of its set that no other key names, each chosen on its own.
-_EACH = {"each": ALL, f"{AFTER}each": AFTER_ALL}
+BASE = "base"
 
 # Picks one of the options of a named decision: Optuna, a random generator or a fixed answer.
 Chooser = Callable[[str, Sequence[str]], str]
 
-Words = Annotated[tuple[str, ...], BeforeValidator(words), Field(min_length=1)]
-Switch = Annotated[tuple[bool, ...], BeforeValidator(words), Field(min_length=1)]
 
-
-class Placement(NamedTuple):
-    """Slots that all take the same one of some blocks."""
+class Decision(NamedTuple):
+    """Slots that all take the same one of some options."""
 
     slots: tuple[str, ...]
-    blocks: tuple[str, ...]
+    options: tuple[str, ...]
 
 
-class Space(BaseModel):
-    """Every combination of a base, a block for each stage, CFC, SFC and a head."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+@dataclass(frozen=True, kw_only=True)
+class Space:
+    """The base and the levels are chosen first, since they decide which other slots there are."""
 
     description: str = ""
-    base: Words
-    stages: Mapping[str, Words] = {}
-    cfc: Switch = (False,)
-    sfc: Switch = (False,)
-    head: Words = (STOCK,)
+    bases: tuple[str, ...]
+    options: Options
     published_rows: bool = True
-    fixed: Annotated[tuple[str, ...], BeforeValidator(part_names)] = ()
 
     @classmethod
     def load(cls, name_or_file: str) -> Self:
+        """Call this once plug-ins are loaded."""
         content = SPACES.read(name_or_file)
         with blaming(name_or_file):
-            return validate(cls, content)
+            return cls.of(content)
 
-    @model_validator(mode="before")
     @classmethod
-    def _fix_parts(cls, content: dict[str, Any]) -> dict[str, Any]:
-        """A fixed part is a choice with one option."""
-        stages = content.get("stages") or {}
-        if not isinstance(stages, dict):
-            raise InputError("stages: Write one line for each, as in `p2: [plain, star]`.")
-        content = content | {"stages": (stages := dict(stages))}
-        for part in "+".join(part_names(content.get("fixed", ()))).lower().split("+"):
-            if not (part := part.strip()):
-                continue
-            with blaming("fixed"):
-                whole = Architecture(base=next(iter(OPEN_STAGES))).plus(part)
-                block, _, where = part.partition("@")
-                key, value = ("head", part) if whole.head != STOCK else (part, True)
-                if (where in stages) if where else (key in content):
-                    raise InputError(f"{where or key} is a choice too. Keep one.")
-            (stages if where else content)[where or key] = block if where else value
-        return content
+    def of(cls, content: Mapping[str, Any]) -> Self:
+        file = validate(SpaceFile, content)
+        space = cls(
+            description=file.description,
+            bases=file.bases(),
+            options=file.options(),
+            published_rows=file.published_rows,
+        )
+        space._check_places()
+        with blaming("fixed"):
+            for base, levels in space._decisions:
+                Candidate(base, ((LEVELS, levels),)).plus(*file.fixed)
+        return space
 
-    @field_validator("stages", mode="before")
-    @classmethod
-    def _spell_out(cls, stages: dict[Any, Any]) -> dict[str, list[str]]:
-        spelt = {}
-        for key, given in stages.items():
-            with blaming(f"stages.{key}"):
-                blocks = [str(Block.parse(name)) for name in block_names(given)]
-                if (where := ",".join(map(str, words(key)))) in spelt:
-                    raise InputError("It stands twice. Keep one.")
-                spelt[where] = list(dict.fromkeys(blocks))
-        return spelt
+    def without(self, choices: Container[Choice]) -> Self:
+        """With STOCK in the place of each of these choices."""
+        options = {
+            key: tuple(dict.fromkeys(STOCK if (key, each) in choices else each for each in own))
+            for key, own in self.options.items()
+        }
+        return replace(self, options=options)
 
-    @model_validator(mode="after")
-    def _check_choices(self) -> Self:
-        for base in self.base:
-            if base not in OPEN_STAGES:
-                raise unknown("base", base, OPEN_STAGES)
-        for head in self.head:
-            Architecture(base=self.base[0], head=head)
-        for key in self.stages.keys() - _EACH.keys():
-            for word in set(key.split(",")) - {ALL, AFTER_ALL}:
-                with blaming(f"stages.{key}"):
-                    if word not in SLOTS:
-                        raise unknown("stage", word, (*SLOTS, ALL, AFTER_ALL, *_EACH))
-                    check_stage(word, max(self.base, key=lambda base: word in OPEN_STAGES[base]))
-        for base in self.bases:
-            with blaming("fixed"):
-                Architecture(base=base).plus(*self.fixed)
-            slots = [slot for each in self.placements(base).values() for slot in each.slots]
-            for slot in (slot for slot in slots if slots.count(slot) > 1):
-                raise InputError(f"stages: {slot} stands under two keys. Keep one.")
-        return self
+    @cached_property
+    def graphs(self) -> Self:
+        """With only the choices that change what a candidate costs."""
+        free = {
+            (key, option)
+            for key, options in self.options.items()
+            for option in options
+            if fuses_away(option) or (key in CANDIDATE_SETTINGS and key not in INPUT_SETTINGS)
+        }
+        return self.without(free)
+
+    def decisions(self, candidate: Candidate) -> dict[str, tuple[str, ...]]:
+        """All that there are for this one's base and levels. A name always has the same options."""
+        own = self._decisions[candidate.base, candidate.option(LEVELS)]
+        return self._first_decisions | {name: each.options for name, each in own.items()}
+
+    def draw(self, choose: Chooser) -> Candidate:
+        base, levels = (choose(*decision) for decision in self._first_decisions.items())
+        choices = [(LEVELS, levels)]
+        for name, (slots, options) in self._decisions[base, levels].items():
+            choices += product(slots, [choose(name, options)])
+        return Candidate(base, tuple(choices))
+
+    def answers(self, candidate: Candidate) -> dict[str, str]:
+        """Those that make `draw` return this candidate, if any do."""
+        base, levels, chosen = candidate.base, candidate.option(LEVELS), dict(candidate.choices)
+        own = self._decisions[base, levels].items()
+        later = {name: chosen.get(each.slots[0], STOCK) for name, each in own}
+        return {BASE: base, LEVELS: levels, **later}
+
+    def neighbours(self, centre: Candidate, rng: random.Random) -> Iterator[Candidate]:
+        """The candidates that differ from this one in a single answer, in a random order."""
+        own, decisions = self.answers(centre), self.decisions(centre).items()
+        moves = [{name: o} for name, options in decisions for o in options if o != own[name]]
+        return (self._with(own | move) for move in rng.sample(moves, len(moves)))
+
+    @cached_property
+    def examples(self) -> list[Candidate]:
+        """For each option of each decision, a candidate that takes it."""
+        found = (
+            self._with({BASE: base, LEVELS: levels} | answer)
+            for (base, levels), decisions in self._decisions.items()
+            for answer in ({}, *({n: o} for n, each in decisions.items() for o in each.options))
+        )
+        return list(dict.fromkeys(found))
 
     @property
-    def bases(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.base))
+    def size(self) -> int:
+        counts = ([len(each.options) for each in own.values()] for own in self._decisions.values())
+        return sum(map(math.prod, counts))
 
-    def placements(self, base: str) -> dict[str, Placement]:
-        """The decisions on blocks, by name. Every stage that takes one is among them."""
-        return self._placements[base]
+    def __iter__(self) -> Iterator[Candidate]:
+        for (base, levels), decisions in self._decisions.items():
+            for options in product(*(each.options for each in decisions.values())):
+                answers = dict(zip(decisions, options, strict=True))
+                yield self._with({BASE: base, LEVELS: levels} | answers)
 
-    @cached_property
-    def _placements(self) -> dict[str, dict[str, Placement]]:
-        def on(base: str) -> Iterator[tuple[str, Placement]]:
-            named = set()
-            for key in self.stages.keys() - _EACH.keys():
-                slots = [s for s in slots_in(key, base) if s in (*OPEN_STAGES[base], *AFTER_STAGES)]
-                named.update(slots)
-                yield from [(key, Placement(tuple(slots), self.stages[key]))] if slots else []
-            for key, blocks in ({"each": (PLAIN,)} | dict(self.stages)).items():
-                if key in _EACH:
-                    others = (slot for slot in slots_in(_EACH[key], base) if slot not in named)
-                    yield from ((slot, Placement((slot,), blocks)) for slot in others)
+    def __contains__(self, candidate: Candidate) -> bool:
+        if (candidate.base, candidate.option(LEVELS)) not in self._decisions:
+            return False
+        return self._with(self.answers(candidate)) == candidate
 
-        return {
-            base: dict(sorted(on(base), key=lambda item: SLOTS.index(item[1].slots[0])))
-            for base in self.bases
-        }
-
-    def decisions(self, base: str) -> dict[str, tuple[str, ...]]:
-        """What is left to choose once the base is chosen. No two options are the same network."""
-        return {name: each.blocks for name, each in self.placements(base).items()} | self._others
-
-    @cached_property
-    def _others(self) -> dict[str, tuple[str, ...]]:
-        options = {"cfc": map(_on_off, self.cfc), "sfc": map(_on_off, self.sfc), "head": self.head}
-        return {name: tuple(dict.fromkeys(each)) for name, each in options.items()}
-
-    def draw(self, choose: Chooser) -> Architecture:
-        """A decision has the same options on every base that has it."""
-        base = choose("base", self.bases)
-        chosen = {name: choose(name, options) for name, options in self.decisions(base).items()}
-        placed = self.placements(base).items()
-        return Architecture(
-            base=base,
-            blocks=tuple(
-                (s, Block.parse(chosen[name])) for name, each in placed for s in each.slots
-            ),
-            cfc=chosen["cfc"] == _on_off(True),
-            sfc=chosen["sfc"] == _on_off(True),
-            head=chosen["head"],
-        )
-
-    def choices_of(self, architecture: Architecture) -> dict[str, str]:
-        """The answers that make `draw` return this architecture, if any do."""
-        placed = self.placements(architecture.base).items()
-        return {
-            "base": architecture.base,
-            **{name: str(architecture.block_at(each.slots[0])) for name, each in placed},
-            "cfc": _on_off(architecture.cfc),
-            "sfc": _on_off(architecture.sfc),
-            "head": architecture.head,
-        }
-
-    def neighbours(self, centre: Architecture, rng: random.Random, most: int) -> list[Architecture]:
-        """Some of the networks that differ from this one in a single choice."""
-        own = self.choices_of(centre)
-        decisions = {"base": self.bases, **self.decisions(centre.base)}
-        moves = [
-            {name: o} for name, options in decisions.items() for o in options if o != own[name]
-        ]
-        return [self._with(own | move) for move in rng.sample(moves, min(most, len(moves)))]
-
-    @cached_property
-    def options(self) -> list[Architecture]:
-        """For each option of each decision, a network that takes it."""
-        return [
-            self._with({"base": base, name: option})
-            for base in self.bases
-            for name, options in self.decisions(base).items()
-            for option in options
-        ]
-
-    def _with(self, answers: Mapping[str, str]) -> Architecture:
+    def _with(self, answers: Mapping[str, str]) -> Candidate:
         def choose(name: str, options: Sequence[str]) -> str:
             return answers[name] if answers.get(name) in options else options[0]
 
         return self.draw(choose)
 
-    @property
-    def size(self) -> int:
-        return sum(math.prod(map(len, self.decisions(base).values())) for base in self.bases)
+    @cached_property
+    def _first_decisions(self) -> dict[str, tuple[str, ...]]:
+        return {BASE: self.bases, LEVELS: self.options.get(LEVELS, (STOCK,))}
 
-    def __contains__(self, architecture: Architecture) -> bool:
-        if architecture.base not in self.base:
-            return False
-        return self._with(self.choices_of(architecture)) == architecture
+    @cached_property
+    def _decisions(self) -> dict[tuple[str, str], dict[str, Decision]]:
+        """For each base and levels. A choice applies only where there is a place for it."""
+        order = slot_order()
+        return {
+            (base, levels): dict(
+                sorted(self._placed(base, levels), key=lambda each: order.index(each[1].slots[0]))
+            )
+            for base, levels in product(*self._first_decisions.values())
+        }
+
+    def _placed(self, base: str, option: str) -> Iterator[tuple[str, Decision]]:
+        levels, taken = levels_of(option), {LEVELS}
+
+        def places(key: str) -> list[str]:
+            slots = (slot for word in key.split(",") for slot in slots_in(word, base, levels))
+            return [slot for slot in slots if _refusal(slot, base, levels) is None]
+
+        for key, options in self.options.items():
+            if key not in (LEVELS, *EACH) and (slots := places(key)):
+                for slot in taken.intersection(slots):
+                    raise InputError(f"stages: {slot} stands under two keys. Keep one.")
+                taken.update(slots)
+                yield key, Decision(tuple(slots), options)
+        for key in EACH.keys() & self.options.keys():
+            others = (slot for slot in places(EACH[key]) if slot not in taken)
+            yield from ((slot, Decision((slot,), self.options[key])) for slot in others)
+
+    def _check_places(self) -> None:
+        """Refuse a choice that no base has a place for."""
+        for key in self.options:
+            for word in key.split(","):
+                refusals = [
+                    _refusal(slot, base, levels)
+                    for base, option in self._decisions
+                    for levels in [levels_of(option)]
+                    for slot in slots_in(EACH.get(word, word), base, levels)
+                ]
+                if all(refusals):
+                    raise InputError(f"{key}: {refusals[0]}")
 
 
-def _on_off(on: bool) -> str:
-    return "on" if on else "off"
+def _refusal(slot: str, base: str, levels: Levels) -> InputError | None:
+    try:
+        check_place(slot, base, levels)
+    except InputError as error:
+        return error
+    return None

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from dataclasses import replace
@@ -8,14 +9,16 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 
+from fmsd.nas.costs.latency import MIN_ROUNDS
 from fmsd.nas.data.synthetic import generate  # first, as it quietens Ultralytics
+from fmsd.search_spaces.registry import register_plugins
 
 pytest.register_assert_rewrite("helpers", "folders")
 
 from folders import (  # noqa: E402
     ODD_CLASSES,
     ODD_NAME,
-    SIDES,
+    SUBSETS,
     times,
     write_coco,
     write_spots,
@@ -24,6 +27,7 @@ from folders import (  # noqa: E402
 )
 from helpers import SPOTS_RECIPE, fmsd, on  # noqa: E402
 
+BRIEF_RECIPE = ("--set", "epochs=12", "--set", "cls=2")
 REAL_DATA = os.getenv("FMSD_TEST_DATA") and Path(os.environ["FMSD_TEST_DATA"]).resolve()
 
 # Two tests run at once, and a search has two workers however large the machine.
@@ -34,11 +38,25 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """Each run and each Holm correction collects garbage, which would sweep all of torch."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     """The default workspace is then the test's own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FMSD_WORKSPACE", raising=False)
+    register_plugins([])
+
+
+@pytest.fixture(autouse=True)
+def _brief_timings(monkeypatch):
+    """No test judges a timing, and beside another test they would never come to agree."""
+    monkeypatch.setattr("fmsd.nas.costs.latency.MAX_ROUNDS", MIN_ROUNDS)
+    monkeypatch.setattr("fmsd.nas.costs.latency.CALLS_PER_TURN", 1)
+    monkeypatch.setattr("fmsd.nas.execution.time_estimate.TIMED_STEPS", 1)
 
 
 @pytest.fixture(scope="session")
@@ -81,7 +99,7 @@ def trained(once):
 
     def train(folder):
         data = write_voc(replace(generate(), classes=ODD_CLASSES), folder / ODD_NAME)
-        fmsd("train", "yolo11n", *on(data), "--set", "epochs=24", "--workspace", folder / "runs")
+        fmsd("train", "yolo11n", *on(data), *BRIEF_RECIPE, "--workspace", folder / "runs")
 
     return once("trained", train) / ODD_NAME
 
@@ -106,12 +124,12 @@ def voc(tmp_path):
 
 @pytest.fixture
 def yolo(tmp_path):
-    return write_yolo(generate(20), tmp_path / "yolo", SIDES)
+    return write_yolo(generate(20), tmp_path / "yolo", SUBSETS)
 
 
 @pytest.fixture
 def coco(tmp_path):
-    return write_coco(generate(20), tmp_path / "coco", SIDES)
+    return write_coco(generate(20), tmp_path / "coco", SUBSETS)
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ import numpy as np
 from helpers import fmsd_json
 from PIL import Image
 
-from fmsd.nas.data.readers import read_dataset
+from fmsd.nas.data.load import read_dataset
 
 # Text that means something to HTML, scripts, spreadsheets, Rich or LaTeX. In the order of names.
 ODD_CLASSES = ("</script><img src=x onerror=alert(1)>", "=1+1 '[bold]' \"$x_1$\"", "划痕, a.b\\")
 ODD_NAME = "<b>steel & co"
-SIDES = ["train"] * 14 + ["val"] * 3 + ["test"] * 3
+SUBSETS = ["train"] * 14 + ["val"] * 3 + ["test"] * 3
 
 
 def write_voc(dataset, folder):
@@ -38,12 +38,12 @@ def annotation(*boxes, size=None):
     return f"<annotation><filename>wrong</filename>{stated}{objects}</annotation>"
 
 
-def write_yolo(dataset, folder, sides):
+def write_yolo(dataset, folder, subsets):
     """`sides` names the folder of each sample in turn."""
-    for index, (sample, side) in enumerate(zip(dataset.samples, sides, strict=True)):
+    for index, (sample, subset) in enumerate(zip(dataset.samples, subsets, strict=True)):
         for kind in ("images", "labels"):
-            (folder / kind / side).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(sample.picture.decode()).save(folder / f"images/{side}/{index}.png")
+            (folder / kind / subset).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(sample.picture.decode()).save(folder / f"images/{subset}/{index}.png")
         width, height = sample.picture.width, sample.picture.height
         lines = [
             f"{box.label} {(box.left + box.right) / 2 / width:.6f} "
@@ -51,20 +51,20 @@ def write_yolo(dataset, folder, sides):
             f"{box.width / width:.6f} {box.height / height:.6f}\n"
             for box in sample.boxes
         ]
-        (folder / f"labels/{side}/{index}.txt").write_text("".join(lines))
-    lists = "".join(f"{side}: images/{side}\n" for side in sorted(set(sides)))
+        (folder / f"labels/{subset}/{index}.txt").write_text("".join(lines))
+    lists = "".join(f"{subset}: images/{subset}\n" for subset in sorted(set(subsets)))
     (folder / "data.yaml").write_text(f"{lists}names: {json.dumps(dataset.classes)}\n")
     return folder
 
 
-def write_coco(dataset, folder, sides):
+def write_coco(dataset, folder, subsets):
     """As the original lies: annotations/instances_val2017.json, and val2017/."""
     (folder / "annotations").mkdir(parents=True)
-    for side in set(sides):
-        (folder / f"{side}2017").mkdir()
-        own = {i: sample for i, sample in enumerate(dataset.samples) if sides[i] == side}
+    for subset in set(subsets):
+        (folder / f"{subset}2017").mkdir()
+        own = {i: sample for i, sample in enumerate(dataset.samples) if subsets[i] == subset}
         for index, sample in own.items():
-            Image.fromarray(sample.picture.decode()).save(folder / f"{side}2017/{index}.png")
+            Image.fromarray(sample.picture.decode()).save(folder / f"{subset}2017/{index}.png")
         content = {
             "images": [
                 {
@@ -88,7 +88,7 @@ def write_coco(dataset, folder, sides):
                 for b in sample.boxes
             ],
         }
-        (folder / f"annotations/instances_{side}2017.json").write_text(
+        (folder / f"annotations/instances_{subset}2017.json").write_text(
             json.dumps(content, indent=1)
         )
     return folder

@@ -19,17 +19,25 @@ from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils.ops import xyxy2xywh
 
 from fmsd.cli.app import app
-from fmsd.nas.speed import untimed_parts
-from fmsd.results.evaluation import Evaluation
-from fmsd.results.limits import Price
-from fmsd.results.metrics import score
-from fmsd.results.records import Bench, Cost, Protocol, Run, Scores, Status, Timing
-from fmsd.results.speeds import Speeds
-from fmsd.results.storage import write
-from fmsd.results.workspace import Workspace
-from fmsd.search_spaces.architecture import Architecture
-from fmsd.search_spaces.parts import parts_of
-from fmsd.search_spaces.recipe import Settings
+from fmsd.results.costs.limits import CostEstimate
+from fmsd.results.metrics.average_precision import score
+from fmsd.results.metrics.matching import Evaluation
+from fmsd.results.store.files import write
+from fmsd.results.store.records import (
+    Cost,
+    Protocol,
+    Run,
+    Scores,
+    Status,
+    Timing,
+    TimingSetup,
+    Workload,
+)
+from fmsd.results.store.workspace import Workspace
+from fmsd.search_spaces.bases import BASES
+from fmsd.search_spaces.candidate import Candidate
+from fmsd.search_spaces.levels import ALL_LEVELS, STOCK_LEVELS
+from fmsd.search_spaces.recipe import Settings, Shape
 from fmsd.search_spaces.space import Space
 
 SPOTS_RECIPE = ("--set", "imgsz=64", "--set", "epochs=20")
@@ -91,29 +99,55 @@ def on(data):
 
 
 @st.composite
-def architectures(draw, space="full"):
-    return Space.load(space).draw(lambda _, options: draw(st.sampled_from(options)))
+def candidates(draw, space="full"):
+    space = Space.load(space) if isinstance(space, str) else space
+    return space.draw(lambda _, options: draw(st.sampled_from(options)))
 
 
-def a_protocol(data_name="steel", precision="fp32", **settings):
-    return Protocol(
-        data="content",
-        split="split",
-        settings=Settings(**{"imgsz": 64, "epochs": 2} | settings),
-        precision=precision,
-        arithmetic=1,
-        data_name=data_name,
-        data_source="synthetic",
-        classes=("pit",),
-        recipe_name="quick",
+def a_space_of_everything(bases=tuple(BASES)):
+    return Space.of(
+        {
+            "base": list(bases),
+            "width": [1, 0.25, 0.5, 0.7, 1.3],
+            "depth": [1, 0.5, 2],
+            "levels": list(map(str, ALL_LEVELS)),
+            "stages": {
+                "each": ["plain", "sr", "sr:learn", "star", "star-caa"],
+                "after-each": ["none", "none", "star"],
+            },
+            **dict.fromkeys(["cfc", "sfc"], (False, True)),
+            "head": ["stock", "lscd", "lsdecd"],
+            "imgsz": [64, 96],
+            "optimizer": ["sgd", "adamw"],
+            "lr0": [0.01, 1e-5],
+            "cos_lr": [False, True],
+        }
     )
 
 
-def made_up_price(architecture):
-    """It adds up over parts, as real ones do, and no two costs rank networks alike."""
-    parts = [zlib.crc32(str(part).encode()) for part in parts_of(architecture)]
+def a_protocol(**values):
+    """The values are fields of the protocol, or else settings."""
+    fields = {
+        "data": "content",
+        "split": "split",
+        "precision": "fp32",
+        "trainer_version": 1,
+        "weights": (),
+        "data_name": "steel",
+        "data_source": "synthetic",
+        "classes": ("pit",),
+        "recipe_name": "quick",
+    }
+    fields |= {name: values.pop(name) for name in fields.keys() & values.keys()}
+    return Protocol.create(settings=Settings(**{"imgsz": 64, "epochs": 2} | values), **fields)
+
+
+def made_up_cost(candidate):
+    """No two of the costs rank networks alike."""
+    slots = (*STOCK_LEVELS.stages, "cfc", "sfc", "head")
+    parts = [zlib.crc32(f"{candidate.base}{s}{candidate.graph.option(s)}".encode()) for s in slots]
     params, gflops, latency = (sum(1 + each % prime for each in parts) for prime in (7, 11, 13))
-    return Price(params=1000 * params, gflops=gflops, latency=latency / 1000)
+    return CostEstimate(params=1000 * params, gflops=gflops, latency=latency / 1000)
 
 
 def a_run(protocol, name, accuracy, *, seed=0, graph=None, params=2_500_000, status=Status.DONE):
@@ -123,13 +157,14 @@ def a_run(protocol, name, accuracy, *, seed=0, graph=None, params=2_500_000, sta
         overall = dict.fromkeys(("precision", "recall", "f1", "map50", "map50_95"), value)
         return Scores(**overall, map75=100 - value, ap50=(value,), ap50_95=(value,))
 
-    architecture, done = Architecture.parse(name), status is Status.DONE
+    candidate, done = Candidate.parse(name), status is Status.DONE
     return Run(
-        id=protocol.run_id(architecture, seed),
+        id=protocol.run_id(candidate, seed),
         protocol=protocol.key,
-        architecture=architecture,
+        candidate=candidate,
         seed=seed,
-        cost=Cost(graph=graph or str(architecture), params=params, gflops=params / 4e5),
+        cost=Cost(graph=graph or str(candidate.network), params=params, gflops=params / 4e5),
+        input=protocol.settings_for(candidate).input,
         status=status,
         epochs=2,
         val=scores(accuracy) if done else None,
@@ -147,14 +182,14 @@ def an_evaluation(share_found, rng, images=120):
     return Evaluation.match([str(index) for index in range(images)], truths, found)
 
 
-def pretend_run(experiment, architecture, seed, shares_found, rng, **fields):
+def pretend_run(experiment, candidate, seed, shares_found, rng, **fields):
     """A finished run with its evaluations, which find about these shares of the boxes."""
     workspace = experiment.workspace
-    run = a_run(experiment.protocol, str(architecture), 0, seed=seed, **fields)
-    for side, share in shares_found.items():
+    run = a_run(experiment.protocol, str(candidate), 0, seed=seed, **fields)
+    for subset, share in shares_found.items():
         evaluation = an_evaluation(share, rng)
-        write(workspace.evaluation(run.id, side), evaluation.to_bytes())
-        run = replace(run, **{side: score(evaluation, 3)})
+        write(workspace.evaluation(run.id, subset), evaluation.to_bytes())
+        run = replace(run, **{subset: score(evaluation, 3)})
     write(workspace.weights(run.id), evaluation.to_bytes())  # Any whole archive will do.
     workspace.ledger.use(experiment.protocol, experiment.split)
     workspace.ledger.save(run)
@@ -162,27 +197,18 @@ def pretend_run(experiment, architecture, seed, shares_found, rng, **fields):
 
 def pretend_timed(experiment, frame_rates):
     experiment.workspace.ledger.save_timings(
-        replace(a_timing(subject, fps), bench=experiment.bench)
+        replace(a_timing(subject, fps), setup=experiment.timing_setup)
         for subject, fps in frame_rates.items()
     )
 
 
-def pretend_speeds(space):
-    """Every base at 100 FPS, and each part a millisecond slower than the plain or stock one."""
-    subjects = untimed_parts(space, Speeds(a_timing("", 1).bench, {}))
-    rates = {
-        s: 100 if s in space.bases else 1000 if s.endswith(("/plain", "/stock")) else 500
-        for s in subjects
-    }
-    timings = [a_timing(subject, fps) for subject, fps in rates.items()]
-    return Speeds.on(timings[0].bench, timings)
-
-
-def a_timing(graph, fps, hardware="a CPU"):
-    bench = Bench(hardware=hardware, runtime="torch fp32", imgsz=64, batch=1, classes=1)
+def a_timing(graph, fps, hardware="a CPU", imgsz=64):
     # No real timing of the reference is quick enough to correct this one.
     return Timing(
-        subject=graph, bench=bench, relative_latency=2**20 / fps, reference_seconds=2**-20
+        workload=Workload(graph, Shape(imgsz, imgsz)),
+        setup=TimingSetup(hardware=hardware, runtime="torch fp32", batch=1, classes=1),
+        relative_latency=2**20 / fps,
+        reference_seconds=2**-20,
     )
 
 

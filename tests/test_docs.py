@@ -9,7 +9,8 @@ import pytest
 from typer.main import get_command
 
 from fmsd.cli.app import app
-from fmsd.search_spaces.architecture import Architecture
+from fmsd.nas.blocks.plugins import load_plugins
+from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.grid import load_grids
 from fmsd.search_spaces.recipe import Recipe
 from fmsd.search_spaces.space import Space
@@ -37,8 +38,9 @@ def check_parses(line):
     Path("new-images").touch()
     _, name, *arguments = shlex.split(line, comments=True)
     given = GROUP.commands[name].make_context(name, arguments).params
+    load_plugins(given.get("plugin_files"))
     loaders = {
-        "name": Architecture.parse,
+        "name": Candidate.parse,
         "space_name": Space.load,
         "recipe": lambda recipe: Recipe.load(recipe, given["changes"] or ()),
         "changes": lambda changes: Recipe.load("quick", changes),

@@ -1,17 +1,15 @@
-from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ...results.records import Side, Study
-from ...results.speeds import FpsMethod
+from ...nas.execution.deadline import Deadline
+from ...results.costs.frame_rates import FpsMethod
 from ...search_spaces.grid import load_grids
 from ...search_spaces.recipe import Metric
 from .. import options
-from ..setup import Setup
-from ..views.console import stderr
-from ..views.formats import Format, emit
-from ..views.words import out_of_time
+from ..options.history import COMMAND_LINE
+from ..options.setup import Setup
+from ..render.formats import Format
 
 
 def ablate(
@@ -19,9 +17,9 @@ def ablate(
     target: Annotated[
         str,
         Argument(
-            metavar="GRID|FILE|ARCHITECTURE",
-            help="A grid from 'fmsd list', 'papers' for all of those, a YAML file, or an "
-            "architecture to take apart.",
+            metavar="GRID|FILE|CANDIDATE",
+            help="A grid from 'fmsd list', 'papers' for all of those, a YAML file, or a "
+            "candidate to take apart.",
         ),
     ],
     seeds: Annotated[int, Option(min=1, max=1000, metavar="N", help="Seeds for each row.")] = 3,
@@ -47,45 +45,25 @@ def ablate(
 
     Runs in the ledger are reused: raising --seeds trains only the new ones.
     """
-    from ...nas.deadline import Deadline
-
     deadline = Deadline.after(allowed)
-    grids, folder = load_grids(target, added or ()), setup.workspace
+    setup.load_plugins()
+    grids = load_grids(target, added or ())
 
-    from ...nas.tuning.grids import plan_grids
-    from ...results.ablation import Ablation
-    from ..training import exit_if_failed, training
-    from ..views.ablation import print_ablations
-    from ..views.plan import dry_run_table, print_grid_plan
+    from ...nas.ablate import run_ablate
+    from ..views.progress import Progress
+    from ..views.training import print_ablate
 
-    plugins = setup.load_plugins()
-    prepare = partial(setup.prepare, plugins, runs_per_gpu=runs_per_gpu, address=address, fps=fps)
-    plans = plan_grids(grids, seeds, prepare)
-    setup.hold_workspace()
-    for plan in plans:
-        print_grid_plan(plan, allowed)
-    if setup.dry_run:
-        emit(dry_run_table([(plan.experiment, plan.wanted()) for plan in plans]), output)
-        return
-    recorders, ablations = [], []
-    closing = deadline.sooner(sum(plan.ending_seconds(metric) for plan in plans))
-    for plan in plans:
-        studies = [
-            Study(
-                grid=grid, seeds=seeds, side=Side.TEST if test or grid.is_papers_own else Side.VAL
-            )
-            for grid in plan.grids
-        ]
-        with training(plan.experiment, metric, at_once=plan.experiment.devices.slots) as recorder:
-            for study in studies:
-                folder.ledger.save_study(plan.experiment.protocol.key, study)
-            plan.carry_out(recorder, closing)
-        recorders.append(recorder)
-        protocol, speeds = plan.experiment.protocol, plan.experiment.speeds()
-        ablations += [Ablation.of(study, folder, protocol, speeds, metric) for study in studies]
-    print_ablations(ablations, output, effects_only=effects_only)
-    left = sum(r.left_of(len(plan.missing())) for plan, r in zip(plans, recorders, strict=True))
-    if allowed and left:
-        stderr.print(out_of_time(left))
-    failed = [run for plan in plans for run in plan.experiment.failed(plan.wanted())]
-    exit_if_failed(failed, *recorders)
+    experiment = setup.prepare(runs_per_gpu=runs_per_gpu, address=address, fps=fps)
+    with Progress(metric, allowed).shown() as progress:
+        result = run_ablate(
+            experiment,
+            grids,
+            seeds=seeds,
+            on_test=test,
+            metric=metric,
+            deadline=deadline,
+            dry_run=setup.dry_run,
+            callback=progress,
+            command=COMMAND_LINE.get(),
+        )
+    print_ablate(result, output, effects_only=effects_only)

@@ -1,28 +1,15 @@
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from ...results.outputs import check_output
-from ...results.published import BASELINES, FINAL_MODELS
-from ...results.records import Bench, Timing
-from ...results.speeds import Speeds
-from ...results.storage import write
-from ...results.target import IMAGE_SIZES, TARGET_SIGNATURE, Target
-from ...search_spaces.architecture import Architecture
-from ...search_spaces.files import blaming
-from ...search_spaces.recipe import Recipe
+from ...nas.blocks.plugins import load_plugins
+from ...results.costs.frame_rates import Runtime
+from ...search_spaces.candidate import Candidate
 from ...search_spaces.space import Space
 from .. import options
-from ..views.console import stderr
-from ..views.formats import Format, emit
-from ..views.target import target_table
-
-
-class Runtime(StrEnum):
-    TORCH = "torch"
-    ONNX = "onnx"
+from ..render.console import stderr
+from ..render.formats import Format, emit
 
 
 def bench(
@@ -46,49 +33,33 @@ def bench(
     ] = None,
     also: Annotated[
         list[str] | None,
-        Option(metavar="ARCHITECTURE", help="Time this one whole, as to check a pick. Repeatable."),
+        Option(metavar="CANDIDATE", help="Time this one too, as to check a pick. Repeatable."),
     ] = None,
     plugin_files: options.PluginFiles = None,
     classes: options.Classes = options.DEFAULT_CLASSES,
     device: options.OneDevice = "auto",
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
-    """Time a space's parts on this machine, for 'fmsd search --target' on another.
+    """Time some of a space's graphs on this machine, for 'fmsd search --target' on another.
 
     It needs no data and trains nothing. Leave the machine otherwise idle.
     """
-    space = Space.load(space_name)
-    whole = [*FINAL_MODELS, *BASELINES, *map(Architecture.parse, also or ())]
-    for size in sizes or ():
-        with blaming(f"--imgsz {size}"):
-            Recipe.of({"imgsz": size})
-    check_output(file, signature=TARGET_SIGNATURE)
-
-    from ...nas.blocks.plugins import load_plugins
-    from ...nas.blocks.registry import check_architectures, check_space
-    from ...nas.devices import Devices, hardware_name, physical_cores
-    from ...nas.model.cost import graph_of
-    from ...nas.model.timing import ONNX, TORCH, Stopwatch
-    from ...nas.speed import time_parts
-
     load_plugins(plugin_files)
-    with blaming(space_name):
-        check_space(space)
-    check_architectures(whole)
-    where, cores = Devices.parse(device).first, threads or physical_cores()
-    timings: list[Timing] = []
-    for size in sorted(set(sizes or IMAGE_SIZES)):
-        stderr.print(f"Timing at {size} px…")
-        conditions = Bench(
-            hardware=hardware_name(where, cores),
-            runtime=ONNX if runtime is Runtime.ONNX else TORCH,
-            imgsz=size,
-            batch=batch,
-            classes=classes,
-        )
-        stopwatch = Stopwatch(bench=conditions, device=where, threads=cores)
-        timings += time_parts(space, Speeds(conditions, {}), stopwatch, whole)
-    target = Target.of(timings)
-    write(file, target.model_dump_json(indent=1).encode() + b"\n")
-    graphs = {each: str(graph_of(each)) for each in whole}
-    emit(target_table(target, graphs, timings, file), output)
+    space, named = Space.load(space_name), [Candidate.parse(name).check() for name in also or ()]
+
+    from ...nas.costs.bench import run_bench
+    from ..views.bench import bench_table
+
+    benchmark = run_bench(
+        space,
+        file,
+        also=named,
+        sizes=sizes or (),
+        runtime=runtime,
+        batch=batch,
+        classes=classes,
+        device=device,
+        cores=threads,
+        begin=lambda activity: stderr.print(f"{activity}…"),
+    )
+    emit(bench_table(benchmark, file), output)

@@ -5,13 +5,13 @@ from rich import filesize
 from rich.prompt import Confirm
 from typer import Option
 
-from ...results.cleaning import spare_files
-from ...results.workspace import Workspace
+from ...results.store.cleanup import spare_files
+from ...results.store.workspace import Workspace
 from ...search_spaces.errors import InputError
 from .. import options
-from ..views.console import stderr
-from ..views.formats import Format, emit
-from ..views.table import Column, Table, decimals
+from ..render.console import stderr
+from ..render.formats import Format, emit
+from ..render.table import Column, Table, decimals
 
 
 def clean(

@@ -3,13 +3,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...results.outputs import check_output
-from ...results.storage import write
-from ...results.workspace import Workspace
+from ...results.store.workspace import Workspace
 from .. import options
-from ..views.console import stderr
-from ..views.formats import Format, emit
-from ..views.tracking import track
+from ..render.console import stderr
+from ..render.formats import Format, emit
+from ..render.tracking import track
 
 
 def data(
@@ -30,38 +28,17 @@ def data(
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Show what fmsd reads in a dataset, what it repairs, and how it is split."""
-    from ...nas.data.files import PICTURE_SIGNATURE
-    from ...nas.data.known_images import KnownImages
-    from ...nas.data.readers import read_dataset
-    from ...nas.data.split import choose_split
-    from ...nas.data.split_file import SPLIT_SIGNATURE, as_split_file
+    from ...nas.data.summary import summarise_data
     from ..views.data import data_table
 
-    folder = Workspace(workspace)
-    if saved_split:
-        inputs = [Path(split_file)] if split_file else []
-        check_output(saved_split, workspace=folder, inputs=inputs, signature=SPLIT_SIGNATURE)
-    if sheet:
-        check_output(
-            sheet, (".jpg", ".jpeg", ".png"), workspace=folder, signature=PICTURE_SIGNATURE
-        )
-    dataset = read_dataset(source, track)
-    if saved_split and dataset.folder in saved_split.resolve().parents:
-        check_output(saved_split, [".csv"])  # Any other file could be read as labels.
-    if sheet:  # before the split, as it may show why there can be none
-        from ...nas.data.drawing import contact_sheet, encoded
-
-        write(sheet, encoded(contact_sheet(dataset), sheet.suffix))
-        stderr.print(f"Wrote {sheet}", soft_wrap=True)
-    split = choose_split(
-        dataset,
-        folder.ledger.splits(),
-        file=split_file,
+    summary = summarise_data(
+        source,
+        Workspace(workspace),
+        split_file=split_file,
         group_by=group_by,
-        recognise=KnownImages(folder, track).sides_in,
+        saved_split=saved_split,
+        sheet=sheet,
         track=track,
+        wrote=lambda path: stderr.print(f"Wrote {path}", soft_wrap=True),
     )
-    if saved_split:
-        write(saved_split, as_split_file(dataset.samples, split))
-        stderr.print(f"Wrote {saved_split}", soft_wrap=True)
-    emit(data_table(dataset, split), output)
+    emit(data_table(summary), output)

@@ -3,12 +3,12 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from ...results.outputs import check_output
+from ...nas.blocks.plugins import load_plugins
 from .. import options
-from ..reading import Reading
-from ..views.console import FAILED
-from ..views.formats import Format, emit
-from ..views.tracking import track
+from ..options.reading import Reading
+from ..render.console import FAILED
+from ..render.formats import Format, emit
+from ..render.tracking import track
 
 
 def export(
@@ -26,14 +26,11 @@ def export(
 ) -> None:
     """Write a finished run as ONNX, and check on the test split that it scores the same."""
     trained = reading.choose_model(model)
-    file = file or trained.workspace.export(trained.run.id, min_recall)
-    check_output(file, [".onnx"], workspace=trained.workspace)
+    load_plugins(plugin_files)
 
-    from ...nas.blocks.plugins import load_plugins
     from ...nas.deployment.export import export_run
     from ..views.deployment import export_table
 
-    load_plugins(plugin_files)
     result = export_run(trained, file, min_recall=min_recall, data=data, track=track)
     emit(export_table(trained, result), output)
     if not result.agrees:

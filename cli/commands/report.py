@@ -3,15 +3,16 @@ from typing import Annotated
 
 from typer import Option
 
-from ...results.outputs import check_output
-from ...results.records import Side
-from ...results.storage import write
-from ...results.workspace import FIRST_STEP
+from ...nas.blocks.plugins import load_plugins
+from ...results.store.files import write
+from ...results.store.outputs import check_output
+from ...results.store.records import Subset
+from ...results.store.workspace import FIRST_STEP
 from ...search_spaces.errors import InputError
 from .. import options
-from ..reading import Reading
-from ..views.console import stderr, stdout
-from ..views.tracking import track
+from ..options.reading import Reading
+from ..render.console import stderr, stdout
+from ..render.tracking import track
 
 
 def report(
@@ -41,7 +42,7 @@ def report(
     reading: Reading,
 ) -> None:
     """Write the results as one HTML file that opens offline."""
-    folder, side = reading.workspace, Side.TEST if test else Side.VAL
+    folder, subset = reading.workspace, Subset.TEST if test else Subset.VAL
     protocol = reading.choose_protocol()
     if not (protocol and folder.ledger.current_runs(protocol)):
         raise InputError(f"There are no runs in {folder.root}. {FIRST_STEP}")
@@ -49,22 +50,21 @@ def report(
     if figures:
         check_output(figures / "figure.pdf", workspace=folder)
 
-    from ...results.findings import Findings
-    from ...results.gallery import Gallery
+    from ...results.analysis.gallery import Gallery
+    from ...results.analysis.report_data import ReportData
     from ..report.page import as_html, figure_files, sections_of
 
-    findings = Findings.of(folder, protocol, reading.metric)
-    compared, gallery = findings.compared(compare or ()), Gallery()
+    found = ReportData.of(folder, protocol, reading.metric)
+    compared, gallery = found.compared(compare or ()), Gallery()
     if compared:
-        from ...nas.blocks.plugins import load_plugins
         from ...nas.deployment.gallery import make_gallery
 
         load_plugins(plugin_files)
-        gallery = make_gallery(compared, side, data, track, draw=pictures)
+        gallery = make_gallery(compared, subset, data, track, draw=pictures)
     for gap in gallery.gaps:
         stderr.print(gap, soft_wrap=True)
-    sections = sections_of(findings, compared, gallery, side, min_recall)
-    write(file, as_html(findings, sections))
+    sections = sections_of(found, compared, gallery, subset, min_recall)
+    write(file, as_html(found, sections))
     if figures:
         for name, content in figure_files(sections):
             write(figures / name, content)

@@ -1,6 +1,6 @@
 from .. import options
-from ..reading import Reading
-from ..views.formats import Format, emit
+from ..options.reading import Reading
+from ..render.formats import Format, emit
 from ..views.runs import run_columns, runs_table
 
 

@@ -2,10 +2,11 @@ from typing import Annotated
 
 from typer import Option
 
+from ...nas.blocks.plugins import load_plugins
 from .. import options
-from ..reading import Reading
-from ..views.formats import Format, emit
-from ..views.tracking import track
+from ..options.reading import Reading
+from ..render.formats import Format, emit
+from ..render.tracking import track
 
 
 def val(
@@ -20,13 +21,10 @@ def val(
 ) -> None:
     """Score a finished run on other labelled data, without the images that it trained on."""
     trained = reading.choose_model(model)
+    load_plugins(plugin_files)
 
-    from ...nas.blocks.plugins import load_plugins
     from ...nas.deployment.validate import validate
-    from ...nas.devices import Devices
     from ..views.deployment import validation_table
 
-    load_plugins(plugin_files)
-    where = Devices.parse(device).first
-    result = validate(trained, data, min_recall=min_recall, device=where, track=track)
+    result = validate(trained, data, min_recall=min_recall, device=device, track=track)
     emit(validation_table(trained, result), output)

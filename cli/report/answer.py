@@ -2,37 +2,37 @@
 
 from collections.abc import Iterator
 
-from ...results.findings import Findings
-from ...results.inspection import Inspection
-from ...results.published import FINAL_MODELS, paper_name
-from ...results.records import Run, Side
-from ...results.standings import Measured
-from ...search_spaces.architecture import Architecture
+from ...results.analysis.leaderboard import Measured
+from ...results.analysis.report_data import ReportData
+from ...results.metrics.thresholds import Inspection
+from ...results.published.tables import FINAL_MODELS, paper_name
+from ...results.store.records import Run, Subset
+from ...search_spaces.candidate import Candidate
+from ..render.table import Column, Table, decimals, filled, signed
+from ..render.words import count, listed, millions
 from ..views.front import cost_columns
 from ..views.inspection import NO_GOOD_IMAGES, describe_threshold
 from ..views.outcome import comparisons, contestants_table
 from ..views.runs import runs_table
-from ..views.table import Column, Table, decimals, filled, signed
-from ..views.words import count, listed, millions
-from .parts import Paragraph, Part, Tile, Verdict
+from .elements import Element, Headline, Paragraph, Tile
 
 
-def answer(findings: Findings, min_recall: float | None) -> Iterator[Part]:
-    if findings.best is None:
-        yield Paragraph("No run has finished yet, so there is nothing to compare.")
-        yield runs_table(findings.runs, findings.protocol, findings.metric)
+def answer(report: ReportData, min_recall: float | None) -> Iterator[Element]:
+    if report.best is None:
+        within = " within the last search's limits" if report.entries else " yet"
+        yield Paragraph(f"No run has finished{within}, so there is nothing to compare.")
+        yield runs_table(report.runs, report.protocol, report.metric)
         return
-    best = findings.entries[findings.best]
-    yield from map(Paragraph, findings.standings.warnings)
+    best = report.entries[(trained := report.best).run.candidate]
+    yield from map(Paragraph, report.leaderboard.warnings)
     if best.learnt_nothing:
         return
-    yield _verdict(findings, best)
-    if outcome := findings.outcome:
-        yield contestants_table(outcome, findings.standings)
-    if any(each not in outcome.runs for each in findings.rivals) if outcome else findings.rivals:
-        yield _rivals_table(findings, best)
-    trained = findings.trained(findings.name_of(best.architecture))
-    inspection = Inspection.of(trained.evaluation(Side.TEST), trained.threshold(min_recall))
+    yield _headline(report, best)
+    if outcome := report.outcome:
+        yield contestants_table(outcome, report.leaderboard)
+    if any(each not in outcome.contestants for each in report.rivals) if outcome else report.rivals:
+        yield _rivals_table(report, best)
+    inspection = Inspection.of(trained.evaluation(Subset.TEST), trained.threshold(min_recall))
     yield _line_table(inspection, trained.run)
 
 
@@ -64,41 +64,48 @@ def _line_table(inspection: Inspection, run: Run) -> Table:
     )
 
 
-def _verdict(findings: Findings, best: Measured) -> Verdict:
-    if outcome := findings.outcome:
-        test, limits = outcome.test, outcome.contest.limits
+def _headline(report: ReportData, best: Measured) -> Headline:
+    if outcome := report.outcome:
+        test, limits = outcome.test, outcome.confirmation.limits
         lead = f"The pick{f', with {limits}' if limits.given else ''}"
         interval = f"95% interval {test.low:.1f} to {test.high:.1f}" if test.noise else "one seed"
-        accuracy = Tile(f"{test.estimate:.1f}", f"test {outcome.contest.metric.label}", interval)
+        accuracy = Tile(
+            f"{test.estimate:.1f}", f"test {outcome.confirmation.metric.label}", interval
+        )
         said = list(comparisons(outcome))
     else:
-        lead, label = "The most accurate so far", f"validation {findings.metric.label}"
+        lead, label = "The most accurate so far", f"validation {report.metric.label}"
         accuracy = Tile(f"{best.accuracy:.1f}", label, count(best.seeds, "seed"))
-        said = list(_how_sure(findings, best))
-    usual = dict.fromkeys([Architecture(base=best.architecture.base), *FINAL_MODELS])
-    if missing := [str(paper_name(each) or each) for each in usual if each not in findings.entries]:
+        said = list(_how_sure(report, best))
+    usual = dict.fromkeys([Candidate(base=best.candidate.base), *FINAL_MODELS])
+    if missing := [str(paper_name(each) or each) for each in usual if each not in report.entries]:
         said.append(f"Not compared with {listed(missing)}: no finished run under this protocol.")
     tiles = [
         accuracy,
         Tile(millions(best.params), "parameters"),
         Tile(f"{best.gflops:.1f}", "GFLOPs", "at 640 px"),
     ]
-    if best.fps and (speeds := findings.standings.speeds):
+    if best.fps and (frame_rates := report.leaderboard.frame_rates):
         tiles.append(
-            Tile(f"{best.fps:.0f}", "FPS", f"at {speeds.bench.imgsz} px on {speeds.bench.hardware}")
+            Tile(
+                f"{best.fps:.0f}",
+                "FPS",
+                f"at {best.workload.input} px on {frame_rates.setup.hardware}",
+            )
         )
-    paper = paper_name(best.architecture)
+    paper = paper_name(best.candidate)
     lead += f" ({paper} in the papers)" if paper else ""
-    return Verdict(lead=lead, name=str(best.architecture), tiles=tiles, sentences=said)
+    return Headline(lead=lead, name=str(best.candidate), tiles=tiles, sentences=said)
 
 
-def _how_sure(findings: Findings, best: Measured) -> Iterator[str]:
-    others, noise = findings.standings.entries[1:], findings.standings.noise
+def _how_sure(report: ReportData, best: Measured) -> Iterator[str]:
+    others = [entry for entry in report.leaderboard.entries if entry is not best]
+    noise = report.leaderboard.noise
     if not others:
         yield "It is the only architecture that has finished, so there is nothing to compare."
         return
     if noise:
-        tied = sum(noise.ties(best, other) for other in others)
+        tied = sum(best.is_tied_with(other, noise) for other in others)
         yield f"Seed noise cannot tell it from {tied:,} of the {count(len(others), 'other')}."
     yield (
         f"No search has confirmed it, and the best of {len(others) + 1:,} is partly luck. "
@@ -106,21 +113,25 @@ def _how_sure(findings: Findings, best: Measured) -> Iterator[str]:
     )
 
 
-def _rivals_table(findings: Findings, best: Measured) -> Table:
+def _rivals_table(report: ReportData, best: Measured) -> Table:
     rows = [
-        vars(entry) | {"difference": None if entry is best else entry.accuracy - best.accuracy}
-        for entry in (best, *map(findings.entries.__getitem__, findings.rivals))
+        vars(entry)
+        | {
+            "architecture": entry.candidate,
+            "difference": None if entry is best else entry.accuracy - best.accuracy,
+        }
+        for entry in (best, *map(report.entries.__getitem__, report.rivals))
     ]
     columns = [
         Column("architecture", "architecture"),
         Column("paper", "in the papers"),
         Column("seeds", "seeds", str),
-        Column("accuracy", findings.metric.label, decimals(1), best=max),
+        Column("accuracy", report.metric.label, decimals(1), best=max),
         Column("difference", "Δ", signed),
         *cost_columns(published=False),
     ]
     return Table(
-        title=f"Beside its rivals: validation {findings.metric.label}, over all seeds",
+        title=f"Beside its rivals: validation {report.metric.label}, over all seeds",
         columns=filled(columns, rows),
         rows=rows,
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import altair as alt
 
-from ..views.table import Row
+from ..render.table import Row
 
 ACCENT, PAPER, PICK, MUTED, INK = "#0072B2", "#009E73", "#D55E00", "#A7B0BB", "#1C2430"
 SERIES = (PICK, ACCENT, PAPER, "#CC79A7")

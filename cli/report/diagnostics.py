@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, stdev
 
-from ...results.findings import Findings
-from ...results.gallery import Gallery
-from ...results.metrics import CONFIDENCES, Curves
-from ...results.mistakes import confusion
-from ...results.published import SIMILARITIES, paper_name
-from ...results.records import Run, Side
-from ...results.trained import Trained
-from ..views.table import Column, Table, decimals
-from ..views.words import SCORE_LABELS, SIDE_WORDS, listed
+from ...results.analysis.gallery import Gallery
+from ...results.analysis.report_data import ReportData
+from ...results.analysis.selection import Trained
+from ...results.metrics.average_precision import CONFIDENCES, Curves
+from ...results.metrics.error_analysis import confusion
+from ...results.published.tables import SIMILARITIES, paper_name
+from ...results.store.records import Run, Subset
+from ..render.table import Column, Table, decimals
+from ..render.words import SCORE_LABELS, SUBSET_WORDS, listed
 from . import charts
-from .parts import Figure, Figures, Heading, Paragraph, Part, Strips
+from .elements import Element, Figure, Figures, Heading, Paragraph, Strips
 
 MOST_OTHER_CURVES = 30
 MOST_CLASSES = 30  # in a confusion matrix
@@ -22,33 +22,33 @@ Models = Mapping[str, Trained]  # by the name that each is shown with
 
 
 def named(models: Sequence[Trained]) -> Models:
-    architectures = [model.run.architecture for model in models]
-    is_seed_needed = len(set(architectures)) < len(models)
+    candidates = [model.run.candidate for model in models]
+    is_seed_needed = len(set(candidates)) < len(models)
     return {
         f"{paper_name(each) or each}" + is_seed_needed * f", seed {model.run.seed}": model
-        for each, model in zip(architectures, models, strict=True)
+        for each, model in zip(candidates, models, strict=True)
     }
 
 
-def learning(findings: Findings, models: Models) -> Iterator[Part]:
-    names = {model.run.architecture: name for name, model in models.items()}
+def learning(report: ReportData, models: Models) -> Iterator[Element]:
+    names = {model.run.candidate: name for name, model in models.items()}
     ids = {model.run.id: name for name, model in models.items()}
-    started = [run for run in findings.runs if run.epochs]
-    others = [run for run in started if run.architecture not in names][-MOST_OTHER_CURVES:]
+    started = [run for run in report.runs if run.epochs]
+    others = [run for run in started if run.candidate not in names][-MOST_OTHER_CURVES:]
     curves = [
-        (run, findings.workspace.ledger.curve(run.id))
-        for run in [*others, *(r for r in started if r.architecture in names)]
+        (run, report.workspace.ledger.curve(run.id))
+        for run in [*others, *(r for r in started if r.candidate in names)]
     ]
     if not any(curve for _, curve in curves):
         return
 
     def name_of(run: Run) -> str:
-        own = ids.get(run.id) if len(names) < len(models) else names.get(run.architecture)
-        return own or f"{run.architecture}, seed {run.seed}, run {run.id}"
+        own = ids.get(run.id) if len(names) < len(models) else names.get(run.candidate)
+        return own or f"{run.candidate}, seed {run.seed}, run {run.id}"
 
     figures = []
     for name, title in (
-        ("accuracy", f"validation {findings.metric.label}"),
+        ("accuracy", f"validation {report.metric.label}"),
         ("loss", "training loss"),
     ):
         rows = [
@@ -62,12 +62,12 @@ def learning(findings: Findings, models: Models) -> Iterator[Part]:
                         title: f"{y:.2f}",
                     }
                 }
-                if run.architecture in names
+                if run.candidate in names
                 else {}
             )
             for run, curve in curves
             for epoch in curve
-            for y in [epoch.loss if name == "loss" else epoch.val.of(findings.metric)]
+            for y in [epoch.loss if name == "loss" else epoch.val.of(report.metric)]
         ]
         chart = charts.lines(rows, list(models), "epoch", title)
         figures.append(
@@ -77,7 +77,7 @@ def learning(findings: Findings, models: Models) -> Iterator[Part]:
     yield Figures(figures, f"One line for each seed.{grey}")
 
 
-def diagnostics(models: Models, side: Side, gallery: Gallery) -> Iterator[Part]:
+def diagnostics(models: Models, subset: Subset, gallery: Gallery) -> Iterator[Element]:
     if not models:
         return
     runs = (
@@ -85,18 +85,18 @@ def diagnostics(models: Models, side: Side, gallery: Gallery) -> Iterator[Part]:
         for name, model in models.items()
     )
     yield Paragraph(
-        f"On the {SIDE_WORDS[side]} images, with one run of each: {listed(runs)}. Thresholds are "
-        "those of the best F1 on validation."
+        f"On the {SUBSET_WORDS[subset]} images, with one run of each: {listed(runs)}. "
+        "Thresholds are those of the best F1 on validation."
     )
     yield Figures(
-        [_by_class(models, side, "ap50", "AP50"), _by_class(models, side, "ap50_95", "AP50-95")]
+        [_by_class(models, subset, "ap50", "AP50"), _by_class(models, subset, "ap50_95", "AP50-95")]
     )
     yield Figures(
-        list(_against_confidence(models, side)), "Means over the classes, at an IoU of 0.5."
+        list(_against_confidence(models, subset)), "Means over the classes, at an IoU of 0.5."
     )
     if len(next(iter(models.values())).protocol.classes) <= MOST_CLASSES:
         yield Figures(
-            [_confusion(number, *each, side) for number, each in enumerate(models.items(), 1)],
+            [_confusion(number, *each, subset) for number, each in enumerate(models.items(), 1)],
             "Boxes are matched at an IoU of 0.5, whatever their class. Shades are shares of a row.",
         )
     headers = ["ground truth", *models]
@@ -109,7 +109,7 @@ def diagnostics(models: Models, side: Side, gallery: Gallery) -> Iterator[Part]:
     if gallery.heat_maps:
         yield Paragraph(
             "The mean strength of the P3 map that the head gets, from each image's weakest (dark) "
-            "to its strongest (yellow).",
+            "to its strongest (yellow). A network without P3 shows its nearest level.",
             is_aside=True,
         )
     if any(gallery.similarities):
@@ -117,7 +117,7 @@ def diagnostics(models: Models, side: Side, gallery: Gallery) -> Iterator[Part]:
     yield from (Paragraph(gap, is_aside=True) for gap in gallery.gaps)
 
 
-def _by_class(models: Models, side: Side, field: str, label: str) -> Figure:
+def _by_class(models: Models, subset: Subset, field: str, label: str) -> Figure:
     rows = [
         {
             "name": name,
@@ -127,16 +127,16 @@ def _by_class(models: Models, side: Side, field: str, label: str) -> Figure:
         }
         for model, trained in models.items()
         for name, ap in zip(
-            trained.protocol.classes, getattr(trained.run.scores_on(side), field), strict=True
+            trained.protocol.classes, getattr(trained.run.scores_on(subset), field), strict=True
         )
         if ap is not None
     ]
-    chart = charts.bars(rows, list(models), f"{SIDE_WORDS[side]} {label}")
+    chart = charts.bars(rows, list(models), f"{SUBSET_WORDS[subset]} {label}")
     return Figure(name=f"{field}-by-class", title=f"{label} by class", chart=chart)
 
 
-def _against_confidence(models: Models, side: Side) -> Iterator[Figure]:
-    curves = {name: Curves.of(model.evaluation(side)) for name, model in models.items()}
+def _against_confidence(models: Models, subset: Subset) -> Iterator[Figure]:
+    curves = {name: Curves.of(model.evaluation(subset)) for name, model in models.items()}
     for field in ("precision", "recall", "f1"):
         label = SCORE_LABELS[field] if field == "f1" else field
         rows = [
@@ -160,9 +160,9 @@ def _against_confidence(models: Models, side: Side) -> Iterator[Figure]:
         )
 
 
-def _confusion(number: int, name: str, model: Trained, side: Side) -> Figure:
+def _confusion(number: int, name: str, model: Trained, subset: Subset) -> Figure:
     classes = model.protocol.classes
-    matrix = confusion(model.evaluation(side), len(classes), model.threshold().value)
+    matrix = confusion(model.evaluation(subset), len(classes), model.threshold().value)
     truths, detected = [*classes, "(background)"], [*classes, "(missed)"]
     cells = [
         {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
-from ..views.table import Row
+from ..render.table import Row
 from . import charts
 
 # A plot at its narrowest, and a letter of a label, in pixels.

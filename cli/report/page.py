@@ -11,16 +11,16 @@ from typing import Any
 import vl_convert
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ...results.findings import Findings
-from ...results.gallery import Gallery
-from ...results.records import SYNTHETIC, Side
-from ...results.trained import Trained
-from ..views.words import count, describe
+from ...results.analysis.gallery import Gallery
+from ...results.analysis.report_data import ReportData
+from ...results.analysis.selection import Trained
+from ...results.store.records import SYNTHETIC, Subset
+from ..render.words import count, describe
 from .answer import answer
 from .charts import styled
 from .diagnostics import diagnostics, learning, named
+from .elements import Figure, Figures, Section
 from .fronts import fronts
-from .parts import Figure, Figures, Section
 from .parts_that_help import ablations, choices
 from .repeating import repeating
 
@@ -28,27 +28,27 @@ SAVED_WIDTH = 360  # points, which is about a page's column and a half
 
 
 def sections_of(
-    findings: Findings,
+    report: ReportData,
     compared: Sequence[Trained],
     gallery: Gallery,
-    side: Side,
+    subset: Subset,
     min_recall: float | None,
 ) -> list[Section]:
     models = named(compared)
     parts = {
-        "Answer": answer(findings, min_recall),
-        "Fronts": fronts(findings),
-        "Ablations": ablations(findings),
-        "Choices": choices(findings),
-        "Learning": learning(findings, models),
-        "Diagnostics": diagnostics(models, side, gallery),
-        "Repeating it": repeating(findings),
+        "Answer": answer(report, min_recall),
+        "Fronts": fronts(report),
+        "Ablations": ablations(report),
+        "Choices": choices(report),
+        "Learning": learning(report, models),
+        "Diagnostics": diagnostics(models, subset, gallery),
+        "Repeating it": repeating(report),
     }
     sections = (Section(title, list(each)) for title, each in parts.items())
-    return [section for section in sections if section.parts]
+    return [section for section in sections if section.elements]
 
 
-def as_html(findings: Findings, sections: Sequence[Section]) -> bytes:
+def as_html(report: ReportData, sections: Sequence[Section]) -> bytes:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -63,10 +63,10 @@ def as_html(findings: Findings, sections: Sequence[Section]) -> bytes:
         "name_parts": lambda name: re.split(r"(?=\+)", name),
         "spec": lambda figure: _spec(figure, "container"),
     }
-    protocol = findings.protocol
+    protocol = report.protocol
     page = environment.get_template("page.html").render(
         title=f"Defect detectors for {protocol.data_name}",
-        subtitle=f"{count(len(findings.entries), 'architecture')} on {describe(protocol)}",
+        subtitle=f"{count(len(report.entries), 'architecture')} on {describe(protocol)}",
         is_synthetic=protocol.data_source == SYNTHETIC,
         made=f"fmsd {version('fmsd')}, {date.today()}",
         sections=sections,
@@ -76,7 +76,7 @@ def as_html(findings: Findings, sections: Sequence[Section]) -> bytes:
 
 
 def figure_files(sections: Sequence[Section]) -> Iterator[tuple[str, bytes]]:
-    rows = (part for section in sections for part in section.parts if isinstance(part, Figures))
+    rows = (part for section in sections for part in section.elements if isinstance(part, Figures))
     for figure in (figure for row in rows for figure in row.figures):
         spec = _spec(figure, SAVED_WIDTH)
         yield f"{figure.name}.svg", vl_convert.vegalite_to_svg(spec).encode()

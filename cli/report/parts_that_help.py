@@ -1,35 +1,34 @@
-"""Ablations, the den map, and the choices of a search."""
+"""Ablations, the map of a block's values, and the choices of a search."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from statistics import fmean
 
-from ...results.findings import Findings
-from ...results.standings import Measured, accuracies_by_choice, cost_groups
-from ...search_spaces.architecture import PLAIN, Block
+from ...results.analysis.leaderboard import CostGroup
+from ...results.analysis.report_data import ReportData
+from ...search_spaces.slots import STOCK, is_in_stages
+from ..render.table import Row, signed
+from ..render.words import SUBSET_WORDS, count
 from ..views.effects import effects_table
 from ..views.grid import class_tables, grid_table
-from ..views.standings import choices_table
-from ..views.table import Row, signed
-from ..views.words import SIDE_WORDS, count
+from ..views.leaderboard import choices_table
+from ..views.shared_cost import value_of
 from . import charts
-from .parts import Figure, Figures, Folded, Part
+from .elements import Element, Figure, Figures, Folded
 
 MOST_CHOICES = 12
 MOST_MAPPED_STAGES = 3
 
 
-def ablations(findings: Findings) -> Iterator[Part]:
-    for number, ablation in enumerate(findings.ablations(), 1):
+def ablations(report: ReportData) -> Iterator[Element]:
+    for number, ablation in enumerate(report.ablations(), 1):
         grid, effects = grid_table(ablation), effects_table(ablation)
         yield grid
         yield from class_tables(ablation, grid.rows)
         if rows := [
             _effect(row["term"], row) for row in effects.rows if row["estimate"] is not None
         ]:
-            measure = f"points of {SIDE_WORDS[ablation.side]} {ablation.metric.label}"
+            measure = f"points of {SUBSET_WORDS[ablation.subset]} {ablation.metric.label}"
             name = re.sub(r"[^a-z0-9]+", "-", f"effects {number} {ablation.grid.name.lower()}")[:60]
             figure = Figure(
                 name=name,
@@ -40,11 +39,11 @@ def ablations(findings: Findings) -> Iterator[Part]:
             yield Folded("These effects as a table", replace(effects, notes=[]))
 
 
-def choices(findings: Findings) -> Iterator[Part]:
-    yield from _den_maps(findings)
-    table = choices_table(findings.standings)
+def choices(report: ReportData) -> Iterator[Element]:
+    yield from _value_maps(report)
+    table = choices_table(report.leaderboard)
     if rows := [_effect(row["name"], row) for row in table.rows[:MOST_CHOICES]]:
-        chart = charts.forest(rows, f"points of validation {findings.metric.label}")
+        chart = charts.forest(rows, f"points of validation {report.metric.label}")
         figure = Figure(
             name="choices", title="Which choices mattered, with 95% intervals", chart=chart
         )
@@ -59,60 +58,55 @@ def _effect(term: str, row: Row) -> Row:
     return {"term": term, **figures, "tooltip": tooltip}
 
 
-def _den_maps(findings: Findings) -> Iterator[Part]:
-    """Of the largest set of architectures that differ in their dens alone."""
-    if not (group := max(cost_groups(findings.standings.entries), key=len, default=None)):
+def _value_maps(report: ReportData) -> Iterator[Element]:
+    """Of the largest set of candidates that differ in the values of a block which fuses away."""
+    if not (group := next((each for each in report.leaderboard.cost_groups if each.value), None)):
         return
-    by_stage, label = accuracies_by_choice(group), findings.metric.label
-    means = {
-        (_den(block), stage): own for stage, each in by_stage.items() for block, own in each.items()
+    assert group.value is not None
+    name, label, stages = (
+        group.value.name,
+        report.metric.label,
+        list(filter(is_in_stages, group.slots)),
+    )
+    by_stage = {
+        (value_of(group, option), stage): cell
+        for stage in stages
+        for (option,), cell in group.means(stage).items()
     }
     figures = [
         Figure(
-            name="den-by-stage",
-            title=f"Mean {label} for each den at each stage",
-            chart=_map(means, "den", "stage", label, group),
+            name=f"{name}-by-stage",
+            title=f"Mean {label} for each {name} at each stage",
+            chart=_map(by_stage, name, "stage", label, group),
         )
     ]
-    if 1 < len(by_stage) <= MOST_MAPPED_STAGES:
-        *rows, column = by_stage
-        chart = _map(
-            _combinations(group, rows, column),
-            f"den of {column}",
-            f"den of {', '.join(rows)}",
-            label,
-            group,
-        )
-        figures.insert(
-            0, Figure(name="den-map", title=f"Den map: {label} of each network", chart=chart)
-        )
+    if 1 < len(stages) <= MOST_MAPPED_STAGES:
+        *rows, column = stages
+        cells = {
+            (value_of(group, x), ", ".join(value_of(group, each) for each in y)): cell
+            for (x, *y), cell in group.means(column, *rows).items()
+        }
+        chart = _map(cells, f"{name} of {column}", f"{name} of {', '.join(rows)}", label, group)
+        title = f"{name.capitalize()} map: {label} of each network"
+        figures.insert(0, Figure(name=f"{name}-map", title=title, chart=chart))
     yield Figures(
         figures,
-        f"{len(group)} architectures that fold to the graph of {group[0].graph}, on validation. "
-        "A den of 1.0 is the plain stage, and a blank has not been trained. The colours span "
-        "these scores alone, however close they are.",
+        f"{len(group.entries)} architectures that fold to the graph of "
+        f"{group.entries[0].workload.subject}, on validation. A {name} of "
+        f"{value_of(group, STOCK)} is the plain stage, and a blank has not been trained. The "
+        "colours span these scores alone, however close they are.",
     )
 
 
-def _combinations(
-    group: Sequence[Measured], rows: Sequence[str], column: str
-) -> dict[tuple[str, str], list[float]]:
-    cells = defaultdict(list)
-    for entry in group:
-        x, *y = (_den(entry.architecture.block_at(stage)) for stage in (column, *rows))
-        cells[x, ", ".join(y)].append(entry.accuracy)
-    return cells
-
-
 def _map(
-    cells: Mapping[tuple[str, str], Sequence[float]],
+    cells: Mapping[tuple[str, str], tuple[float, int]],
     x_title: str,
     y_title: str,
     label: str,
-    group: Sequence[Measured],
+    group: CostGroup,
 ) -> object:
-    means = {place: fmean(own) for place, own in cells.items()}
-    scores = [entry.accuracy for entry in group]
+    """Each cell has a mean, and how many networks that is over."""
+    scores = [entry.accuracy for entry in group.entries]
     low, span = min(scores), max(scores) - min(scores)
     rows = [
         {
@@ -124,15 +118,11 @@ def _map(
                 y_title: y,
                 x_title: x,
                 label: f"{mean:.1f}",
-                "over": count(len(cells[x, y]), "network"),
+                "over": count(networks, "network"),
             },
         }
-        for (x, y), mean in means.items()
+        for (x, y), (mean, networks) in cells.items()
     ]
     xs, ys = (list(dict.fromkeys(each)) for each in zip(*cells, strict=True))
     down = {"title": y_title, "domain": ys if y_title == "stage" else sorted(ys)}
     return charts.heat_map(rows, {"title": x_title, "domain": sorted(xs)}, down)
-
-
-def _den(block: Block) -> str:
-    return "1.0" if block.name == PLAIN else str(block.value)

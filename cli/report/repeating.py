@@ -3,20 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ...results.findings import Findings
-from ...results.records import Side, Status
-from ..views.table import Column, Table
-from ..views.words import count, describe, describe_recipe, describe_speeds, duration, listed
-from .parts import Code, Folded, Heading, Part
+from ...results.analysis.report_data import ReportData
+from ...results.store.records import Status, Subset
+from ..render.table import Column, Table
+from ..render.words import count, describe, describe_frame_rates, describe_recipe, duration, listed
+from .elements import Code, Element, Folded, Heading
 
 MOST_FAILURES = 20
 
 
-def repeating(findings: Findings) -> Iterator[Part]:
-    protocol, ledger = findings.protocol, findings.workspace.ledger
+def repeating(report: ReportData) -> Iterator[Element]:
+    protocol, ledger = report.protocol, report.workspace.ledger
     if commands := ledger.commands(protocol.key):
         yield from (Heading("Commands"), Code("\n".join(commands)))
-    rows = [{"what": what, "value": value} for what, value in _facts(findings)]
+    rows = [{"what": what, "value": value} for what, value in _facts(report)]
     yield Table(title="Conditions", columns=[Column("what", ""), Column("value", "")], rows=rows)
     settings = protocol.settings.model_dump(mode="json")
     recipe = "\n".join(
@@ -24,8 +24,8 @@ def repeating(findings: Findings) -> Iterator[Part]:
         for name, value in settings.items()
     )
     yield Folded("The whole recipe, as a file for --recipe", Code(recipe))
-    failed = [run for run in findings.runs if run.status is Status.FAILED]
-    if failed and findings.best:
+    failed = [run for run in report.runs if run.status is Status.FAILED]
+    if failed and report.best:
         yield Table(
             title="Failed runs",
             columns=[
@@ -33,17 +33,17 @@ def repeating(findings: Findings) -> Iterator[Part]:
                 Column("seed", "seed", str),
                 Column("cause", "cause"),
             ],
-            rows=list(map(vars, failed[:MOST_FAILURES])),
+            rows=[vars(run) | {"architecture": run.candidate} for run in failed[:MOST_FAILURES]],
         )
 
 
-def _facts(findings: Findings) -> Iterator[tuple[str, str]]:
-    protocol, runs, ledger = findings.protocol, findings.runs, findings.workspace.ledger
+def _facts(report: ReportData) -> Iterator[tuple[str, str]]:
+    protocol, runs, ledger = report.protocol, report.runs, report.workspace.ledger
     split = ledger.split_of(protocol)
-    sides = Counter(split.sides.values())
+    subsets = Counter(split.subsets.values())
     yield "Data", f"{protocol.data_name}, fingerprint {protocol.data}"
     yield "Classes", ", ".join(protocol.classes)
-    sizes = " / ".join(f"{sides[side]:,} {side}" for side in Side)
+    sizes = " / ".join(f"{subsets[subset]:,} {subset}" for subset in Subset)
     yield "Split", ". ".join([f"{sizes} images, fingerprint {protocol.split}", *split.story])
     for kind, images in split.leaks.items():
         yield "", f"{kind}: {len(images):,}"
@@ -58,8 +58,8 @@ def _facts(findings: Findings) -> Iterator[tuple[str, str]]:
         (_, hardware), *versions = environment
         libraries = ", ".join(f"{name} {version}" for name, version in versions)
         yield "Trained on", f"{hardware}; {libraries} ({count(number, 'run')})"
-    if speeds := findings.standings.speeds:
-        yield "Timed", describe_speeds(speeds)
+    if frame_rates := report.leaderboard.frame_rates:
+        yield "Timed", describe_frame_rates(frame_rates, (run.input for run in runs))
     yield "Protocol", protocol.key
     for other in (each for each in ledger.protocols() if each.key != protocol.key):
         yield "Not shown", f"--protocol {other.key}: {describe(other)}"

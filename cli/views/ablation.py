@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ...results.ablation import Ablation
-from .console import stderr
+from ...results.analysis.ablation import Ablation
+from ..render.console import stderr
+from ..render.formats import Format, emit, warn
+from ..render.table import Table, note
+from ..render.words import listed
 from .effects import effects_table
-from .formats import Format, emit, warn
 from .grid import class_tables, grid_table
-from .table import Table, note
-from .words import listed
 
 
 def print_ablations(ablations: Sequence[Ablation], output: Format, *, effects_only: bool) -> None:

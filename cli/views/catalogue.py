@@ -1,12 +1,67 @@
-"""What `list` prints in a terminal."""
+"""What `list` prints."""
 
 from collections.abc import Mapping
 
 from rich.console import RenderableType
 from rich.table import Table as RichTable
 
+from ...search_spaces.bases import BASES, Base
+from ...search_spaces.grid import ALL_PAPERS, GRIDS, Grid
+from ...search_spaces.levels import STOCK_LEVELS
+from ...search_spaces.recipe import RECIPES, Recipe
+from ...search_spaces.registry import ALIASES, COMPONENTS
+from ...search_spaces.slots import DEPTH, LEVELS, PLAIN, WIDTH
+from ...search_spaces.space import SPACES, Space
+from ..render.formats import Format, emit
+from ..render.table import Column, Table
 
-def catalogue_view(kinds: Mapping[str, Mapping[str, str]]) -> RenderableType:
+_SHAPE_PARTS = {
+    WIDTH: "Multiplies the base's channels, as in width:0.5",
+    DEPTH: "Multiplies the base's repeats, as in depth:2",
+    LEVELS: "The levels to detect on, as in levels:p2-p4. Every base has p3-p5",
+    "KEY=VALUE": "A setting of the recipe, for this candidate alone, as in imgsz=160",
+}
+
+
+def print_catalogue(output: Format) -> None:
+    spaces = {name: Space.load(name) for name in SPACES.built_in()}
+    blocks = {name: each for name, each in COMPONENTS.items() if each.kind.goes_in_stages}
+    kinds = {
+        "space": {name: f"{s.description} ({s.size:,} networks)" for name, s in spaces.items()},
+        "grid": {name: Grid.load(name).description for name in GRIDS.built_in()}
+        | {ALL_PAPERS: "All of these"},
+        "recipe": {name: Recipe.load(name).description for name in RECIPES.built_in()},
+        "base": {name: _places(base) for name, base in BASES.items()},
+        "block": {PLAIN: "The base's own Bottleneck"} | {n: b.summary for n, b in blocks.items()},
+        "part": {n: each.summary for n, each in COMPONENTS.items() if n not in blocks}
+        | _SHAPE_PARTS,
+        "alias": ALIASES,
+    }
+    table = Table(
+        title="What fmsd offers",
+        columns=[Column(name, name) for name in ("kind", "name", "description")],
+        rows=[
+            {"kind": kind, "name": name, "description": description}
+            for kind, entries in kinds.items()
+            for name, description in entries.items()
+        ],
+    )
+    families = {
+        base.family: "Scales "
+        + ", ".join(b.scale for b in BASES.values() if b.family == base.family)
+        for base in BASES.values()
+    }
+    emit(table, output, _grid(kinds | {"base": families}))
+
+
+def _places(base: Base) -> str:
+    stages = [stage for stage in STOCK_LEVELS.stages if stage not in base.closed]
+    return (
+        f"Takes blocks at {', '.join(stages)}" if stages else "Takes blocks only after its stages"
+    )
+
+
+def _grid(kinds: Mapping[str, Mapping[str, str]]) -> RenderableType:
     grid = RichTable.grid(padding=(0, 2))
     grid.add_column(style="dim", no_wrap=True)
     grid.add_column(style="bold", no_wrap=True)

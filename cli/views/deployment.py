@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from ...nas.data.notes import summary
 from ...nas.deployment.export import MAX_GAP, Export
 from ...nas.deployment.validate import Validation
-from ...results.learning import learning_warnings
-from ...results.records import PixelRange, Side
-from ...results.run_rows import score_fields
-from ...results.trained import Trained
+from ...results.analysis.run_rows import score_fields
+from ...results.analysis.selection import Trained
+from ...results.analysis.warnings import learning_warnings
+from ...results.store.records import PixelRange, Subset
+from ..render.table import Column, Row, Table, decimals
+from ..render.words import SCORE_LABELS, count, listed
 from .inspection import inspection_fields, inspection_sentences
-from .table import Column, Row, Table, decimals
-from .words import SCORE_LABELS, count, listed
 
 
 def export_table(trained: Trained, export: Export) -> Table:
-    gap, prefix = export.gap, Side.TEST.prefix
+    gap, prefix = export.gap, Subset.TEST.prefix
     scale = trained.protocol.pixel_range
     both = {"as trained": export.trained, "in ONNX Runtime": export.exported}
     failure = (
@@ -67,7 +67,7 @@ def validation_table(trained: Trained, validation: Validation) -> Table:
             f"{label} {getattr(scores, name):.1f}" for name, label in SCORE_LABELS.items()
         )
     return Table(
-        title=f"{trained.run.architecture} on {images} of {validation.dataset.name}",
+        title=f"{trained.run.candidate} on {images} of {validation.dataset.name}",
         caption=[f"{caption}."],
         columns=[
             Column("class", "class"),
@@ -105,4 +105,4 @@ def _validation_notes(validation: Validation) -> Iterator[str]:
 
 def _run_fields(trained: Trained) -> Row:
     run = trained.run
-    return {"id": run.id, "architecture": str(run.architecture), "seed": run.seed}
+    return {"id": run.id, "architecture": str(run.candidate), "seed": run.seed}

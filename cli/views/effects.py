@@ -1,17 +1,16 @@
 """A grid's effects, and what it could not have told."""
 
-from collections.abc import Iterator, Sequence
-from statistics import median
+from collections.abc import Iterator
 
-from ...results.ablation import Ablation
-from ...results.effects import Effect, Noise, Verdict
+from ...results.analysis.ablation import Ablation, Sensitivity
+from ...results.stats.effects import Effect
 from ...search_spaces.contrasts import Contrast
-from .table import Column, Row, Table, decimals, filled, signed
-from .words import SIDE_WORDS
+from ..render.table import Column, Row, Table, decimals, filled, signed
+from ..render.words import SUBSET_WORDS
 
 
 def effects_table(ablation: Ablation) -> Table:
-    terms = sum(effect is not None for _, effect in ablation.effects)
+    terms = ablation.terms
     rows = [_row(ablation, contrast, effect, terms) for contrast, effect in ablation.effects]
     columns = [
         Column("term", "term"),
@@ -21,7 +20,7 @@ def effects_table(ablation: Ablation) -> Table:
         Column("detectable", "detectable", decimals(1)),
         Column("comparisons", "pairs", str),
     ]
-    grid, measure = ablation.grid, f"{SIDE_WORDS[ablation.side]} {ablation.metric.label}"
+    grid, measure = ablation.grid, f"{SUBSET_WORDS[ablation.subset]} {ablation.metric.label}"
     return Table(
         title=f"{grid.name}: effects, in points of {measure}",
         columns=filled(columns, rows),
@@ -40,7 +39,7 @@ def _row(ablation: Ablation, contrast: Contrast, effect: Effect | None, terms: i
             field: effect and getattr(effect, field)
             for field in ("estimate", "low", "high", "verdict", "adjusted_p")
         },
-        "_interval": [effect.low, effect.high] if effect and noise else None,
+        "_interval": effect and effect.interval,
         "detectable": noise and noise.detectable(terms),
         "comparisons": len(contrast.comparisons),
         "seed_variance": noise and noise.seed,
@@ -56,9 +55,8 @@ def _notes(ablation: Ablation, terms: int) -> Iterator[str]:
         yield f"A term that names a row is its difference from {ablation.grid.baseline}."
     if any(contrast.kind == "interaction" for contrast, _ in found):
         yield "A × B is how much more A is worth with B than without it."
-    noises = [e.noise for contrast, e in found if e.noise and contrast.kind != "interaction"]
-    if noises:
-        yield from _power(noises, terms, ablation.seeds)
+    if sensitivity := ablation.sensitivity:
+        yield from _power(sensitivity, ablation.seeds)
     elif ablation.warnings and found:
         yield "No verdicts: too little was learnt to compare these rows."
     elif ablation.seeds == 1:
@@ -71,18 +69,15 @@ def _notes(ablation: Ablation, terms: int) -> Iterator[str]:
             "No verdicts: these runs show nothing of the seed noise. Too few have finished, or "
             "their scores do not vary."
         )
-    undecided = [e for _, e in found if e.verdict is Verdict.CANNOT_TELL]
-    if any(e.low is not None and e.high is not None and e.low * e.high > 0 for e in undecided):
+    if any(effect.lost_to_holm for _, effect in found):
         yield (
             f"Verdicts allow for asking {terms} questions at once (Holm), so an interval can miss "
             "zero and still get none."
         )
 
 
-def _power(noises: Sequence[Noise], terms: int, seeds: int) -> Iterator[str]:
-    now = median(noise.detectable(terms) for noise in noises)
-    more_seeds = median(noise.with_twice_the_seeds(seeds).detectable(terms) for noise in noises)
-    more_images = median(noise.with_twice_the_images().detectable(terms) for noise in noises)
+def _power(sensitivity: Sensitivity, seeds: int) -> Iterator[str]:
+    now, more_seeds, more_images = sensitivity
     yield (
         f"This grid would detect an effect of about {now:.1f} points four times in five; "
         "“can't tell” does not rule out a smaller one."

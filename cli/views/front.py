@@ -8,14 +8,14 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from ...results.front import DEFAULT_AXES, Axis, Entry, on_front, shared_axes
-from ...results.published import BASELINES, FINAL_MODELS
-from ...results.standings import Measured
-from ...results.ties import SeedNoise
+from ...results.analysis.front import Axis, Entry, Front
+from ...results.analysis.leaderboard import Measured
+from ...results.analysis.learned import learned_fields
+from ...results.published.tables import BASELINES, FINAL_MODELS
 from ...search_spaces.recipe import Metric
-from .scatter import Point, Scatter
-from .table import LOADED, Column, Row, decimals, filled, note, plain_table
-from .words import PAPER_STYLE, Name, listed, millions, millions_as_printed
+from ..render.scatter import Point, Scatter
+from ..render.table import LOADED, Column, Row, decimals, filled, note, plain_table
+from ..render.words import PAPER_STYLE, Name, listed, millions, millions_as_printed
 
 WIDE = 110  # columns from which the plots stand side by side
 MOST_ROWS = 60  # in a terminal, unless the front alone has more
@@ -48,32 +48,30 @@ def front_columns(metric: Metric, *, published: bool = False) -> list[Column]:
     ]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class FrontView:
-    entries: Sequence[Entry]
-    metric: Metric
-    against: Axis | None
-    noise: SeedNoise | None = None
+    front: Front
     published: bool = False
 
-    @cached_property
-    def axes(self) -> list[Axis]:
-        return [self.against] if self.against else shared_axes(self.entries, DEFAULT_AXES)
+    @property
+    def entries(self) -> Sequence[Entry]:
+        return self.front.entries
 
-    @cached_property
-    def members(self) -> list[bool]:
-        return on_front(self.entries, self.axes)
+    @property
+    def metric(self) -> Metric:
+        return self.front.metric
 
     @property
     def front_words(self) -> str:
-        return f"the front of {listed([self.metric.label, *(axis.label for axis in self.axes)])}"
+        labels = [self.metric.label, *(axis.label for axis in self.front.axes)]
+        return f"the front of {listed(labels)}"
 
     @cached_property
     def rows(self) -> list[Row]:
         metrics = list(Metric)
         return [
             {
-                "architecture": entry.architecture and str(entry.architecture),
+                "architecture": entry.candidate and str(entry.candidate),
                 "paper": entry.paper,
                 "seeds": entry.seeds,
                 **{metric: entry.accuracies.get(metric) for metric in metrics},
@@ -83,36 +81,29 @@ class FrontView:
                 "on_front": member,
                 **(self._measured_fields(index, entry) if isinstance(entry, Measured) else {}),
             }
-            for index, (entry, member) in enumerate(zip(self.entries, self.members, strict=True))
+            for index, (entry, member) in enumerate(
+                zip(self.entries, self.front.members, strict=True)
+            )
         ]
 
     def _measured_fields(self, index: int, entry: Measured) -> Row:
-        ties = self._ties.get(index)
+        ties = self.front.ties.get(index)
         others = [other for other in ties or () if other != index]
         return {
             "end_to_end_fps": entry.end_to_end_fps,
             "over_limit": listed(axis.label for axis in entry.over) if entry.over else None,
-            "ties": ties and [str(self.entries[other].architecture) for other in others],
+            "ties": ties and [str(self.entries[other].candidate) for other in others],
             "_ties": f"{ties[0] + 1}–{ties[-1] + 1}" if ties and others else None,
             "pretrained": entry.pretrained,
-            "learned_den": dict(entry.learned_den),
-        }
-
-    @cached_property
-    def _ties(self) -> dict[int, list[int]]:
-        """For each member of the front, the members within noise of it, itself among them."""
-        if not (noise := self.noise):
-            return {}
-        members = {index: e for index, e in enumerate(self.entries) if self.members[index]}
-        return {
-            index: [other for other, theirs in members.items() if noise.ties(own, theirs)]
-            for index, own in members.items()
+            "input": entry.workload.input,
+            "epochs": entry.epochs,
+            **learned_fields(entry.learned),
         }
 
     @cached_property
     def shown(self) -> list[int]:
         """The front and the papers' configurations, and the most accurate of the rest."""
-        musts = [m or bool(e.paper) for e, m in zip(self.entries, self.members, strict=True)]
+        musts = [m or bool(e.paper) for e, m in zip(self.entries, self.front.members, strict=True)]
         first = sorted(range(len(musts)), key=lambda index: not musts[index])
         return sorted(first[: max(MOST_ROWS, sum(musts))])
 
@@ -155,11 +146,11 @@ class FrontView:
         for index in self.shown:
             entry, row = self.entries[index], rows[index]
             over = [Text(f"over: {row['over_limit']}", OVER_STYLE)] if row.get("over_limit") else []
-            names: list[RenderableType | None] = [Name(entry.architecture, entry.paper, *over)]
+            names: list[RenderableType | None] = [Name(entry.candidate, entry.paper, *over)]
             if self.published:
                 names = [entry.paper]
             elif paper_column:
-                names = [Name(entry.architecture, None, *over), entry.paper]
+                names = [Name(entry.candidate, None, *over), entry.paper]
             grid.add_row(
                 Text.assemble(f"{index + 1} ", self._mark(entry, row["on_front"])),
                 *names,
@@ -170,18 +161,18 @@ class FrontView:
 
     def _plots(self) -> list[Scatter]:
         """Parameters and FPS, with GFLOPs standing in where nothing has been timed."""
-        known = [axis for axis in Axis if any(entry.on(axis) for entry in self.entries)]
+        known = self.front.known_axes
         speed = Axis.FPS if Axis.FPS in known else Axis.GFLOPS
-        wanted = [self.against] if self.against else [Axis.PARAMS, speed]
+        wanted = [self.front.against] if self.front.against else [Axis.PARAMS, speed]
         return [self._plot(axis) for axis in wanted if axis in known]
 
     def _plot(self, axis: Axis) -> Scatter:
         points = []
-        members = on_front(self.entries, [axis])
+        members = self.front.along(axis).members
         for rank, (entry, member) in enumerate(zip(self.entries, members, strict=True), 1):
             if (cost := entry.on(axis)) is None:
                 continue
-            named = member or self.published or (entry.paper and entry.architecture in HEADLINERS)
+            named = member or self.published or (entry.paper and entry.candidate in HEADLINERS)
             labels = [label for label in (entry.paper, f"#{rank}") if label and named]
             mark, style = self._mark(entry, member)
             points.append(

@@ -4,30 +4,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from string import ascii_lowercase
 
-from ...results.ablation import Ablation
-from ...results.departures import departures
-from ...results.grid_rows import grid_rows
-from ...results.published import (
-    DATASETS,
-    NEU_DET,
-    dataset_of,
-    table_name,
-)
-from ...results.records import Status
+from ...results.analysis.ablation import Ablation
+from ...results.analysis.grid_rows import grid_rows
+from ...results.published.departures import departures
+from ...results.published.tables import DATASETS, NEU_DET, dataset_of, table_name
+from ...results.store.records import Status
 from ...search_spaces.grid import Grid
-from .front import cost_columns
-from .table import LOADED, Column, Row, Table, decimals, filled, signed
-from .words import (
+from ..render.table import LOADED, Column, Row, Table, decimals, filled, signed
+from ..render.words import (
     END_TO_END,
     PRETRAINED,
     SCORE_LABELS,
-    SIDE_WORDS,
+    SUBSET_WORDS,
     describe,
-    describe_den,
-    describe_speeds,
+    describe_frame_rates,
+    describe_learned,
     listed,
     millions_as_printed,
 )
+from .front import cost_columns
 
 _COSTS = {
     column.field: replace(column, best=max if column.field == "fps" else min)
@@ -42,7 +37,7 @@ def grid_table(ablation: Ablation) -> Table:
         for number, row in enumerate(grid_rows(ablation), 1)
     ]
     spread = f"mean ± SD over {ablation.seeds} seeds" if ablation.seeds > 1 else "one seed"
-    caption = [f"On {describe(protocol)}: {SIDE_WORDS[ablation.side]} split, {spread}."]
+    caption = [f"On {describe(protocol)}: {SUBSET_WORDS[ablation.subset]} split, {spread}."]
     if grid.published:
         caption += departures(grid.published, protocol)
     return Table(
@@ -56,7 +51,7 @@ def grid_table(ablation: Ablation) -> Table:
             "name": grid.name,
             "protocol": protocol.key,
             "data": protocol.data_name,
-            "split": ablation.side,
+            "split": ablation.subset,
             "metric": ablation.metric,
             "seeds": ablation.seeds,
         },
@@ -67,13 +62,13 @@ def class_tables(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Table]:
     """AP50 by class. The published figures are for NEU-DET's classes, so they stand apart."""
     if "ap50" not in ablation.grid.columns:
         return
-    model, field = Column("row", "model"), ablation.side.prefix + "ap50"
+    model, field = Column("row", "model"), ablation.subset.prefix + "ap50"
     columns = [
         Column((field, name), name, decimals(1), spread=(f"{field}_sd", name), best=max)
         for name in ablation.protocol.classes
     ]
     yield Table(
-        title=f"{ablation.grid.name}: {SIDE_WORDS[ablation.side]} AP50 by class",
+        title=f"{ablation.grid.name}: {SUBSET_WORDS[ablation.subset]} AP50 by class",
         columns=[model, *columns],
         rows=[row for row in rows if row["architecture"]],
         divisible=True,
@@ -90,7 +85,7 @@ def class_tables(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Table]:
 
 def _columns(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Column]:
     """The chosen metric comes first, so that the published figure is always beside it."""
-    grid, metric, prefix = ablation.grid, ablation.metric, ablation.side.prefix
+    grid, metric, prefix = ablation.grid, ablation.metric, ablation.subset.prefix
     if grid.is_ticked:
         yield Column("_label", "#")
         yield from (Column(("factors", name), name, tick=True) for name in grid.factors)
@@ -132,15 +127,13 @@ def _notes(ablation: Ablation, rows: Sequence[Row]) -> Iterator[str]:
         tables = grid.published_tables
         sources = (f"{table_name(*table)} ({DATASETS[dataset_of(*table)]})" for table in tables)
         yield f"Published figures are single runs, from {listed(sources)}."
-    if "fps" in grid.columns and ablation.speeds:
-        yield describe_speeds(ablation.speeds)
+    if "fps" in grid.columns and ablation.frame_rates:
+        yield describe_frame_rates(ablation.frame_rates, filter(None, (r["input"] for r in rows)))
     if any(row["end_to_end_fps"] for row in rows):
         yield END_TO_END
     if ablation.protocol.weights:
         yield PRETRAINED
-    for row in rows:
-        if row["learned_den"]:
-            yield f"Learned den of {row['row']}, from 0.9: {describe_den(row['learned_den'])}."
+    yield from describe_learned({f"{row['row']}:": row["_learned"] for row in rows})
     for mark, _, text in _remarks(grid):
         yield f"({mark}) {text}"
 

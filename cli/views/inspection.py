@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from ...results.inspection import Inspection, Rate, Threshold
-from .table import Row
+from ...results.metrics.thresholds import Inspection, Rate, Threshold
+from ..render.table import Row
 
 NO_GOOD_IMAGES = "These images include no defect-free one, so false rejects are unknown."
 

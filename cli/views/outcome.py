@@ -1,76 +1,76 @@
 """How a search ends: its pick, and how sure that is."""
 
 from collections.abc import Iterator
-from statistics import fmean, stdev
+from typing import TYPE_CHECKING
 
 from rich.console import Group
 from rich.text import Text
 
-from ...results.effects import Effect, Verdict
-from ...results.published import paper_name
-from ...results.records import Side
-from ...results.standings import Standings
-from ...results.trained import Trained
-from ...results.verdict import Outcome
-from ...search_spaces.architecture import Architecture
+from ...results.analysis.leaderboard import Leaderboard
+from ...results.analysis.outcome import Outcome
+from ...results.analysis.selection import Trained
+from ...results.published.tables import paper_name
+from ...results.stats.effects import Effect, Verdict
+from ...results.store.records import Subset
+from ...search_spaces.candidate import Candidate
+from ..render.table import Column, Row, Table, decimals, filled, signed
+from ..render.words import count, listed, out_of_time
 from .front import cost_columns
-from .standings import Section
-from .table import Column, Row, Table, decimals, filled, signed
-from .words import count, listed, out_of_time
+from .leaderboard import Ending
+
+if TYPE_CHECKING:  # The report shows a pick too, and needs no Optuna.
+    from ...nas.search.runner import SearchResult
 
 _VERDICTS = {Verdict.HELPS: "better", Verdict.HURTS: "worse", Verdict.CANNOT_TELL: "can't tell"}
 
 
-def conclusion(
-    outcome: Outcome | None, found: Standings, best: Trained | None, *, confirm: int, left: int
-) -> Section:
-    """`left` counts the runs that there was no time for."""
+def search_ending(result: "SearchResult") -> Ending:
+    found, outcome, best, fresh_seeds, left, _ = result
     ending = [out_of_time(left)] if left else []
     if outcome is None:
-        notes = [_why_no_pick(found, confirm, left), *ending]
-        return Section(notes, {"pick": None}, Group(*map(Text, notes)))
+        notes = [_why_no_pick(found, fresh_seeds, left), *ending]
+        return Ending(notes, {"pick": None}, Group(*map(Text, notes)))
     table = contestants_table(outcome, found)
-    headline = f"Pick: {outcome.pick}"
+    headline = f"Pick: {outcome.pick.candidate}"
     rest = [_test_score(outcome), *_to_export(outcome, best), *comparisons(outcome), *ending]
     facts = {"pick": _pick_fields(outcome, table), "contestants": table.records}
     view = Group(table, "", Text(headline, "bold green"), *map(Text, rest))
-    return Section([headline, *rest], facts, view, [table])
+    return Ending([headline, *rest], facts, view, [table])
 
 
 def _test_score(outcome: Outcome) -> str:
-    test, seeds = outcome.test, len(outcome.runs[outcome.pick])
+    test, seeds = outcome.test, outcome.contestants[outcome.pick.candidate].seeds
     interval = f" (95% interval {test.low:.1f} to {test.high:.1f})" if test.noise else ""
     return (
-        f"Its test {outcome.contest.metric.label} is {test.estimate:.1f}{interval}, "
+        f"Its test {outcome.confirmation.metric.label} is {test.estimate:.1f}{interval}, "
         f"over {count(seeds, 'fresh seed')}."
     )
 
 
 def _to_export(outcome: Outcome, best: Trained | None) -> Iterator[str]:
-    run, metric = outcome.run, outcome.contest.metric
-    is_best, own = best is not None and best.run.id == run.id, run.scores_on(Side.TEST).of(metric)
+    run, metric = outcome.pick.run, outcome.confirmation.metric
+    is_best, own = best is not None and best.run.id == run.id, run.scores_on(Subset.TEST).of(metric)
     yield (
         f"'fmsd export {'best' if is_best else run.id}' writes run {run.id}, its best seed on "
         f"validation. That run's own test {metric.label} is {own:.1f}."
     )
     if best and not is_best:
         yield (
-            f"'fmsd export best' writes run {best.run.id} of {best.run.architecture}, from outside "
+            f"'fmsd export best' writes run {best.run.id} of {best.run.candidate}, from outside "
             f"this confirmation: {best.reason_chosen}."
         )
 
 
 def comparisons(outcome: Outcome) -> Iterator[str]:
-    for rival in outcome.contest.rivals:
+    for rival in outcome.confirmation.rivals:
         name = f"{paper_name(rival) or rival}, the {_role(outcome, rival)}"
-        if rival == outcome.pick:
+        if rival == outcome.pick.candidate:
             yield f"It is {name}: no finalist did better."
         elif lead := outcome.leads.get(rival):
             yield _comparison(name, lead, outcome.comparisons)
         else:
             yield f"No run of {name}, has finished to compare it with."
-    undecided = [lead for lead in outcome.leads.values() if lead.verdict is Verdict.CANNOT_TELL]
-    if any(lead.low and lead.high and lead.low * lead.high > 0 for lead in undecided):
+    if any(lead.lost_to_holm for lead in outcome.leads.values()):
         yield (
             f"Verdicts allow for all {outcome.comparisons} possible comparisons (Holm), so an "
             "interval can miss zero and still get none."
@@ -90,7 +90,7 @@ def _comparison(name: str, lead: Effect, compared: int) -> str:
     return f"It {'beats' if lead.verdict is Verdict.HELPS else 'loses to'} {name}: {points}."
 
 
-def _why_no_pick(found: Standings, confirm: int, left: int) -> str:
+def _why_no_pick(found: Leaderboard, confirm: int, left: int) -> str:
     if found.entries and all(entry.over for entry in found.entries):
         return f"No pick: no finished run is shown to have {found.limits}."
     if found.entries and all(entry.learnt_nothing or entry.over for entry in found.entries):
@@ -102,26 +102,26 @@ def _why_no_pick(found: Standings, confirm: int, left: int) -> str:
     return "No pick: on the fresh seeds, every finalist failed or learnt nothing."
 
 
-def _role(outcome: Outcome, architecture: Architecture) -> str:
-    contest = outcome.contest
-    rivals = {contest.baseline: "baseline", contest.paper_model: "better paper model"}
-    return rivals.get(architecture, "finalist")
+def _role(outcome: Outcome, candidate: Candidate) -> str:
+    confirmation = outcome.confirmation
+    rivals = {confirmation.baseline: "baseline", confirmation.paper_model: "better paper model"}
+    return rivals.get(candidate, "finalist")
 
 
-def contestants_table(outcome: Outcome, found: Standings) -> Table:
-    metric, entries = outcome.contest.metric, {each.architecture: each for each in found.entries}
+def contestants_table(outcome: Outcome, found: Leaderboard) -> Table:
+    metric, entries = outcome.confirmation.metric, {each.candidate: each for each in found.entries}
     rows = []
-    for architecture, runs in outcome.runs.items():
-        scores, entry = [run.scores_on(Side.VAL).of(metric) for run in runs], entries[architecture]
-        role = "pick" if architecture == outcome.pick else _role(outcome, architecture)
+    for candidate, seeds, mean, sd in outcome.contestants.values():
+        entry = entries[candidate]
+        role = "pick" if candidate == outcome.pick.candidate else _role(outcome, candidate)
         rows.append(
             {
-                "architecture": str(architecture),
+                "architecture": str(candidate),
                 "role": role.removeprefix("better "),
-                "finalist": architecture in outcome.contest.finalists,
-                "seeds": len(runs),
-                metric: fmean(scores),
-                f"{metric}_sd": stdev(scores) if len(scores) > 1 else None,
+                "finalist": candidate in outcome.confirmation.finalists,
+                "seeds": seeds,
+                metric: mean,
+                f"{metric}_sd": sd,
                 **{
                     cost: getattr(entry, cost)
                     for cost in ("params", "gflops", "fps", "end_to_end_fps")
@@ -137,7 +137,7 @@ def contestants_table(outcome: Outcome, found: Standings) -> Table:
         Column("end_to_end_fps", "end to\nend", decimals(1)),
         Column("over_limit", "over"),
     ]
-    seeds = max(map(len, outcome.runs.values()))
+    seeds = max(each.seeds for each in outcome.contestants.values())
     if any(row["seeds"] != seeds for row in rows):
         columns.insert(2, Column("seeds", "seeds", str))
     return Table(
@@ -149,7 +149,7 @@ def contestants_table(outcome: Outcome, found: Standings) -> Table:
 
 def _pick_fields(outcome: Outcome, contestants: Table) -> Row:
     (row,) = (row for row in contestants.rows if row["role"] == "pick")
-    field, test = Side.TEST.prefix + outcome.contest.metric, outcome.test
+    field, test = Subset.TEST.prefix + outcome.confirmation.metric, outcome.test
     against = [
         {
             "architecture": str(rival),
@@ -164,9 +164,9 @@ def _pick_fields(outcome: Outcome, contestants: Table) -> Row:
     ]
     return {
         **row,
-        "id": outcome.run.id,
-        "run_test_map50": outcome.run.scores_on(Side.TEST).map50,
-        f"run_{field}": outcome.run.scores_on(Side.TEST).of(outcome.contest.metric),
+        "id": outcome.pick.run.id,
+        "run_test_map50": outcome.pick.run.scores_on(Subset.TEST).map50,
+        f"run_{field}": outcome.pick.run.scores_on(Subset.TEST).of(outcome.confirmation.metric),
         field: test.estimate,
         f"{field}_low": test.low,
         f"{field}_high": test.high,

@@ -1,50 +1,39 @@
 """What a training command is about to do."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from rich import filesize
 from rich.table import Table as RichTable
 
 from ...nas.devices import Devices, hardware_name
-from ...nas.experiment import Experiment
-from ...nas.pace import Pace
-from ...results.departures import departures, start_unlike_the_paper
-from ...results.published import paper_name
-from ...results.records import SYNTHETIC, Side
-from ...search_spaces.architecture import Architecture
-from .console import stderr
+from ...nas.execution.plan import DryRun, GridPlan, Plan, SearchPlan
+from ...results.published.departures import departures, start_unlike_the_paper
+from ...results.published.tables import paper_name
+from ...results.store.records import SYNTHETIC, Subset
+from ..render.console import stderr
+from ..render.table import Column, Table
+from ..render.words import count, describe, describe_recipe, duration, listed
 from .data import data_notes
-from .table import Column, Table
-from .words import count, describe, describe_recipe, duration, listed
-
-if TYPE_CHECKING:  # `fmsd train` must work without Optuna
-    from ...nas.tuning.campaign import Campaign
-    from ...nas.tuning.grids import GridRuns
-    from ...nas.tuning.search import SearchPlan
 
 Line = tuple[str, str]  # a heading, which may be empty, and its text
 
 
-def print_plan(
-    experiment: Experiment,
-    architectures: Iterable[Architecture],
-    work: Iterable[Line],
-    *,
-    at_once: int = 1,
-) -> None:
+def print_plan(plan: Plan, allowed: float | None) -> None:
+    """`allowed` is the time that the user gave."""
+    experiment = plan.experiment
     dataset, protocol = experiment.dataset, experiment.protocol
-    sides = " / ".join(f"{len(experiment.on(s)):,} {s}" for s in Side)
+    subsets = " / ".join(f"{len(experiment.on(s)):,} {s}" for s in Subset)
     generated = " (generated; use --data for your own)" if dataset.source == SYNTHETIC else ""
     lines = [
         ("Data", f"{dataset.name}{generated}: {count(len(dataset.classes), 'class', 'classes')}"),
-        ("", f"{sides} images"),
+        ("", f"{subsets} images"),
         *(("", line) for line in data_notes(dataset, experiment.split)),
         ("Recipe", describe_recipe(protocol)),
-        *(("", line) for line in _starts(experiment, architectures)),
-        ("Device", f"{_where(experiment.devices, at_once)}, {protocol.precision}"),
+        *(("", line) for line in _starts(plan)),
+        ("Device", f"{_where(experiment.devices, plan.at_once)}, {protocol.precision}"),
         ("Workspace", f"{experiment.workspace.root}, protocol {protocol.key}"),
-        *work,
+        *_work(plan),
+        *_time_and_disk(plan, allowed),
     ]
     grid = RichTable.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
@@ -54,80 +43,12 @@ def print_plan(
     stderr.print(grid, "")
 
 
-def print_grid_plan(plan: "GridRuns", allowed: float | None) -> None:
-    experiment, wanted, missing = plan.experiment, len(plan.wanted()), len(plan.missing())
-    sizes = (f"{grid.name} ({count(len(grid.architectures), 'network')})" for grid in plan.grids)
-    sources = filter(None, (grid.published for grid in plan.grids))
-    differences = (line for each in sources for line in departures(each, experiment.protocol))
-    at_once = experiment.devices.slots
-    work = [
-        ("Grid", f"{listed(sizes)}, with {count(plan.seeds, 'seed')}"),
-        *(("", line) for line in dict.fromkeys(differences)),
-        ("Runs", f"{missing} to train, {wanted - missing} to reuse"),
-        *time_and_disk(plan.pace, [missing], at_once=at_once, allowed=allowed),
-    ]
-    print_plan(experiment, (cell for cell, _ in plan.wanted()), work, at_once=at_once)
-
-
-def print_search_plan(campaign: "Campaign", plan: "SearchPlan", allowed: float | None) -> None:
-    search, confirming = campaign.search, campaign.confirmation_runs(plan)
-    at_once = search.experiment.devices.slots
-    proposed = f" (Optuna proposes {plan.to_propose} of them)" if plan.to_propose else ""
-    within = " within the limits" if search.limits.given else ""
-    exhausted = f"; the space holds no more{within}" if plan.exhausts_space else ""
-    work = [("Limits", str(search.limits))] if search.limits.given else []
-    if search.speeds.of_target:
-        work.append(("Target", f"{search.speeds.bench.runtime} on {search.speeds.bench.hardware}"))
-    work.append(
-        ("Runs", f"{plan.to_train} to train{proposed}, {len(plan.reused)} to reuse{exhausted}")
-    )
-    if confirming:
-        seeds = count(campaign.confirm, "fresh seed")
-        work.append(("", f"then up to {confirming} to confirm the finalists, on {seeds}"))
-    work += time_and_disk(
-        campaign.pace,
-        [plan.to_train, confirming],
-        at_once=at_once,
-        allowed=allowed,
-        may_stop=plan.to_propose // 2 if search.stops_early else 0,
-    )
-    bases = (Architecture(base=base) for base in search.space.bases)
-    print_plan(search.experiment, [*bases, *plan.queued], work, at_once=at_once)
-
-
-def time_and_disk(
-    pace: Pace | None,
-    stages: Sequence[int],
-    *,
-    at_once: int = 1,
-    allowed: float | None = None,
-    may_stop: int = 0,
-) -> list[Line]:
-    """`stages` counts the runs of each; `may_stop` those that may be left as checkpoints."""
-    if not sum(stages):
-        return []
-    if pace is None:
-        return [("Time", "estimated once the first epoch has run")]
-    seconds = sum(pace.seconds_for(runs, at_once) for runs in stages)
-    basis = "a few timed steps" if pace.from_timed_steps else "earlier runs"
-    time = f"about {duration(seconds)} if every run uses all its epochs, going by {basis}"
-    if allowed and allowed < seconds:
-        time += f"; it will do what fits in {duration(allowed)}"
-    disk = pace.disk_bytes(sum(stages), checkpoints=min(at_once, max(stages)) + may_stop)
-    return [("Time", time), ("Disk", f"about {filesize.decimal(int(disk), precision=1)}")]
-
-
-def dry_run_table(
-    plans: Sequence[tuple[Experiment, Sequence[tuple[Architecture, int]]]],
-    to_propose: int = 0,
-    *,
-    for_weights: bool = False,
-) -> Table:
-    """Each plan is an experiment with its runs, as (architecture, seed)."""
-    first = plans[0][0].protocol
+def dry_run_table(dry_run: DryRun) -> Table:
+    plans, to_propose = dry_run
     unnamed = f"Optuna will propose {to_propose} more as results come in."
+    settings = {"settings": plans[0].experiment.protocol.settings.model_dump()}
     return Table(
-        title=f"Planned runs on {listed(describe(each.protocol) for each, _ in plans)}",
+        title=f"Planned runs on {listed(describe(plan.experiment.protocol) for plan in plans)}",
         columns=[
             Column("architecture", "architecture"),
             Column("seed", "seed", str),
@@ -135,30 +56,71 @@ def dry_run_table(
         ],
         rows=[
             {
-                "architecture": str(architecture),
-                "paper": paper_name(architecture),
+                "architecture": str(candidate),
+                "paper": paper_name(candidate),
                 "seed": seed,
-                "cached": not experiment.to_train([(architecture, seed)], for_weights=for_weights),
-                "protocol": experiment.protocol.key,
+                "cached": (candidate, seed) not in plan.missing,
+                "protocol": plan.experiment.protocol.key,
             }
-            for experiment, runs in plans
-            for architecture, seed in runs
+            for plan in plans
+            for candidate, seed in plan.wanted
         ],
         notes=[unnamed] if to_propose else [],
-        facts={"to_propose": to_propose}
-        | ({"settings": first.settings.model_dump()} if len(plans) == 1 else {}),
+        facts={"to_propose": to_propose} | (settings if len(plans) == 1 else {}),
     )
 
 
-def _starts(experiment: Experiment, architectures: Iterable[Architecture]) -> Iterator[str]:
-    if unlike := start_unlike_the_paper(experiment.protocol):
+def _work(plan: Plan) -> Iterator[Line]:
+    if isinstance(plan, SearchPlan):
+        yield from _search_work(plan)
+        return
+    if isinstance(plan, GridPlan):
+        sizes = (f"{grid.name} ({count(len(grid.candidates), 'network')})" for grid in plan.grids)
+        yield "Grid", f"{listed(sizes)}, with {count(plan.seeds, 'seed')}"
+        sources = filter(None, (grid.published for grid in plan.grids))
+        lines = (line for each in sources for line in departures(each, plan.experiment.protocol))
+        yield from (("", line) for line in dict.fromkeys(lines))
+    yield "Runs", f"{len(plan.missing)} to train, {len(plan.wanted) - len(plan.missing)} to reuse"
+
+
+def _search_work(plan: SearchPlan) -> Iterator[Line]:
+    limits, target = plan.goal.limits, plan.goal.target
+    if limits.given:
+        yield "Limits", str(limits)
+    if target:
+        yield "Target", f"{target.runtime} on {target.hardware}"
+    proposed = f" (Optuna proposes {plan.to_propose} of them)" if plan.to_propose else ""
+    within = " within the limits" if limits.given else ""
+    exhausted = f"; the space holds no more{within}" if plan.exhausts_space else ""
+    yield "Runs", f"{plan.to_screen} to train{proposed}, {len(plan.reused)} to reuse{exhausted}"
+    if plan.to_confirm:
+        seeds = count(plan.fresh_seeds, "fresh seed")
+        yield "", f"then up to {plan.to_confirm} to confirm the finalists, on {seeds}"
+
+
+def _time_and_disk(plan: Plan, allowed: float | None) -> Iterator[Line]:
+    if not any(plan.phases):
+        return
+    if plan.estimate is None or (seconds := plan.seconds) is None:
+        yield "Time", "estimated once the first epoch has run"
+        return
+    basis = "a few timed steps" if plan.estimate.from_timed_steps else "earlier runs"
+    cut = f"; it will do what fits in {duration(allowed)}" if allowed and allowed < seconds else ""
+    yield (
+        "Time",
+        f"about {duration(seconds)} if every run uses all its epochs, going by {basis}{cut}",
+    )
+    yield "Disk", f"about {filesize.decimal(int(plan.disk_bytes), precision=1)}"
+
+
+def _starts(plan: Plan) -> Iterator[str]:
+    if unlike := start_unlike_the_paper(plan.experiment.protocol):
         yield unlike
-    pretrained = experiment.pretrained
-    for architecture in dict.fromkeys(architectures) if pretrained.key else ():
-        if pretrained.is_at_hand(architecture.base):
-            yield f"{pretrained.start_of(architecture)[1]:4.0%} of {architecture} is loaded"
+    for candidate, share in plan.shares_loaded().items():
+        if share is None:
+            yield f"The weights for {candidate} are downloaded when it starts"
         else:
-            yield f"The weights for {architecture} are downloaded when it starts"
+            yield f"{share:4.0%} of {candidate} is loaded"
 
 
 def _where(devices: Devices, at_once: int) -> str:

@@ -5,20 +5,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...nas.deployment.predict import Prediction
-from .table import Column, Row, Table, decimals
-from .words import count, listed
+import typer
+
+from ...nas.deployment.predict import CSV_TABLE, JSON_TABLE, Prediction, PredictResult
+from ...results.store.files import write
+from ..render.console import BAD_INPUT
+from ..render.formats import Format, as_csv, as_json, emit
+from ..render.table import Column, Row, Table, decimals
+from ..render.words import count, listed
 
 _BOX_FIELDS = ("class", "confidence", "left", "top", "right", "bottom")
 
 
-def images_table(
-    found: Sequence[Prediction],
-    classes: Sequence[str],
-    threshold: float,
-    folder: Path,
-    skipped: Counter[str],
-) -> Table:
+def print_predictions(result: PredictResult, folder: Path, output: Format) -> None:
+    by_image = _images_table(result, folder)
+    by_box = _boxes_table(by_image)
+    write(folder / JSON_TABLE, as_json(by_image).encode())
+    write(folder / CSV_TABLE, as_csv(by_box).encode("utf-8-sig", "backslashreplace"))
+    emit(by_box if output is Format.CSV else by_image, output)
+    if any(each.cause for each in result.predictions):
+        raise typer.Exit(BAD_INPUT)
+
+
+def _images_table(result: PredictResult, folder: Path) -> Table:
+    found, classes, threshold, skipped, warnings = result
     verdicts = Counter(each.verdict for each in found)
     tally = listed(f"{number:,} {verdict}" for verdict, number in sorted(verdicts.items()))
     others = ", ".join(f"{number:,} {kind}" for kind, number in skipped.items())
@@ -37,11 +47,12 @@ def images_table(
             f"NG is any detection with a confidence above {threshold:g}.",
             f"Pictures, predictions.json and predictions.csv are in {folder}",
         ],
+        warnings=warnings,
         facts={"threshold": threshold, "folder": str(folder), "skipped": skipped},
     )
 
 
-def boxes_table(by_image: Table) -> Table:
+def _boxes_table(by_image: Table) -> Table:
     """A row for each box, and an empty one for an image that has none."""
     rows = [
         {name: row[name] for name in ("image", "verdict", "width", "height")} | box

@@ -2,13 +2,19 @@
 
 from rich.console import Group, RenderableType
 
-from ...results.front import Axis
-from ...results.published import COMPARISON_TABLES, DATASETS, FPS_METHODS, dataset_of, table_name
-from ...results.standings import published_standings
+from ...results.analysis.front import Axis, Front
+from ...results.analysis.leaderboard import published_leaderboard
+from ...results.published.tables import (
+    COMPARISON_TABLES,
+    DATASETS,
+    FPS_METHODS,
+    dataset_of,
+    table_name,
+)
 from ...search_spaces.recipe import Metric
-from .formats import Format, emit
+from ..render.formats import Format, emit
+from ..render.table import Column, Row, Table, heading, note
 from .front import FrontView, front_columns
-from .table import Column, Row, Table, heading, note
 
 _CAUTION = (
     "These figures are as published, from one run each; fmsd measured none of them. "
@@ -22,13 +28,13 @@ def print_published(metric: Metric, against: Axis | None, output: Format) -> Non
     view: list[RenderableType] = []
     for paper, number in COMPARISON_TABLES:
         source, dataset = table_name(paper, number), dataset_of(paper, number)
-        entries = published_standings(paper, number, metric)
+        entries = published_leaderboard(paper, number, metric)
         if not entries or (against and entries[0].on(against) is None):
             notes.append(
                 f"{source} gives no {against.label if entries and against else metric.label}."
             )
             continue
-        front = FrontView(entries=entries, metric=metric, against=against, published=True)
+        front = FrontView(Front(entries=entries, metric=metric, against=against), published=True)
         rows += [
             {"source": source, "dataset": dataset, **row, "published": True} for row in front.rows
         ]

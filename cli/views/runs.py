@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from rich.console import Group, RenderableType
 
-from ...results.learning import learning_warnings
-from ...results.records import Protocol, Run, Scores, Side
-from ...results.run_rows import run_row
+from ...results.analysis.run_rows import run_row
+from ...results.analysis.warnings import learning_warnings
+from ...results.store.records import Protocol, Run, Scores, Subset
 from ...search_spaces.recipe import Metric
-from .table import Column, Table, decimals
-from .words import SCORE_LABELS, describe, describe_den
+from ..render.table import Column, Table, decimals
+from ..render.words import SCORE_LABELS, describe, describe_learned
 
 
 def runs_table(runs: list[Run], protocol: Protocol, metric: Metric) -> Table:
@@ -46,8 +46,8 @@ def run_columns(metric: Metric) -> list[Column]:
 def scores_table(run: Run, protocol: Protocol) -> Table:
     """One run, with every score on both held-out sides."""
     figures = [
-        Column(side.prefix + name, f"{side} {header}", decimals(1))
-        for side in (Side.VAL, Side.TEST)
+        Column(subset.prefix + name, f"{subset} {header}", decimals(1))
+        for subset in (Subset.VAL, Subset.TEST)
         for name, header in SCORE_LABELS.items()
     ]
     table = runs_table([run], protocol, Metric.MAP50)
@@ -56,7 +56,7 @@ def scores_table(run: Run, protocol: Protocol) -> Table:
 
 def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> RenderableType:
     overall = Table(
-        title=f"{run.architecture}, seed {run.seed}, on {describe(protocol)}",
+        title=f"{run.candidate}, seed {run.seed}, on {describe(protocol, run.candidate)}",
         columns=[
             Column("split", "split"),
             *(Column(name, header, decimals(1)) for name, header in SCORE_LABELS.items()),
@@ -64,11 +64,7 @@ def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> Rend
         rows=[{"split": "validation", **vars(val)}, {"split": "test", **vars(test)}],
         notes=[
             f"Run {run.id}, at its best epoch on validation: {run.best_epoch} of {run.epochs}.",
-            *(
-                [f"Learned den, from 0.9: {describe_den(run.learned_den)}."]
-                if run.learned_den
-                else []
-            ),
+            *describe_learned({"": run.learned}),
         ],
     )
     columns = {

@@ -1,13 +1,1 @@
-"""The papers' blocks, as plain torch modules, and users' own.
-
-A module that trains in one form and deploys in another has a `fold()` method, which returns the
-module that takes its place.
-"""
-
-from torch import nn
-
-
-def fold_within(network: nn.Module) -> None:
-    for name, module in list(network.named_modules()):
-        if fold := getattr(type(module), "fold", None):
-            network.set_submodule(name, fold(module))
+"""The papers' blocks, neck parts and heads as plain torch modules, and users' own."""

@@ -26,7 +26,7 @@ class ZeroConv(nn.Conv2d):
 
 
 class CFC(nn.Module):
-    """Lets every position of P5 attend to a pyramid of pooled context. Halves the channels."""
+    """Lets each position of a deep map attend to pooled context. Halves the channels."""
 
     def __init__(self, in_channels: int) -> None:
         super().__init__()
@@ -49,7 +49,7 @@ class CFC(nn.Module):
 
 
 class SFC(nn.Module):
-    """Fuses P3 with a deep map, after shifting and gating each so that they line up."""
+    """Fuses a fine map with a deep one, after shifting and gating each so that they line up."""
 
     def __init__(self, channels: int, deep_channels: int) -> None:
         super().__init__()

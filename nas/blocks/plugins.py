@@ -1,7 +1,6 @@
 """Users' own blocks: one Python file, with `@block` on a torch module."""
 
 import ast
-import copy
 import inspect
 import re
 import sys
@@ -13,34 +12,33 @@ from functools import cache
 from os import PathLike
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
-import torch
-from torch import nn
-
-from ...results.records import fingerprint
-from ...search_spaces.architecture import CALIBRATIONS, HEADS
+from ...results.store.keys import fingerprint
+from ...search_spaces.components import ComponentType, Kind, Value
 from ...search_spaces.errors import InputError
-from . import fold_within
-from .registry import BLOCKS, BUILT_IN, BlockType
+from ...search_spaces.registry import BUILT_IN, register_plugins
+from ...search_spaces.slots import PLAIN, SHAPE_SLOTS, STOCK_HEAD
 
 _NAME = "fmsd_block_name"
 _MODULE = "fmsd_plugin_"
-_TRIAL_SIZES = ((20, 20), (5, 7))
 _TRUTHS = {"true": True, "false": False}
 
-Maker = TypeVar("Maker", bound=Callable[..., nn.Module])
+if TYPE_CHECKING:  # `fmsd list` must answer at once where there is no plug-in.
+    from torch import nn
+
+Maker = TypeVar("Maker", bound=Callable[..., "nn.Module"])
 
 
 def block(name: str) -> Callable[[Maker], Maker]:
-    """Give a module its name in architectures.
+    """Give a module its name in candidates.
 
     It is built as `Module(channels)`, or as `Module(channels, value)` for `name:value`, and must
     return a tensor of the shape that it is given.
     """
     if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_-]*", name)):
         raise ValueError('Write @block("name"), with lower-case letters, digits, - and _')
-    if name in (*BUILT_IN, *CALIBRATIONS, *HEADS, "none"):
+    if name in (*(each.name for each in BUILT_IN), *SHAPE_SLOTS, PLAIN, STOCK_HEAD, "none"):
         raise ValueError(f"'{name}' is one of fmsd's own names")
 
     def named(maker: Maker) -> Maker:
@@ -68,7 +66,7 @@ class Plugin:
             return fingerprint(ast.unparse(ast.parse(self.source, self.path)))
 
     @cache  # noqa: B019  (a process sees few plug-ins)
-    def blocks(self) -> dict[str, BlockType]:
+    def blocks(self) -> dict[str, ComponentType]:
         """This runs the file."""
         module = ModuleType(_MODULE + self.revision)
         module.__file__, sys.modules[module.__name__] = self.path, module
@@ -86,11 +84,13 @@ class Plugin:
             raise InputError(f'{self.path} has no block. Put @block("name") above a torch module.')
         return found
 
-    def _block_type(self, maker: Callable[..., nn.Module]) -> BlockType:
-        def make(channels: int, value: str | None) -> nn.Module:
+    def _block_type(self, maker: Callable[..., "nn.Module"]) -> ComponentType:
+        from .contract import check_block
+
+        def build(channels: int, *value: str) -> "nn.Module":
             with self._blamed():
-                module = maker(channels, *([] if value is None else [_typed(value)]))
-                _try_out(module, channels)
+                module = maker(channels, *map(_typed, value))
+                check_block(module, channels)
             return module
 
         parameters = list(inspect.signature(maker).parameters.values())
@@ -98,10 +98,12 @@ class Plugin:
             raise InputError(
                 f"{self.path}: {maker.__name__} must take its number of channels first."
             )
-        return BlockType(
+        return ComponentType(
+            name=getattr(maker, _NAME),
+            kind=Kind.BLOCK,
             summary=(maker.__doc__ or f"From {self.path}").strip().splitlines()[0],
-            make=make,
-            value_pattern=".*" if parameters[1:] else "",
+            builder=build,
+            value=Value() if parameters[1:] else None,
             revision=self.revision,
         )
 
@@ -128,16 +130,15 @@ def load_plugins(files: Sequence[str | PathLike[str]] | None) -> list[Plugin]:
 
 def use_plugins(plugins: Sequence[Plugin]) -> None:
     """Make their blocks, and no earlier plug-in's, known here."""
-    found: dict[str, BlockType] = {}
+    found: dict[str, ComponentType] = {}
     for plugin in plugins:
         for name, each in plugin.blocks().items():
             if found.setdefault(name, each).revision != each.revision:
                 raise InputError(f"Two plug-ins have a block called '{name}'. Rename one.")
-    BLOCKS.clear()
-    BLOCKS.update(BUILT_IN | found)
+    register_plugins(found.values())
 
 
-def extends_ultralytics(module: nn.Module) -> bool:
+def extends_ultralytics(module: object) -> bool:
     """Whether it is of a plug-in's subclass of one of Ultralytics' modules."""
     own, *inherited = (each.__module__ for each in type(module).__mro__)
     return own.startswith(_MODULE) and any(each.startswith("ultralytics") for each in inherited)
@@ -145,17 +146,3 @@ def extends_ultralytics(module: nn.Module) -> bool:
 
 def _typed(value: str) -> object:
     return _TRUTHS.get(value, value) if value.isalpha() else ast.literal_eval(value)
-
-
-@torch.no_grad()
-def _try_out(module: nn.Module, channels: int) -> None:
-    name, trial = type(module).__name__, nn.Sequential(copy.deepcopy(module)).eval()
-    fold_within(folded := copy.deepcopy(trial))
-    for size in _TRIAL_SIZES:
-        given = torch.rand(2, channels, *size)
-        returned = trial(given.clone())
-        if getattr(returned, "shape", None) != given.shape:
-            found = tuple(returned.shape) if torch.is_tensor(returned) else type(returned).__name__
-            raise ValueError(f"{name} must keep the shape {tuple(given.shape)}, not {found}")
-        if not torch.allclose(folded(given), returned, rtol=1e-3, atol=1e-3):
-            raise ValueError(f"{name} must give the same output in eval mode, folded or not")

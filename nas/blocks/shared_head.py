@@ -1,10 +1,11 @@
-"""LSCD and LSDECD: heads whose convolutions are shared by all three levels.
+"""LSCD and LSDECD: heads whose convolutions are shared by all levels.
 
 Decoding, DFL and the loss are the stock head's.
 """
 
 import math
 from collections.abc import Sequence
+from statistics import median
 from typing import Any
 
 import torch
@@ -13,13 +14,12 @@ from ultralytics.nn.modules import Detect
 
 from .deconv import DEConv
 
-WIDTH = 64
+CHANNELS = 64
 NORM_GROUPS = 16
-PRIOR_STRIDE = 16
 
 
 def _normed(conv: nn.Module) -> nn.Sequential:
-    return nn.Sequential(conv, nn.GroupNorm(NORM_GROUPS, WIDTH), nn.SiLU())
+    return nn.Sequential(conv, nn.GroupNorm(NORM_GROUPS, CHANNELS), nn.SiLU())
 
 
 class LSCD(Detect):
@@ -27,15 +27,15 @@ class LSCD(Detect):
         super().__init__(nc, ch=tuple(ch))
         self.register_module("cv2", None)  # the stock branches, one for each level
         self.register_module("cv3", None)
-        self.stems = nn.ModuleList(_normed(nn.Conv2d(c, WIDTH, 1, bias=False)) for c in ch)
+        self.stems = nn.ModuleList(_normed(nn.Conv2d(c, CHANNELS, 1, bias=False)) for c in ch)
         self.shared = nn.Sequential(_normed(self.shared_conv()), _normed(self.shared_conv()))
-        self.box = nn.Conv2d(WIDTH, 4 * self.reg_max, 1)
-        self.score = nn.Conv2d(WIDTH, nc, 1)
+        self.box = nn.Conv2d(CHANNELS, 4 * self.reg_max, 1)
+        self.score = nn.Conv2d(CHANNELS, nc, 1)
         self.scales = nn.Parameter(torch.ones(len(ch)))
 
     @staticmethod
     def shared_conv() -> nn.Module:
-        return nn.Conv2d(WIDTH, WIDTH, 3, padding=1, bias=False)
+        return nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1, bias=False)
 
     def forward_head(
         self, x: list[Tensor], box_head: nn.Module | None = None, cls_head: nn.Module | None = None
@@ -47,7 +47,7 @@ class LSCD(Detect):
 
     def bias_init(self) -> None:
         """The stock priors of the middle level: five objects in a 640-pixel image."""
-        prior = 5 / self.nc / (640 / PRIOR_STRIDE) ** 2
+        prior = 5 / self.nc / (640 / median(self.stride.tolist())) ** 2
         nn.init.constant_(self.box.get_parameter("bias"), 2.0)
         nn.init.constant_(self.score.get_parameter("bias"), math.log(prior))
 
@@ -55,4 +55,4 @@ class LSCD(Detect):
 class LSDECD(LSCD):
     @staticmethod
     def shared_conv() -> nn.Module:
-        return DEConv(WIDTH)
+        return DEConv(CHANNELS)

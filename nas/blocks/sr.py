@@ -9,10 +9,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from ultralytics.nn.modules import Bottleneck
+from ultralytics.nn.modules import Bottleneck, Conv
+
+from ...search_spaces.registry import learnable_values
 
 LEARN = "learn"
-LEARNED_DEN_START = 0.9
+LEARNED_DEN_START = float(learnable_values()["den"].default or 1)
 
 
 class Mask(nn.Module):
@@ -26,6 +28,10 @@ class Mask(nn.Module):
             self.den = nn.Parameter(torch.tensor(den))
         else:
             self.register_buffer("den", torch.tensor(den), persistent=False)
+
+    @property
+    def learned_value(self) -> float | None:
+        return self.den.item() if isinstance(self.den, nn.Parameter) else None
 
     def forward(self) -> Tensor:
         side = torch.stack([self.den, torch.ones_like(self.den), self.den])
@@ -46,10 +52,9 @@ class SRConv(nn.Conv2d):
         return plain
 
 
-def reweight(bottlenecks: Sequence[Bottleneck], value: str | None) -> None:
-    """Put SR into both convolutions of each."""
-    learn = value == LEARN
-    mask = Mask(LEARNED_DEN_START if learn else float(str(value)), learn=learn)
-    for bottleneck in bottlenecks:
-        for unit in (bottleneck.cv1, bottleneck.cv2):
+def reweight(bottlenecks: Sequence[Bottleneck], den: str) -> None:
+    """Put SR into their plain 3×3 convolutions. In most bases, each has two."""
+    mask = Mask(LEARNED_DEN_START if den == LEARN else float(den), learn=den == LEARN)
+    for unit in (unit for bottleneck in bottlenecks for unit in (bottleneck.cv1, bottleneck.cv2)):
+        if isinstance(unit, Conv) and unit.conv.kernel_size == (3, 3):
             unit.conv = SRConv(unit.conv.in_channels, unit.conv.out_channels, mask)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...results.records import PixelRange, Side, Split, fingerprint
+from ...results.store.keys import fingerprint
+from ...results.store.records import PixelRange, Split, Subset
 from .images import Picture
-from .labels import precedence
+from .readers.raw_labels import precedence
 
 SMALL_DEFECT_PERCENTILE = 10
 
@@ -38,7 +39,7 @@ class Box(NamedTuple):
 class Sample:
     picture: Picture
     boxes: tuple[Box, ...]
-    given_side: Side | None = None
+    given_subset: Subset | None = None
     copy: int = 0  # how many files with the same bytes come before it
 
     @property
@@ -60,7 +61,7 @@ class Dataset:
     def __post_init__(self) -> None:
         # Ordered by content, so that renaming or moving files changes no result.
         def by_content(sample: Sample) -> tuple[str, tuple[Box, ...], int]:
-            return sample.picture.digest, sample.boxes, precedence(sample.given_side)
+            return sample.picture.digest, sample.boxes, precedence(sample.given_subset)
 
         seen: Counter[str] = Counter()
         numbered = []
@@ -86,8 +87,8 @@ class Dataset:
         source = Path(self.source)
         return source.parent if source.is_file() else source
 
-    def on(self, split: Split, side: Side) -> list[Sample]:
-        return [sample for sample in self.samples if split.sides.get(sample.key) == side]
+    def on(self, split: Split, subset: Subset) -> list[Sample]:
+        return [sample for sample in self.samples if split.subsets.get(sample.key) == subset]
 
     def boxes_per_class(self, samples: Iterable[Sample]) -> dict[str, int]:
         counts = Counter(box.label for sample in samples for box in sample.boxes)

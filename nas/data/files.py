@@ -11,19 +11,19 @@ from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 from urllib.parse import unquote
 
-from ...results.outputs import is_signed
-from ...results.records import Side
-from ...results.workspace import is_workspace
+from ...results.store.outputs import is_signed
+from ...results.store.records import Subset
+from ...results.store.workspace import is_workspace
 from ...search_spaces.errors import InputError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
 PICTURE_SIGNATURE = b"Drawn by fmsd"  # in the header of every picture that fmsd writes
 PREDICTION_SUFFIX = ".boxes.jpg"
 _LITTER = {"__macosx", "@eadir", "#recycle", "$recycle.bin", "system volume information"}
-_SIDE_WORDS = {
-    Side.TRAIN: "train|training|trainval",
-    Side.VAL: "val|valid|validation",
-    Side.TEST: "test|testing",
+_SUBSET_WORDS = {
+    Subset.TRAIN: "train|training|trainval",
+    Subset.VAL: "val|valid|validation",
+    Subset.TEST: "test|testing",
 }
 
 
@@ -60,21 +60,21 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         yield from _walk(path, (*above, real)) if entry.is_dir() else [path]
 
 
-def side_of_folder(folders: Iterable[str]) -> Side | None:
+def subset_of_folder(folders: Iterable[str]) -> Subset | None:
     """By the first that is called `train`, `val2017` or `obj_test_data`, say."""
-    return _side(r"(obj_)?({})(\d{{4}}|_data|[_-]?set|[_-]images)?", folders)
+    return _subset(r"(obj_)?({})(\d{{4}}|_data|[_-]?set|[_-]images)?", folders)
 
 
-def side_of_file(file: Path) -> Side | None:
+def subset_of_file(file: Path) -> Subset | None:
     """By a word in its name, as in `instances_val2017.json`."""
-    return _side(r"({})(\d{{4}})?", re.split(r"[\W_]+", file.stem))
+    return _subset(r"({})(\d{{4}})?", re.split(r"[\W_]+", file.stem))
 
 
-def _side(pattern: str, names: Iterable[str]) -> Side | None:
+def _subset(pattern: str, names: Iterable[str]) -> Subset | None:
     for name in names:
-        for side, words in _SIDE_WORDS.items():
+        for subset, words in _SUBSET_WORDS.items():
             if re.fullmatch(pattern.format(words), name.lower()):
-                return side
+                return subset
     return None
 
 
@@ -116,7 +116,7 @@ class Images:
     def all(self) -> list[Path]:
         return files_under(self.root, IMAGE_SUFFIXES)
 
-    def find(self, written: str, roots: Sequence[Path], side: Side | None) -> Path | None:
+    def find(self, written: str, roots: Sequence[Path], subset: Subset | None) -> Path | None:
         """Where the path leads, or else the image of that name whose folders match it best."""
         for root in roots:
             if os.path.isfile(path := root / written.replace("\\", "/")):  # noqa: PTH113
@@ -130,17 +130,17 @@ class Images:
         def fit(image: Path) -> tuple[int, bool, bool]:
             own = [loosely(part) for part in reversed(image.parent.parts)]
             shared = shared_start(own, folders[::-1])
-            return shared, self.side_of(image) == side, image.is_relative_to(roots[0])
+            return shared, self.subset_of(image) == subset, image.is_relative_to(roots[0])
 
         best = the_best({each: fit(each) for each in namesakes})
         if len(best) > 1:
             raise InputError(f"'{written}' could be {best[0]} or {best[1]}. Write its folder too.")
-        is_of_other_side = best and side and self.side_of(best[0]) not in (side, None)
-        return best[0] if best and not (is_of_other_side and side in self._sides) else None
+        is_of_other_subset = best and subset and self.subset_of(best[0]) not in (subset, None)
+        return best[0] if best and not (is_of_other_subset and subset in self._subsets) else None
 
-    def side_of(self, file: Path) -> Side | None:
+    def subset_of(self, file: Path) -> Subset | None:
         inside = file.is_relative_to(self.root)
-        return side_of_folder(file.parent.relative_to(self.root).parts) if inside else None
+        return subset_of_folder(file.parent.relative_to(self.root).parts) if inside else None
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
@@ -154,8 +154,8 @@ class Images:
         return {loosely(image.parent.name) for image in self.all}
 
     @cached_property
-    def _sides(self) -> set[Side | None]:
-        return set(map(self.side_of, self.all))
+    def _subsets(self) -> set[Subset | None]:
+        return set(map(self.subset_of, self.all))
 
 
 def the_best(fits: dict[Path, tuple[int, ...]]) -> list[Path]:

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from ...results.records import PixelRange
+from ...results.store.records import PixelRange
 from ...search_spaces.errors import InputError
 
 MAX_PIXELS = 160_000_000
@@ -25,7 +25,6 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 _WHITE_OF_12_BITS, _WHITE_OF_14_BITS = 2**12 - 1, 2**14 - 1
 _LEAST_CONTRAST = 1 / 8  # Values that span less of the camera's scale are stretched to fill it.
 _MARGIN = 1 / 8  # of a stretched span, left free at each end for later images
-_DARKEST = 1 / 4  # of the darkest training image's peak; two bits fewer give this
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd metadata, and of sizes within our limit
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
@@ -44,6 +43,14 @@ class Picture:
     decode: Callable[[], Pixels]
 
 
+class Values(NamedTuple):
+    """Of an image with more than 8 bits a channel, without its stuck pixels."""
+
+    low: float
+    median: float
+    peak: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Photo:
     """What an image file says of itself."""
@@ -55,8 +62,7 @@ class Photo:
     orientation: int  # EXIF's, where 1 is upright already
     has_alpha: bool
     frames: int
-    # Its lowest and highest value but for stuck pixels, if it has more than 8 bits a channel.
-    extremes: tuple[float, float] | None
+    values: Values | None
 
     @classmethod
     def inspect(cls, path: Path) -> Self:
@@ -78,7 +84,7 @@ class Photo:
                 has_alpha=image.has_transparency_data,
                 # A JPEG's further frames are previews.
                 frames=1 if image.format == "MPO" else getattr(image, "n_frames", 1),
-                extremes=_extremes(_deep_values(path)) if is_deep else None,
+                values=_summarised(_deep_values(path)) if is_deep else None,
             )
 
     @property
@@ -87,32 +93,31 @@ class Photo:
 
     def white(self, scale: PixelRange) -> float:
         """The value that becomes 255: the lowest white level that holds the image, if any does."""
-        _, peak = self.extremes or (0, 0)
+        peak = self.values.peak if self.values else 0
         return next((w for w in scale.white_levels if peak <= w), scale.white_levels[-1])
 
     def check_fits(self, scale: PixelRange) -> None:
         """Refuse values unlike a model's training images. It could see a blank and pass it."""
-        if self.extremes is None:
+        if self.values is None:
             return
-        (low, peak), black = self.extremes, scale.black_level
+        (low, median, peak), black, usual = self.values, scale.black_level, scale.lowest_median
         if not scale.white_levels:
             cause = "more than 8 bits a channel, but the model's images had 8"
-        elif peak > (white := scale.white_levels[-1]) or low < black:
+        # A model of format 1 has no median, and trained with negative values taken as black.
+        elif peak > (white := scale.white_levels[-1]) or (low < black and usual is not None):
             cause = (
                 f"values from {low:,g} to {peak:,g}, but the model's images lay between "
                 f"{black:,g} and {white:,g}"
             )
-        elif scale.lowest_peak and peak - black < _DARKEST * (scale.lowest_peak - black):
-            cause = (
-                f"values up to {peak:,g}, but the darkest of the model's images reached "
-                f"{scale.lowest_peak:,g}"
-            )
+        # It would fit in two bits fewer, and its background is far darker than any in training.
+        elif usual and 4 * (peak - black) <= white - black and 2 * (median - black) < usual - black:
+            cause = f"a median of {median:,g}, but the darkest of the model's images had {usual:,g}"
         else:
             return
         raise InputError(f"{self.path} has {cause}. Scale it as they were.")
 
     def picture(self, scale: PixelRange) -> Picture:
-        if self.extremes is None:
+        if self.values is None:
             decode = partial(_decode, self.path)
         else:
             decode = partial(_decode_deep, self.path, scale.black_level, self.white(scale))
@@ -122,14 +127,14 @@ class Photo:
 
 def pixel_range(photos: Iterable[Photo]) -> PixelRange:
     """One scale for all the deep images, or an image's brightness would depend on its defects."""
-    if not (extremes := [photo.extremes for photo in photos if photo.extremes]):
+    if not (values := [photo.values for photo in photos if photo.values]):
         return PixelRange()
-    lows, peaks = zip(*extremes, strict=True)
+    lows, medians, peaks = zip(*values, strict=True)
     low, span, whites = min(lows), max(peaks) - min(lows), _full_scales(peaks)
     if low < 0 or 0 < span < _LEAST_CONTRAST * whites[-1]:
         black, white = low - _MARGIN * span, low + (1 + _MARGIN) * span
-        return PixelRange(black_level=black, white_levels=(white,), lowest_peak=min(peaks))
-    return PixelRange(white_levels=whites, lowest_peak=min(peaks))
+        return PixelRange(black_level=black, white_levels=(white,), lowest_median=min(medians))
+    return PixelRange(white_levels=whites, lowest_median=min(medians))
 
 
 def _full_scales(peaks: Iterable[float]) -> tuple[int, ...]:
@@ -144,12 +149,12 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _extremes(values: NDArray[np.number]) -> tuple[float, float]:
+def _summarised(values: NDArray[np.number]) -> Values:
     if not (valid := values[_is_measured(values)]).size:
-        return 0, 0
+        return Values(0, 0, 0)
     skipped = min(_HOT_PIXELS, valid.size // 100)
-    low, peak = np.partition(valid, [skipped, -1 - skipped])[[skipped, -1 - skipped]]
-    return float(low), float(peak)
+    ranks = [skipped, valid.size // 2, valid.size - 1 - skipped]
+    return Values(*map(float, np.partition(valid, ranks)[ranks]))
 
 
 def _is_measured(values: NDArray[Any]) -> NDArray[np.bool_]:

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ...results.evaluation import Floats
-from ...results.records import SYNTHETIC
+from ...results.metrics.matching import Floats
+from ...results.store.records import SYNTHETIC
 from .dataset import Box, Dataset, Sample
 from .images import Picture, digest
 

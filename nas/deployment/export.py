@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ...results.evaluation import Evaluation
-from ...results.inspection import Inspection
-from ...results.metrics import score
-from ...results.records import Scores, Side
-from ...results.storage import write
-from ...results.trained import Trained
-from ..data.progress import Track
+from ...results.analysis.selection import Trained
+from ...results.metrics.average_precision import score
+from ...results.metrics.matching import Evaluation
+from ...results.metrics.thresholds import Inspection
+from ...results.store.files import write
+from ...results.store.outputs import check_output
+from ...results.store.records import Scores, Subset
+from ..data.parallel import Track
 from .held_out import pictures_of, training_data
 from .onnx_file import exported, open_exported
 
@@ -37,25 +38,27 @@ class Export:
 
 
 def export_run(
-    trained: Trained, path: Path, *, min_recall: float | None, data: str | None, track: Track
+    trained: Trained, path: Path | None, *, min_recall: float | None, data: str | None, track: Track
 ) -> Export:
     """The file is written only if it agrees."""
+    path = path or trained.workspace.export(trained.run.id, min_recall)
+    check_output(path, [".onnx"], workspace=trained.workspace)
     trained.check_learnt()
     content = exported(trained, trained.threshold(min_recall))
-    runner, threshold = open_exported(content, path)
-    recorded = trained.evaluation(Side.TEST)
+    model = open_exported(content, path)
+    recorded = trained.evaluation(Subset.TEST)
     pictures = pictures_of(recorded, training_data(trained.protocol, data, track))
     truths = np.column_stack([recorded.truth_label, recorded.truth_box])
     evaluation = Evaluation.match(
         list(recorded.image_digests),
         [truths[recorded.truth_image == image] for image in range(len(pictures))],
-        list(runner.for_scoring(pictures, track)),
+        model.for_scoring(pictures, 0, track),
     )
     export = Export(
         path=path,
-        trained=trained.run.scores_on(Side.TEST),
-        exported=score(evaluation, len(runner.classes)),
-        inspection=Inspection.of(evaluation, threshold),
+        trained=trained.run.scores_on(Subset.TEST),
+        exported=score(evaluation, len(model.classes)),
+        inspection=Inspection.of(evaluation, model.threshold),
     )
     if export.agrees:
         write(path, content)

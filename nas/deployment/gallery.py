@@ -6,31 +6,35 @@ from pathlib import Path
 
 import numpy as np
 
-from ...results.evaluation import Evaluation
-from ...results.gallery import Gallery, Strip
-from ...results.mistakes import shown, worst_images
-from ...results.records import Side
-from ...results.trained import Trained
+from ...results.analysis.gallery import Gallery, Strip
+from ...results.analysis.selection import Trained
+from ...results.metrics.error_analysis import shown, worst_images
+from ...results.metrics.matching import Evaluation
+from ...results.store.records import Subset
 from ...search_spaces.errors import InputError
+from ...search_spaces.recipe import Shape
 from ..data.dataset import Box
 from ..data.drawing import annotated, encoded
 from ..data.images import Picture, Pixels
-from ..data.progress import Track
+from ..data.parallel import Track
 from ..devices import threads
-from ..model.detector import Detector, load_detector
-from .features import heat_map, p3_features, similarity
+from ..models.detector import Detector
+from ..models.weights import load_detector
 from .held_out import pictures_of, training_data
+from .visualize import heat_map, p3_features, similarity
 
 PICTURE_SIZE, LINE = 400, 4  # pixels; a page shows them at about half of that
 WORST, TYPICAL = 4, 6
 MOST_FOR_SIMILARITY = 500
 
+Networks = Sequence[tuple[Detector, Shape]]  # each with its input
+
 
 def make_gallery(
-    models: Sequence[Trained], side: Side, data: str | None, track: Track, *, draw: bool
+    models: Sequence[Trained], subset: Subset, data: str | None, track: Track, *, draw: bool
 ) -> Gallery:
     """Unless it is to `draw`, it only measures."""
-    records, protocol = [each.evaluation(side) for each in models], models[0].protocol
+    records, protocol = [each.evaluation(subset) for each in models], models[0].protocol
     try:
         pictures = pictures_of(records[0], training_data(protocol, data, track))
     except InputError as error:
@@ -39,14 +43,16 @@ def make_gallery(
         return Gallery(gaps=[f"No pictures or similarities: {error}"])
     worst, typical = _with_boxes(models, records, pictures) if draw else ({}, {})
     gallery = Gallery(worst=list(worst.values()), typical=list(typical.values()))
-    size, classes = protocol.settings.imgsz, len(protocol.classes)
+    classes = len(protocol.classes)
     try:
         with threads(1):  # more would only wait for each other beside a running search
-            networks = [load_detector(m.workspace, m.run, classes).folded() for m in models]
+            networks = [
+                (load_detector(m.workspace, m.run, classes).fused(), m.run.input) for m in models
+            ]
             return replace(
                 gallery,
-                similarities=_similarities(networks, size, records[0], pictures, track),
-                heat_maps=[_heated(s, networks, size, pictures[i]) for i, s in typical.items()],
+                similarities=_similarities(networks, records[0], pictures, track),
+                heat_maps=[_heated(s, networks, pictures[i]) for i, s in typical.items()],
             )
     except InputError as error:
         return replace(gallery, gaps=[f"No heat maps or similarities: {error}"])
@@ -75,16 +81,15 @@ def _with_boxes(
     return worst, {image: strip(image, "") for image in _of_each_class(records[0], skipping=worst)}
 
 
-def _heated(strip: Strip, networks: Sequence[Detector], size: int, picture: Picture) -> Strip:
+def _heated(strip: Strip, networks: Networks, picture: Picture) -> Strip:
     """With each network's heat map in the place of its boxes."""
     pixels = picture.decode()
-    maps = (heat_map(p3_features(n, pixels, size), pixels, size, PICTURE_SIZE) for n in networks)
+    maps = (heat_map(p3_features(n, pixels, s), pixels, s, PICTURE_SIZE) for n, s in networks)
     return replace(strip, pictures=[strip.pictures[0], *(encoded(each, ".jpg") for each in maps)])
 
 
 def _similarities(
-    networks: Sequence[Detector],
-    size: int,
+    networks: Networks,
     record: Evaluation,
     pictures: Sequence[Picture],
     track: Track,
@@ -94,7 +99,7 @@ def _similarities(
         picture, boxes = pictures[image], record.truth_box[record.truth_image == image]
         pixels, whole = picture.decode(), (picture.width, picture.height)
         cosines.append(
-            [similarity(p3_features(n, pixels, size), boxes, whole, size) for n in networks]
+            [similarity(p3_features(n, pixels, s), boxes, whole, s) for n, s in networks]
         )
     return [[c for c in each if c is not None] for each in zip(*cosines, strict=True)]
 

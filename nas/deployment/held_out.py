@@ -1,12 +1,12 @@
 """The images that a run was scored on, found again in its data by their content."""
 
-from ...results.evaluation import Evaluation
-from ...results.records import Protocol
+from ...results.metrics.matching import Evaluation
+from ...results.store.records import Protocol
 from ...search_spaces.errors import InputError
 from ..data.dataset import Dataset
 from ..data.images import Picture
-from ..data.progress import Track
-from ..data.readers import read_dataset, unmoved
+from ..data.load import read_dataset, unmoved
+from ..data.parallel import Track
 
 
 def training_data(protocol: Protocol, source: str | None, track: Track) -> Dataset:

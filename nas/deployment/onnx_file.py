@@ -11,14 +11,16 @@ import ultralytics
 from google.protobuf.message import DecodeError
 from pydantic import BaseModel, ValidationError
 
-from ...results.inspection import Threshold
-from ...results.records import PixelRange
-from ...results.trained import Trained
+from ...results.analysis.selection import Trained
+from ...results.metrics.thresholds import Threshold
+from ...results.store.records import PixelRange
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import STRIDE, Settings
-from ..model.detector import load_detector
-from ..model.runtimes import open_session, to_onnx
-from .runner import CPU, Runner
+from ...search_spaces.recipe import STRIDE, Settings, Shape
+from ..inference import Predictor
+from ..models.weights import load_detector
+from ..runtimes.onnx import open_session, to_onnx
+from ..runtimes.torch import CPU
+from .model import DeployedModel
 
 _OWN_KEY, _CHECKSUM_KEY = "fmsd", "fmsd_sha256"
 
@@ -34,31 +36,33 @@ class _Card(BaseModel):
     threshold: Threshold
     # Files of release 0.1 lack the rest.
     black_level: float = 0
-    lowest_peak: float | None = None
+    lowest_median: float | None = None
+    input: Shape | None = None
     has_checksum: bool = False
 
 
 def exported(trained: Trained, threshold: Threshold) -> bytes:
-    """The folded network, for one square image of the size that it trained at."""
-    protocol, run, size = trained.protocol, trained.run, trained.protocol.settings.imgsz
-    network = load_detector(trained.workspace, run, len(protocol.classes)).folded()
-    network.head.max_det = protocol.settings.max_det
+    """The fused network, for one image of the shape that it trained at."""
+    protocol, run, settings = trained.protocol, trained.run, trained.settings
+    network = load_detector(trained.workspace, run, len(protocol.classes)).fused()
+    network.head.max_det = settings.max_det
     try:
-        model = onnx.load_from_string(to_onnx(network, torch.zeros(1, 3, size, size)))
+        model = onnx.load_from_string(to_onnx(network, torch.zeros(1, 3, *run.input)))
     except torch.onnx.OnnxExporterError as error:
         cause = str(error).splitlines()[0][:300]
-        raise InputError(f"{run.architecture} cannot be written as ONNX: {cause}") from None
+        raise InputError(f"{run.candidate} cannot be written as ONNX: {cause}") from None
     card = _Card(
         run=run.id,
         classes=protocol.classes,
-        settings=protocol.settings,
+        settings=settings,
         **asdict(protocol.pixel_range),
+        input=run.input,
         has_checksum=True,
         end2end=network.end2end,
         threshold=threshold,
     )
     metadata = {
-        "description": f"{run.architecture}, trained on {protocol.data_name}",
+        "description": f"{run.candidate}, trained on {protocol.data_name}",
         "author": f"fmsd {version('fmsd')}",
         "version": ultralytics.__version__,
         "license": "AGPL-3.0-or-later",
@@ -66,11 +70,12 @@ def exported(trained: Trained, threshold: Threshold) -> bytes:
         "stride": STRIDE,
         "batch": 1,
         "channels": 3,
-        "imgsz": [size, size],
+        "imgsz": list(run.input),
         "names": dict(enumerate(protocol.classes)),
         "end2end": network.end2end,
         "conf": threshold.value,
-        "iou": protocol.settings.iou,
+        "iou": settings.iou,
+        "max_det": settings.max_det,
         _OWN_KEY: card.model_dump_json(),
     }
     onnx.helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
@@ -84,7 +89,7 @@ def _trailer(body: bytes) -> bytes:
     return bytes(onnx.ModelProto(metadata_props=[entry]).SerializeToString())
 
 
-def open_exported(content: bytes, name: Path) -> tuple[Runner, Threshold]:
+def open_exported(content: bytes, name: Path) -> DeployedModel:
     """On the CPU, in ONNX Runtime."""
     damaged = InputError(
         f"{name} is damaged, or is not a file as 'fmsd export' wrote it. Export the model again."
@@ -101,15 +106,22 @@ def open_exported(content: bytes, name: Path) -> tuple[Runner, Threshold]:
         session = open_session(content, CPU)
     except Exception as error:  # ONNX Runtime's errors share no base class.
         raise damaged from error
-    runner = Runner(
-        network=lambda images: torch.from_numpy(session.run(None, {"images": images.numpy()})[0]),
-        end2end=card.end2end,
+    unchecked = f"{name} has no checksum, so damage to it would go unnoticed. Export it again."
+    return DeployedModel(
+        predictor=Predictor(
+            network=lambda batch, _: torch.from_numpy(
+                session.run(None, {"images": batch.numpy()})[0]
+            ),
+            end2end=card.end2end,
+            input=card.input or card.settings.input,
+            settings=card.settings,
+        ),
         classes=card.classes,
-        settings=card.settings,
         pixel_range=PixelRange(
             black_level=card.black_level,
             white_levels=card.white_levels,
-            lowest_peak=card.lowest_peak,
+            lowest_median=card.lowest_median,
         ),
+        threshold=card.threshold,
+        warnings=() if card.has_checksum else (unchecked,),
     )
-    return runner, card.threshold

@@ -6,16 +6,25 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from os.path import commonpath
 from pathlib import Path
+from typing import NamedTuple
 
-from ...results.storage import write
+from ...results.analysis.selection import Trained
+from ...results.store.files import write
+from ...results.store.outputs import check_output
+from ...results.store.workspace import Workspace
 from ...search_spaces.errors import InputError
 from ..data.dataset import Box
 from ..data.drawing import annotated, encoded
 from ..data.files import IMAGE_SUFFIXES, PREDICTION_SUFFIX, files_under, loosely
 from ..data.images import Photo
-from .runner import Runner
+from ..data.parallel import Track
+from ..devices import Devices
+from .model import DeployedModel
+from .onnx_file import open_exported
 
 OK, NG, UNREADABLE = "OK", "NG", "unreadable"
+JSON_TABLE, CSV_TABLE = "predictions.json", "predictions.csv"
+_TABLES = {JSON_TABLE: b'"notes":', CSV_TABLE: b"image,verdict,"}  # with what each starts with
 _LONGEST_STEM = 60  # characters, of up to four of a file name's 255 bytes
 _LONGEST_SIDE = 16_000  # pixels; JPEG and many viewers stop not far above
 
@@ -28,6 +37,47 @@ class Prediction:
     boxes: Sequence[tuple[Box, float]] = field(default_factory=list)  # with their confidence
     picture: Path | None = None
     cause: str | None = None
+
+
+class PredictResult(NamedTuple):
+    predictions: list[Prediction]
+    classes: tuple[str, ...]
+    threshold: float
+    skipped: Counter[str]  # files that are no images, by their suffix
+    warnings: Sequence[str]
+
+
+def run_predict(
+    source: Trained | Path,
+    images: Sequence[Path],
+    folder: Path,
+    *,
+    workspace: Workspace,
+    threshold: float | None,
+    min_recall: float | None,
+    device: str,
+    track: Track,
+) -> PredictResult:
+    """It writes the pictures, and leaves the folder ready for the two tables."""
+    if min_recall and (threshold is not None or isinstance(source, Path)):
+        raise InputError("--min-recall goes with neither --conf nor an exported file's threshold.")
+    for name, signature in _TABLES.items():
+        check_output(folder / name, workspace=workspace, signature=signature)
+    files, skipped = find_images(images)
+    pictures = plan_pictures(files, folder)
+    if isinstance(source, Path):
+        if not source.is_file():
+            raise InputError(f"There is no {source}. 'fmsd export' writes one.")
+        model = open_exported(source.read_bytes(), source)
+    else:
+        if threshold is None:
+            source.check_learnt()
+        model = DeployedModel.of(source, Devices.parse(device).first, min_recall)
+    threshold = model.threshold.value if threshold is None else threshold
+    for name in _TABLES:  # An interruption must not leave old verdicts beside new pictures.
+        (folder / name).unlink(missing_ok=True)
+    found = list(track(predict_all(model, threshold, pictures), "Detecting", len(pictures)))
+    return PredictResult(found, model.classes, threshold, skipped, model.warnings)
 
 
 def find_images(sources: Sequence[Path]) -> tuple[list[Path], Counter[str]]:
@@ -69,21 +119,22 @@ def plan_pictures(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
 
 
 def predict_all(
-    runner: Runner, threshold: float, pictures: dict[Path, Path]
+    model: DeployedModel, threshold: float, pictures: dict[Path, Path]
 ) -> Iterator[Prediction]:
     """One image that cannot be read costs only itself, and is never called OK."""
+    predictor = model.predictor.above(threshold)
     for image, picture in pictures.items():
         try:
             photo = Photo.inspect(image)
-            _check_judgeable(photo, runner)
-            pixels = photo.picture(runner.pixel_range).decode()
+            _check_judgeable(photo, model)
+            pixels = photo.picture(model.pixel_range).decode()
         except InputError as error:
             picture.unlink(missing_ok=True)  # An earlier one would show another verdict.
             yield Prediction(image=image, verdict=UNREADABLE, cause=str(error))
             continue
-        rows = runner.detect(pixels, threshold).tolist()
+        rows = predictor(pixels).tolist()
         boxes = [(Box(int(label), *corners), sure) for *corners, sure, label in rows]
-        texts = [(box, f"{runner.classes[box.label]} {sure:.2f}") for box, sure in boxes]
+        texts = [(box, f"{model.classes[box.label]} {sure:.2f}") for box, sure in boxes]
         drawn = annotated(pixels, reversed(texts), min(max(pixels.shape[:2]), _LONGEST_SIDE))
         write(picture, encoded(drawn, picture.suffix))
         yield Prediction(
@@ -95,7 +146,7 @@ def predict_all(
         )
 
 
-def _check_judgeable(photo: Photo, runner: Runner) -> None:
+def _check_judgeable(photo: Photo, model: DeployedModel) -> None:
     if photo.frames > 1:
         raise InputError(f"{photo.path} has {photo.frames} frames. Save each as an image.")
-    photo.check_fits(runner.pixel_range)
+    photo.check_fits(model.pixel_range)

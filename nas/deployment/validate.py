@@ -6,23 +6,23 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-import torch
 
-from ...results.evaluation import Evaluation, Floats
-from ...results.inspection import Inspection
-from ...results.metrics import score
-from ...results.records import Scores, Side
-from ...results.trained import Trained
+from ...results.analysis.selection import Trained
+from ...results.metrics.average_precision import score
+from ...results.metrics.matching import Evaluation, Floats
+from ...results.metrics.thresholds import Inspection
+from ...results.store.records import Scores, Subset
 from ...search_spaces.errors import InputError
 from ..data.dataset import Dataset, Sample
-from ..data.kinship import Tie, find_kin
-from ..data.known_images import KnownImages
-from ..data.labels import precedence
-from ..data.progress import Track
-from ..data.readers import read_dataset
-from .runner import Runner
+from ..data.load import read_dataset
+from ..data.parallel import Track
+from ..data.readers.raw_labels import precedence
+from ..data.splits.known_images import KnownImages
+from ..data.splits.near_duplicates import Likeness, find_near_duplicates
+from ..devices import Devices
+from .model import DeployedModel
 
-_SEEN = {Tie.COPY, Tie.DEFECTS}
+_SEEN = {Likeness.COPY, Likeness.DEFECTS}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +39,11 @@ class Validation:
 
 
 def validate(
-    trained: Trained, source: str, *, min_recall: float | None, device: torch.device, track: Track
+    trained: Trained, source: str, *, min_recall: float | None, device: str, track: Track
 ) -> Validation:
     dataset = read_dataset(source, track, trained.protocol.pixel_range, needs_boxes=False)
-    runner = Runner.of(trained, device, dataset.most_boxes)
-    threshold = trained.threshold(min_recall)
-    known = runner.classes
+    model = DeployedModel.of(trained, Devices.parse(device).first, min_recall)
+    known = model.classes
     unknown = [name for name in dataset.classes if name not in known]
     if unknown and len(unknown) == len(dataset.classes):
         raise InputError(
@@ -58,20 +57,20 @@ def validate(
         raise InputError(f"The model has trained or been validated on every image in {source}.")
     digests = [sample.picture.digest for sample in samples]
     truths: list[Floats] = [np.array(sample.boxes, float).reshape(-1, 5) for sample in samples]
-    found = list(runner.for_scoring([sample.picture for sample in samples], track))
+    found = model.for_scoring([sample.picture for sample in samples], dataset.most_boxes, track)
     of_known = Evaluation.match(digests, [rows[rows[:, 0] < len(known)] for rows in truths], found)
     uses = Counter(overlap.used.values())
     return Validation(
         dataset=dataset,
         images=len(samples),
-        trained_on=uses[Side.TRAIN],
-        chose_by=uses[Side.VAL],
+        trained_on=uses[Subset.TRAIN],
+        chose_by=uses[Subset.VAL],
         look_alikes=len(overlap.alike - overlap.used.keys()),
         unseen_originals=overlap.unseen_originals,
         unknown_classes=unknown,
         scores=score(of_known, len(known)) if len(of_known.truth_label) else None,
         # A part with a defect of an unknown class is still defective.
-        inspection=Inspection.of(Evaluation.match(digests, truths, found), threshold),
+        inspection=Inspection.of(Evaluation.match(digests, truths, found), model.threshold),
     )
 
 
@@ -79,7 +78,7 @@ def validate(
 class _Overlap:
     """What some samples have in common with the images that made a model."""
 
-    used: dict[int, Side] = field(default_factory=dict)
+    used: dict[int, Subset] = field(default_factory=dict)
     alike: set[int] = field(default_factory=set)
     unseen_originals: int = 0
 
@@ -89,21 +88,25 @@ class _Overlap:
         known = KnownImages(workspace, track)
         splits = {p.split: workspace.ledger.split_of(p) for p in workspace.lineage(trained.run)}
         for split in splits.values():
-            for index, side in known.sides_in(split, samples).items():
-                if side is Side.TRAIN or (side is Side.VAL and split.key == trained.protocol.split):
-                    overlap.used[index] = min(side, overlap.used.get(index, side), key=precedence)
+            for index, subset in known.subsets_in(split, samples).items():
+                if subset is Subset.TRAIN or (
+                    subset is Subset.VAL and split.key == trained.protocol.split
+                ):
+                    overlap.used[index] = min(
+                        subset, overlap.used.get(index, subset), key=precedence
+                    )
             recalled = known.recall(split)
             originals = [
                 each
                 for each in (_relabelled(recalled, trained.protocol.classes) if recalled else ())
-                if split.sides.get(each.key) is Side.TRAIN
+                if split.subsets.get(each.key) is Subset.TRAIN
             ]
-            overlap.unseen_originals += len(split.digests(Side.TRAIN)) - len(
+            overlap.unseen_originals += len(split.digests(Subset.TRAIN)) - len(
                 {each.picture.digest for each in originals}
             )
-            for index, ties in enumerate(_ties_to(samples, originals, track)):
+            for index, ties in enumerate(_links_to(samples, originals, track)):
                 if ties & _SEEN:
-                    overlap.used[index] = Side.TRAIN
+                    overlap.used[index] = Subset.TRAIN
                 elif ties:
                     overlap.alike.add(index)
         return overlap
@@ -118,10 +121,12 @@ def _relabelled(dataset: Dataset, known: Sequence[str]) -> list[Sample]:
     ]
 
 
-def _ties_to(samples: list[Sample], originals: list[Sample], track: Track) -> list[set[Tie]]:
+def _links_to(samples: list[Sample], originals: list[Sample], track: Track) -> list[set[Likeness]]:
     """Exporting a dataset again often saves its images again, with other bytes."""
-    ties: list[set[Tie]] = [set() for _ in samples]
-    for *pair, tie in find_kin(samples + originals, track) if samples and originals else ():
+    ties: list[set[Likeness]] = [set() for _ in samples]
+    for *pair, link in (
+        find_near_duplicates(samples + originals, track) if samples and originals else ()
+    ):
         if min(pair) < len(samples) <= max(pair):
-            ties[min(pair)].add(Tie(tie))
+            ties[min(pair)].add(Likeness(link))
     return ties

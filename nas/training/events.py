@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
-from ...results.evaluation import Evaluation
-from ...results.records import Epoch, Protocol, Side
-from ...search_spaces.architecture import Architecture
+from ...results.metrics.matching import Evaluation
+from ...results.store.records import Epoch, Learned, Protocol, Subset
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.recipe import Settings
 from ..blocks.plugins import Plugin
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    architecture: Architecture
+    candidate: Candidate
     seed: int
     protocol: Protocol
     plugins: tuple[Plugin, ...] = ()
@@ -19,8 +20,12 @@ class Job:
     checkpoint: bytes | None = None
 
     @property
+    def settings(self) -> Settings:
+        return self.protocol.settings_for(self.candidate)
+
+    @property
     def run_id(self) -> str:
-        return self.protocol.run_id(self.architecture, self.seed)
+        return self.protocol.run_id(self.candidate, self.seed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +38,9 @@ class Progressed:
 class Finished:
     curve: tuple[Epoch, ...]
     best_epoch: int
-    weights: bytes  # the best epoch's moving average, unfolded, as a state dict
-    evaluations: dict[Side, Evaluation]
-    learned_den: dict[str, float]
+    weights: bytes  # the best epoch's moving average, not yet fused, as a state dict
+    evaluations: dict[Subset, Evaluation]
+    learned: Learned
     environment: dict[str, str]
 
 

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from ....results.records import Side
+from ....results.store.records import Subset
 from ....search_spaces.errors import InputError
 from ....search_spaces.files import blaming, validate
-from ..files import Images, side_of_file
-from ..labels import Corners, Found, Labelled, Mark, StatedSize, around
+from ..files import Images, subset_of_file
 from ..notes import NOT_THERE, Notes
-from ..pairing import is_trainval
+from .pairing import is_trainval
+from .raw_labels import Corners, Found, Labelled, RawBox, StatedSize, around
 
 
 class _Entry(BaseModel):
@@ -65,12 +65,12 @@ def read(files: Sequence[Path], folder: Images, notes: Notes) -> Found | None:
     if not contents:
         return None
     labelled: list[Labelled] = []
-    sides = {file: side_of_file(file) or folder.side_of(file) for file in contents}
+    subsets = {file: subset_of_file(file) or folder.subset_of(file) for file in contents}
     # Files of several sides often lie beside those that they were split into, and come after them.
-    for file in sorted(contents, key=lambda file: (sides[file] is None, is_trainval(file))):
-        is_of_several = sides[file] is None or is_trainval(file)
-        placed = {each.image for each in labelled if each.side and is_of_several}
-        own = _labelled(file, contents[file], sides[file], folder, notes)
+    for file in sorted(contents, key=lambda file: (subsets[file] is None, is_trainval(file))):
+        is_of_several = subsets[file] is None or is_trainval(file)
+        placed = {each.image for each in labelled if each.subset and is_of_several}
+        own = _labelled(file, contents[file], subsets[file], folder, notes)
         labelled += (each for each in own if each.image not in placed)
     for image in sorted(set(folder.all) - {each.image for each in labelled}):
         notes.add("Images that are not listed, ignored", image)
@@ -102,38 +102,42 @@ def _parse(file: Path) -> _File | None:
 
 
 def _labelled(
-    file: Path, content: _File, side: Side | None, folder: Images, notes: Notes
+    file: Path, content: _File, subset: Subset | None, folder: Images, notes: Notes
 ) -> Iterator[Labelled]:
-    marks, paths = _marks(file, content, notes), {}
+    raw_boxes, paths = _marks(file, content, notes), {}
     for index, image in enumerate(content.images):
         place = f"{file}, images[{index}]"
         with blaming(place):
-            paths[image.id] = path = folder.find(image.file_name, [file.parent, folder.root], side)
+            paths[image.id] = path = folder.find(
+                image.file_name, [file.parent, folder.root], subset
+            )
         if path is None:
             notes.add(NOT_THERE, f"{place}: {image.file_name}")
             continue
         size = StatedSize(image.width or 0, image.height or 0, place)
-        own_side = side or folder.side_of(path)
-        yield Labelled(image=path, marks=marks.get(image.id, []), size=size, side=own_side)
+        own_subset = subset or folder.subset_of(path)
+        yield Labelled(
+            image=path, raw_boxes=raw_boxes.get(image.id, []), size=size, subset=own_subset
+        )
     if paths and not any(paths.values()):
         raise InputError(
             f"None of the images of {file}, such as '{content.images[0].file_name}', is under "
             f"{folder.root}. Put them there, or give the folder that holds both."
         )
-    for mark in (mark for id_, own in marks.items() if id_ not in paths for mark in own):
-        notes.add("Boxes of an image that is not listed, dropped", mark.place)
+    for raw in (raw for id_, own in raw_boxes.items() if id_ not in paths for raw in own):
+        notes.add("Boxes of an image that is not listed, dropped", raw.place)
 
 
-def _marks(file: Path, content: _File, notes: Notes) -> dict[str, list[Mark]]:
+def _marks(file: Path, content: _File, notes: Notes) -> dict[str, list[RawBox]]:
     names = {category.id: category.name for category in content.categories}
-    marks = defaultdict(list)
+    raw_boxes = defaultdict(list)
     for index, annotation in enumerate(content.annotations):
         place = f"{file}, annotations[{index}]"
         with blaming(place):
             if annotation.category_id not in names:
                 raise InputError(f"Category {annotation.category_id} is not under `categories`.")
-            marks[annotation.image_id].append(
-                Mark(
+            raw_boxes[annotation.image_id].append(
+                RawBox(
                     names[annotation.category_id],
                     _corners(annotation),
                     place,
@@ -144,7 +148,7 @@ def _marks(file: Path, content: _File, notes: Notes) -> dict[str, list[Mark]]:
             notes.add("Crowd regions, taken as ordinary boxes", place)
     if 0 < max((max(a.bbox) for a in content.annotations if a.bbox), default=0) <= 1:
         raise InputError(f"{file}: Each bbox must be in pixels, not fractions of the image.")
-    return marks
+    return raw_boxes
 
 
 def _corners(annotation: _Annotation) -> Corners:

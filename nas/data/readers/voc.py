@@ -6,13 +6,21 @@ from typing import Any, NamedTuple
 
 from lxml import etree
 
-from ....results.records import Side
+from ....results.store.records import Subset
 from ....search_spaces.errors import InputError
 from ....search_spaces.files import blaming
 from ..files import Images, files_under, loosely, parts_of
-from ..labels import Found, Labelled, Mark, StatedSize, check_label_size, number, numbered_lines
 from ..notes import NOT_THERE, Notes
-from ..pairing import by_stem_or_name, pair, sides_by_list
+from .pairing import by_stem_or_name, pair, subsets_by_list
+from .raw_labels import (
+    Found,
+    Labelled,
+    RawBox,
+    StatedSize,
+    check_label_size,
+    number,
+    numbered_lines,
+)
 
 _IMAGE_SETS = ("trainval", "train", "val", "valid", "validation", "test")
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
@@ -22,7 +30,7 @@ _CVAT_ROTATION = "attributes/attribute[name='rotation']/value"
 class _Annotation(NamedTuple):
     filename: str
     size: StatedSize | None
-    marks: list[Mark]
+    raw_boxes: list[RawBox]
 
 
 def read(folder: Images, notes: Notes) -> Found | None:
@@ -38,15 +46,17 @@ def read(folder: Images, notes: Notes) -> Found | None:
     labelled = []
     for image in images:
         own = annotations[paired[image]] if image in paired else None
-        side = (
-            listed.get(image) or folder.side_of(image) or folder.side_of(paired.get(image, image))
+        subset = (
+            listed.get(image)
+            or folder.subset_of(image)
+            or folder.subset_of(paired.get(image, image))
         )
         labelled.append(
             Labelled(
                 image=image,
-                marks=own.marks if own else None,
+                raw_boxes=own.raw_boxes if own else None,
                 size=own.size if own else None,
-                side=side,
+                subset=subset,
             )
         )
     return Found("Pascal VOC", labelled)
@@ -68,7 +78,7 @@ def _parse(file: Path) -> _Annotation | None:
     return _Annotation(
         filename=(root.findtext("filename") or "").strip(),
         size=next((_size(file, each) for each in root.iterfind("size")), None),
-        marks=[_mark(file, each) for each in root.iterfind("object")],
+        raw_boxes=[_mark(file, each) for each in root.iterfind("object")],
     )
 
 
@@ -79,7 +89,7 @@ def _size(file: Path, size: Any) -> StatedSize:
     return StatedSize(width, height, place)
 
 
-def _mark(file: Path, entry: Any) -> Mark:
+def _mark(file: Path, entry: Any) -> RawBox:
     place = f"{file}, line {entry.sourceline}"
 
     def text(path: str) -> str:
@@ -100,10 +110,10 @@ def _mark(file: Path, entry: Any) -> Mark:
     (x1, x2), (y1, y2) = ((a - (a < b), b - (b < a)) for a, b in ((x1, x2), (y1, y2)))
     with blaming(place):
         turn = number(entry.findtext(_CVAT_ROTATION) or "0")
-    return Mark(text("name"), (x1, y1, x2, y2), place, turn)
+    return RawBox(text("name"), (x1, y1, x2, y2), place, turn)
 
 
-def _image_sets(root: Path, images: Sequence[Path], notes: Notes) -> dict[Path, Side]:
+def _image_sets(root: Path, images: Sequence[Path], notes: Notes) -> dict[Path, Subset]:
     """Each ImageSets folder speaks only of the images under the folder that holds it."""
     lists = {
         file: file.parents[depth]
@@ -122,7 +132,7 @@ def _image_sets(root: Path, images: Sequence[Path], notes: Notes) -> dict[Path, 
             if not meant:
                 notes.add(NOT_THERE, place)
         members[file] = [image for meant in lines.values() for image in meant]
-    return sides_by_list(members, notes)
+    return subsets_by_list(members, notes)
 
 
 def _listed(line: str, named: dict[str, list[Path]]) -> list[Path]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from ....results.records import Side
+from ....results.store.records import Subset
 from ....search_spaces.errors import InputError
 from ....search_spaces.files import as_list, blaming, read_yaml, validate
 from ..files import (
@@ -19,13 +19,13 @@ from ..files import (
     loosely,
     own_copy,
     parts_of,
-    side_of_file,
-    side_of_folder,
+    subset_of_file,
+    subset_of_folder,
 )
-from ..labels import Found, Labelled, numbered_lines
 from ..notes import NOT_THERE, Notes
-from ..pairing import by_stem_or_name, pair, sides_by_list
-from .yolo_labels import ClassList, is_class_list, nearest_class_lists, read_marks
+from .pairing import by_stem_or_name, pair, subsets_by_list
+from .raw_labels import Found, Labelled, numbered_lines
+from .yolo_labels import ClassList, is_class_list, nearest_class_lists, read_boxes
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _MOVED = "Paths that lead nowhere, looked for beside the YAML file"
@@ -84,25 +84,25 @@ def _described_classes(folder: Path) -> ClassList | None:
 
 def read_described(file: Path, notes: Notes) -> Found:
     description = _load(file)
-    roots, sides = _roots(file, description, notes), []
-    for side in Side:
-        for source in getattr(description, side):
-            with blaming(f"{file}: {side}"):
-                sides += [(image, side) for image in _images_in(source, side, roots, notes)]
-    if not sides:
+    roots, subsets = _roots(file, description, notes), []
+    for subset in Subset:
+        for source in getattr(description, subset):
+            with blaming(f"{file}: {subset}"):
+                subsets += [(image, subset) for image in _images_in(source, subset, roots, notes)]
+    if not subsets:
         raise InputError(f"{file} leads to no image. Give their folder, as in `train: images`.")
-    label_of = _beside(list(dict.fromkeys(image for image, _ in sides)), notes)
+    label_of = _beside(list(dict.fromkeys(image for image, _ in subsets)), notes)
     lists = nearest_class_lists(label_of.values(), Path(commonpath([file, *label_of.values()])))
     if description.names:
         declared = ClassList(f"`names` in {file}", description.names)
         for other in set(lists.values()):
             declared.check_agrees_with(other)
         lists = dict.fromkeys(label_of.values(), declared)
-    reached = {image for image, _ in sides}
+    reached = {image for image, _ in subsets}
     if all(image.is_relative_to(file.parent) for image in reached):
         for image in sorted(set(Images(file.parent).all) - reached):
             notes.add("Images that the YAML file does not lead to, ignored", image)
-    return _found(sides, label_of, lists, notes, has_keypoints=bool(description.kpt_shape))
+    return _found(subsets, label_of, lists, notes, has_keypoints=bool(description.kpt_shape))
 
 
 def read_bare(folder: Images, notes: Notes) -> Found | None:
@@ -112,37 +112,39 @@ def read_bare(folder: Images, notes: Notes) -> Found | None:
     if not folders:
         return None
     others = [file for file in texts if loosely(file.stem) not in stems]
-    lists = {file: side for file in others if (side := side_of_file(file)) and _lists_images(file)}
-    named = {
-        file: _listed(file, side, [folder.root], folder, notes) for file, side in lists.items()
+    lists = {
+        file: subset for file in others if (subset := subset_of_file(file)) and _lists_images(file)
     }
-    listed = sides_by_list(named, notes)
+    named = {
+        file: _listed(file, subset, [folder.root], folder, notes) for file, subset in lists.items()
+    }
+    listed = subsets_by_list(named, notes)
     labels = [file for file in texts if file.parent in folders and file not in lists]
     label_of = pair(folder.all, labels, folder, notes)
-    sides = [(image, listed.get(image) or folder.side_of(image)) for image in folder.all]
+    subsets = [(image, listed.get(image) or folder.subset_of(image)) for image in folder.all]
     classes = nearest_class_lists(label_of.values(), folder.root, _described_classes)
-    return _found(sides, label_of, classes, notes)
+    return _found(subsets, label_of, classes, notes)
 
 
 def _found(
-    sides: Sequence[tuple[Path, Side | None]],
+    subsets: Sequence[tuple[Path, Subset | None]],
     label_of: Mapping[Path, Path],
     lists: Mapping[Path, ClassList],
     notes: Notes,
     *,
     has_keypoints: bool = False,
 ) -> Found:
-    marks, classes = read_marks(
+    raw_boxes, classes = read_boxes(
         dict.fromkeys(label_of.values()), lists, notes, has_keypoints=has_keypoints
     )
     images = [
         Labelled(
             image=image,
-            marks=marks[label_of[image]] if image in label_of else None,
-            side=side,
+            raw_boxes=raw_boxes[label_of[image]] if image in label_of else None,
+            subset=subset,
             in_fractions=True,
         )
-        for image, side in sides
+        for image, subset in subsets
     ]
     return Found("YOLO", images, classes)
 
@@ -159,7 +161,7 @@ def _roots(file: Path, description: _Description, notes: Notes) -> list[Path]:
     return [here]
 
 
-def _images_in(source: str, side: Side, roots: Sequence[Path], notes: Notes) -> list[Path]:
+def _images_in(source: str, subset: Subset, roots: Sequence[Path], notes: Notes) -> list[Path]:
     """A source is a folder of images, or a text file that lists them."""
     here = roots[-1]
     # Roboflow writes ../train/images for a folder that lies beside the YAML file.
@@ -168,9 +170,9 @@ def _images_in(source: str, side: Side, roots: Sequence[Path], notes: Notes) -> 
     if not place and (place := next(_moved(source, roots), None)):
         notes.add(_MOVED, source)
     if not place:
-        if side is Side.TRAIN:
+        if subset is Subset.TRAIN:
             raise InputError(f"There is no {source} in {roots[0]}. Correct the path.")
-        notes.add("Splits that are not there, ignored", f"{side}: {source}")  # exporters name all
+        notes.add("Splits that are not there, ignored", f"{subset}: {source}")  # exporters name all
         return []
     if not place.is_relative_to(here):
         copy = own_copy(place, here) or existing(here, spellings[0])
@@ -179,13 +181,13 @@ def _images_in(source: str, side: Side, roots: Sequence[Path], notes: Notes) -> 
             place, roots = copy, [here]
     if place.is_dir():
         return files_under(place, IMAGE_SUFFIXES)
-    return _listed(place, side, roots, Images(roots[0]), notes)
+    return _listed(place, subset, roots, Images(roots[0]), notes)
 
 
 def _moved(written: str, roots: Sequence[Path]) -> Iterator[Path]:
     """Where the end of a path leads, the longest first. `val/images` is never cut to `images`."""
     parts = parts_of(written)
-    shortest = 2 if side_of_folder(parts[-2:-1]) else 1
+    shortest = 2 if subset_of_folder(parts[-2:-1]) else 1
     for start in range(len(parts) - shortest + 1):
         yield from filter(None, (existing(root, "/".join(parts[start:])) for root in roots))
 
@@ -195,12 +197,12 @@ def _lists_images(file: Path) -> bool:
 
 
 def _listed(
-    file: Path, side: Side, roots: Sequence[Path], folder: Images, notes: Notes
+    file: Path, subset: Subset, roots: Sequence[Path], folder: Images, notes: Notes
 ) -> list[Path]:
     found = {}
     for number, line in numbered_lines(file):
         with blaming(place := f"{file}, line {number}"):
-            found[place] = folder.find(line.strip('"'), [file.parent, *roots], side)
+            found[place] = folder.find(line.strip('"'), [file.parent, *roots], subset)
     if found and not any(found.values()):
         raise InputError(f"None of the images in {file} is under {folder.root}. Correct the list.")
     for place in (place for place, image in found.items() if image is None):

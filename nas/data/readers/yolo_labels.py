@@ -8,16 +8,16 @@ from pathlib import Path
 
 from ....search_spaces.errors import InputError
 from ....search_spaces.files import blaming
-from ..labels import (
+from ..notes import Notes
+from .raw_labels import (
     Corners,
-    Mark,
+    RawBox,
     around,
     check_box_count,
     check_label_size,
     number,
     numbered_lines,
 )
-from ..notes import Notes
 
 _CLASS_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
 # Past this, a coordinate is in pixels rather than slightly over the edge.
@@ -64,9 +64,9 @@ def nearest_class_lists(
     return {file: found for file in label_files if (found := list_for(file.parent))}
 
 
-def read_marks(
+def read_boxes(
     files: Iterable[Path], lists: Mapping[Path, ClassList], notes: Notes, *, has_keypoints: bool
-) -> tuple[dict[Path, list[Mark]], list[str]]:
+) -> tuple[dict[Path, list[RawBox]], list[str]]:
     """Each file's boxes, in fractions of the image, and all the classes in their order."""
     lines = {file: _read_lines(file, has_keypoints) for file in files}
     used: dict[ClassList, set[int]] = defaultdict(set)
@@ -77,13 +77,15 @@ def read_marks(
         raise InputError(f"No classes.txt names the classes of {stray}. Put one in its folder.")
     names = {each: _names(each, ids, notes) for each, ids in used.items()}
 
-    def mark(own: ClassList, class_id: int, corners: Corners, place: str) -> Mark:
+    def raw(own: ClassList, class_id: int, corners: Corners, place: str) -> RawBox:
         if class_id not in names[own]:
             raise InputError(f"{place}: Class {class_id} is not in {own.place}. Add or correct it.")
-        return Mark(names[own][class_id], corners, place)
+        return RawBox(names[own][class_id], corners, place)
 
-    marks = {f: [mark(lists.get(f, _NO_LIST), *line) for line in own] for f, own in lines.items()}
-    return marks, [name for each in names.values() for _, name in sorted(each.items())]
+    raw_boxes = {
+        f: [raw(lists.get(f, _NO_LIST), *line) for line in own] for f, own in lines.items()
+    }
+    return raw_boxes, [name for each in names.values() for _, name in sorted(each.items())]
 
 
 def _names(classes: ClassList, used: set[int], notes: Notes) -> Mapping[int, str]:

@@ -1,0 +1,202 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...results.costs.frame_rates import FpsMethod
+from ...results.store.workspace import DEFAULT_ROOT, ROOT_VARIABLE
+from ...search_spaces.recipe import Metric
+from ..render.formats import Format
+from . import amounts
+
+DEFAULT_WORKSPACE = DEFAULT_ROOT
+DEFAULT_CLASSES = 6  # NEU-DET's
+DATA_HELP = "A folder in YOLO, Pascal VOC or COCO form, its data.yaml or JSON, or 'synthetic'."
+_DATA, _TRAINING = "Data", "Training"
+
+SpaceName = Annotated[
+    str, Option("--space", metavar="NAME|FILE", help="A space from 'fmsd list', or a YAML file.")
+]
+Classes = Annotated[
+    int, Option("--classes", min=1, max=10_000, metavar="N", help="How many classes it detects.")
+]
+CandidateName = Annotated[
+    str,
+    Argument(metavar="CANDIDATE", help="BASE+PART+..., or an alias; see 'fmsd list'."),
+]
+WorkspacePath = Annotated[
+    Path,
+    Option(
+        "--workspace",
+        envvar=ROOT_VARIABLE,
+        file_okay=False,
+        metavar="FOLDER",
+        help="Where runs are kept.",
+    ),
+]
+OutputFormat = Annotated[Format, Option("--format", help="How to print the result.")]
+AccuracyMetric = Annotated[Metric, Option("--metric", help="The measure of accuracy.")]
+OptionalMetric = Annotated[
+    Metric | None, Option("--metric", help="The measure of accuracy.", show_default="map50")
+]
+ProtocolKey = Annotated[
+    str | None,
+    Option("--protocol", metavar="KEY", help="Whose runs to show. Default: the one used last."),
+]
+DataSource = Annotated[
+    str | None,
+    Option(
+        "--data",
+        metavar="PATH",
+        help=f"{DATA_HELP} Default: the workspace's last real data, or else synthetic.",
+        rich_help_panel=_DATA,
+    ),
+]
+SplitFile = Annotated[
+    str | None,
+    Option(
+        "--split",
+        metavar="FILE",
+        help="Take the split from this CSV file. 'new' makes one afresh, and 'given' takes the "
+        "data's own. Default: the stored one.",
+        rich_help_panel=_DATA,
+    ),
+]
+GroupBy = Annotated[
+    str | None,
+    Option(
+        "--group-by",
+        metavar="PATTERN",
+        help="Keep images on one side if this regular expression finds the same text in their "
+        "names, as in '^[^_]+'.",
+        rich_help_panel=_DATA,
+    ),
+]
+Weights = Annotated[
+    list[str] | None,
+    Option(
+        "--weights",
+        metavar="FILE|RUN|coco",
+        help="Start from an Ultralytics checkpoint (one for each base), a run, or COCO's download.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+PluginFiles = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin",
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="A Python file with your own blocks. Repeatable.",
+    ),
+]
+RecipeName = Annotated[
+    str | None,
+    Option(
+        "--recipe",
+        metavar="NAME|FILE",
+        help="How to train. Default: standard for real data on a GPU, or else quick.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+Changes = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a setting of the recipe. Repeatable.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+DeviceName = Annotated[
+    str,
+    Option(
+        "--device",
+        metavar="DEVICE",
+        help="cpu, or GPUs as in 0,1. auto takes all GPUs, or the CPU if there is none.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Print the plan and train nothing.", rich_help_panel=_TRAINING)
+]
+TimeAllowed = Annotated[
+    float | None,
+    Option(
+        "--time",
+        parser=amounts.seconds,
+        metavar="TIME",
+        help="End within this time, as in 2h or 1h30m. Repeat the command to go on.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+Fps = Annotated[
+    FpsMethod,
+    Option(
+        "--fps",
+        help="What FPS means: the network alone at batch 1 or at batch 16, or with pre-processing "
+        "and NMS.",
+    ),
+]
+TargetFile = Annotated[
+    Path | None,
+    Option(
+        "--target",
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="Take FPS from this file, which 'fmsd bench' wrote on another machine.",
+    ),
+]
+RunsPerGpu = Annotated[
+    int,
+    Option(
+        "--runs-per-gpu",
+        min=1,
+        max=64,
+        metavar="N",
+        help="Train this many at once on each GPU. Each needs its share of the memory, and a core.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+Address = Annotated[
+    str | None,
+    Option(
+        "--address",
+        metavar="HOST:PORT",
+        help="Train on the Ray cluster that this machine is a node of; 'auto' finds it.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+ModelName = Annotated[
+    str,
+    Argument(
+        metavar="MODEL",
+        help="A candidate (its best seed on validation), a run id, or 'best'.",
+    ),
+]
+MinRecall = Annotated[
+    float | None,
+    Option(
+        "--min-recall",
+        parser=amounts.recall,
+        metavar="SHARE",
+        help="Set the threshold to reject this share of defective validation images, as in 0.98. "
+        "Default: for the best F1.",
+    ),
+]
+MovedData = Annotated[
+    str | None,
+    Option("--data", metavar="PATH", help="Where the training data is, if it has moved."),
+]
+OneDevice = Annotated[
+    str,
+    Option(
+        "--device",
+        metavar="DEVICE",
+        help="cpu, or a GPU as in 0. auto takes a GPU if there is one.",
+    ),
+]

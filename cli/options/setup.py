@@ -1,0 +1,57 @@
+"""The options of every command that trains, declared once."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ...nas.blocks.plugins import Plugin, load_plugins
+from ...results.costs.frame_rates import FpsMethod
+from ...results.store.workspace import Workspace
+from .. import options
+from ..render.tracking import track
+
+if TYPE_CHECKING:
+    from ...nas.experiment import Experiment
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    data: options.DataSource = None
+    split_file: options.SplitFile = None
+    group_by: options.GroupBy = None
+    plugin_files: options.PluginFiles = None
+    weights: options.Weights = None
+    recipe: options.RecipeName = None
+    changes: options.Changes = None
+    device: options.DeviceName = "auto"
+    dry_run: options.DryRun = False
+    root: options.WorkspacePath = options.DEFAULT_WORKSPACE
+
+    def load_plugins(self) -> list[Plugin]:
+        """Call this before any name is checked."""
+        return load_plugins(self.plugin_files)
+
+    def prepare(
+        self,
+        *,
+        runs_per_gpu: int = 1,
+        address: str | None = None,
+        fps: FpsMethod = FpsMethod.NETWORK,
+    ) -> "Experiment":
+        """Here the options become plain values. Nothing below `cli` sees this class."""
+        from ...nas.experiment import Experiment
+
+        return Experiment.prepare(
+            Workspace(self.root),
+            data=self.data,
+            split_file=self.split_file,
+            group_by=self.group_by,
+            weights=self.weights or (),
+            plugins=self.load_plugins(),
+            recipe=self.recipe,
+            changes=self.changes or (),
+            device=self.device,
+            runs_per_gpu=runs_per_gpu,
+            address=address,
+            fps=fps,
+            track=track,
+        )

@@ -1,0 +1,1 @@
+"""What a network costs: counted, timed, or estimated before it trains."""

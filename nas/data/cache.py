@@ -1,0 +1,110 @@
+"""Images decoded once, letterboxed into one uint8 array, with their boxes."""
+
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ...results.metrics.matching import Floats, Ints
+from ...results.store.files import is_intact, write_sealed
+from ...results.store.records import Split, Subset
+from ...search_spaces.recipe import Shape
+from .dataset import Dataset
+from .images import Picture, Pixels
+from .letterbox import frame_of, letterbox, to_original, zoom_and_shift
+from .parallel import Track, each_in_parallel, unseen
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageCache:
+    """All that a run needs of its data, in a form that Ray can ship."""
+
+    classes: int
+    pixels: Pixels  # images × height × width × RGB
+    digests: tuple[str, ...]
+    subsets: dict[Subset, Ints]
+    sizes: Ints  # each image's original width and height
+    boxes: Floats  # rows of (label, left, top, right, bottom), in cached pixels, image after image
+    box_starts: Ints
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(*self.pixels.shape[1:3])
+
+    @cached_property
+    def frames(self) -> Floats:
+        """Each image's left, top, right and bottom within the input."""
+        return np.array([frame_of(w, h, self.shape) for w, h in self.sizes.tolist()], dtype=float)
+
+    def boxes_of(self, image: int) -> Floats:
+        return self.boxes[self.box_starts[image] : self.box_starts[image + 1]]
+
+    def truth_of(self, image: int) -> Floats:
+        """Its boxes in its original pixels."""
+        boxes, (width, height) = self.boxes_of(image), self.sizes[image].tolist()
+        return np.column_stack([boxes[:, 0], to_original(boxes[:, 1:], width, height, self.shape)])
+
+
+def open_cache(
+    dataset: Dataset,
+    split: Split,
+    shape: Shape,
+    path: Path,
+    tell: Callable[[str], None] = lambda _: None,
+    track: Track = unseen,
+) -> ImageCache:
+    """Map the cached pixels at `path` into memory, writing them first if need be."""
+    if not is_intact(path):
+        if path.exists():
+            tell(f"{path} is damaged, so the images are packed again.")
+        write_sealed(path, _as_npy([sample.picture for sample in dataset.samples], shape, track))
+    subsets = [split.subsets.get(sample.key) for sample in dataset.samples]
+    return _around(
+        mapped(path), dataset, {s: np.flatnonzero([e is s for e in subsets]) for s in Subset}
+    )
+
+
+def mapped(path: Path) -> Pixels:
+    """Read from disk as they are needed, so they may be larger than memory."""
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def cache_in_memory(dataset: Dataset, shape: Shape) -> ImageCache:
+    """With all the images in every subset."""
+    pixels = np.stack([letterbox(sample.picture.decode(), shape) for sample in dataset.samples])
+    return _around(pixels, dataset, dict.fromkeys(Subset, np.arange(len(pixels))))
+
+
+def _around(pixels: Pixels, dataset: Dataset, subsets: dict[Subset, Ints]) -> ImageCache:
+    pictures = [sample.picture for sample in dataset.samples]
+    sizes = [(each.width, each.height) for each in pictures]
+    counts, shape = [len(sample.boxes) for sample in dataset.samples], Shape(*pixels.shape[1:3])
+    boxes = np.array([box for sample in dataset.samples for box in sample.boxes], dtype=float)
+    zoom, shift = np.stack([zoom_and_shift(*each, shape) for each in sizes], 1).repeat(counts, 1)
+    boxes[:, 1:] = boxes[:, 1:] * zoom + shift
+    return ImageCache(
+        classes=len(dataset.classes),
+        pixels=pixels,
+        digests=tuple(picture.digest for picture in pictures),
+        subsets=subsets,
+        sizes=np.array(sizes),
+        boxes=boxes,
+        box_starts=np.cumsum([0, *counts]),
+    )
+
+
+def _as_npy(pictures: list[Picture], shape: Shape, track: Track) -> Iterator[bytes]:
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "|u1", "fortran_order": False, "shape": (len(pictures), *shape, 3)}
+    )
+    yield header.getvalue()
+    yield from each_in_parallel(
+        lambda picture: letterbox(picture.decode(), shape).tobytes(),
+        pictures,
+        "Packing images",
+        track,
+    )

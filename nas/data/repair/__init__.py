@@ -1,0 +1,1 @@
+"""From labels as they were written to a consistent Dataset."""

@@ -1,0 +1,1 @@
+"""From the runs that are wanted to rows in the ledger."""

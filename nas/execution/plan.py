@@ -1,0 +1,87 @@
+"""What a command is about to train, and what that will take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ...results.costs.goal import Goal
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.grid import Grid
+from ..experiment import Experiment, Wanted
+from .time_estimate import TimeEstimate, disk_bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    experiment: Experiment
+    wanted: Sequence[Wanted]  # the runs that are known by name
+    missing: Sequence[Wanted]  # those of them that must train
+    # What each phase will train. Stand-ins take the place of candidates that are not known yet.
+    phases: Sequence[Sequence[Candidate]]
+    at_once: int = 1
+    kept_checkpoints: int = 0  # of runs that may be stopped early
+
+    @cached_property
+    def estimate(self) -> TimeEstimate | None:
+        return TimeEstimate.of(self.experiment, self._candidates) if self._candidates else None
+
+    @property
+    def seconds(self) -> float | None:
+        if (estimate := self.estimate) is None:
+            return None
+        return sum(estimate.seconds_for(phase, self.at_once) for phase in self.phases)
+
+    @property
+    def disk_bytes(self) -> float:
+        checkpoints = min(self.at_once, len(self._candidates)) + self.kept_checkpoints
+        return disk_bytes(self.experiment, self._candidates, checkpoints) if self._candidates else 0
+
+    def shares_loaded(self) -> dict[Candidate, float | None]:
+        """Of each candidate's parameters, from `--weights`. None where those need a download."""
+        pretrained = self.experiment.pretrained
+        named = dict.fromkeys(candidate for candidate, _ in self.wanted) or self._candidates[:1]
+        return {
+            each: pretrained.start_of(each)[1] if pretrained.is_at_hand(each.base) else None
+            for each in (named if pretrained.key else ())
+        }
+
+    @cached_property
+    def _candidates(self) -> list[Candidate]:
+        return [candidate for phase in self.phases for candidate in phase]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridPlan(Plan):
+    """For grids that share a protocol, and so share their runs."""
+
+    grids: Sequence[Grid]
+    seeds: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchPlan(Plan):
+    """Its phases are the screening and the confirmation."""
+
+    goal: Goal
+    reused: Sequence[Candidate]
+    queued: Sequence[Candidate]
+    to_propose: int
+    exhausts_space: bool
+    fresh_seeds: int
+
+    @property
+    def to_screen(self) -> int:
+        return len(self.queued) + self.to_propose
+
+    @property
+    def to_confirm(self) -> int:
+        """How many runs are left to train, or at most, while the finalists are not known."""
+        return len(self.phases[-1])
+
+
+class DryRun(NamedTuple):
+    """What a command returns in the place of its result, if it was only to plan."""
+
+    plans: Sequence[Plan]
+    to_propose: int = 0

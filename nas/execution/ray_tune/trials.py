@@ -1,0 +1,204 @@
+"""Train runs in parallel, as Ray Tune trials.
+
+Jobs go out and events come back through Ray's object store, so nodes need share no files.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ray
+import torch
+from ray import tune
+from ray.exceptions import RayError
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from ....search_spaces.errors import InputError
+from ....search_spaces.recipe import Shape
+from ...data.cache import mapped
+from ...experiment import Wanted
+from ...training.events import Failed, Progressed
+from ...training.trainer import train
+from ..recorder import Recorder
+from ..trial_queue import Prune, TrialQueue
+from .cluster import joined
+from .local import local_ray
+
+NO_NODE_SECONDS = 120  # to wait for one to come back, once all that could train are lost
+
+
+class _TimeIsUp(Exception):
+    pass
+
+
+def train_all(
+    wanted: Iterator[Wanted],
+    recorder: Recorder,
+    *,
+    time_is_up: Callable[[], bool],
+    prune: Prune | None = None,
+) -> None:
+    """The next run is drawn only once a GPU or a core is free."""
+    devices = recorder.experiment.devices
+    # Ray counts in ten-thousandths, and rounding up would cost each GPU a run.
+    gpu_share = math.floor(1e4 / devices.runs_per_gpu) / 1e4 if devices.trains_on_gpus else 0
+    session = joined(devices.cluster.address) if devices.cluster else local_ray(devices)
+    with session as scratch, suppress(_TimeIsUp):
+        driver = _Driver(TrialQueue(wanted, recorder), recorder, prune, time_is_up)
+        tune.Tuner(
+            tune.with_resources(_Trial, {"cpu": 1, "gpu": gpu_share}),
+            tune_config=tune.TuneConfig(
+                search_alg=_Queue(driver),
+                scheduler=_Scheduler(driver),
+                num_samples=-1,
+                max_concurrent_trials=devices.slots,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name="trials",
+                storage_path=str(scratch),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                callbacks=[_Watch(driver)],
+                verbose=0,
+            ),
+        ).fit()
+        if driver.error:
+            raise driver.error
+    recorder.stop_running("out of time")
+
+
+def _shared_config(recorder: Recorder, shape: Shape) -> dict[str, Any]:
+    """Workers on this machine map the pixels from their file, which may be larger than memory."""
+    experiment, cache = recorder.experiment, recorder.cache(shape)
+    config = {"device": "cuda" if experiment.devices.trains_on_gpus else "cpu"}
+    if experiment.devices.cluster:
+        return config | {"cache": ray.put(cache)}
+    path = experiment.workspace.image_cache(experiment.protocol.data, shape).absolute()
+    return config | {"cache": ray.put(replace(cache, pixels=cache.pixels[:0])), "pixels": str(path)}
+
+
+class _Trial(tune.Trainable):
+    """A class, to train in the worker's main thread.
+
+    A function gets a new thread for each trial, and with it another of glibc's heaps to fill.
+    """
+
+    def setup(self, config: dict[str, Any]) -> None:
+        self._results = _results(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.setup(new_config)
+        return True
+
+    def step(self) -> dict[str, Any]:
+        return next(self._results, {"done": True})
+
+
+def _results(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    job, cache = ray.get([config["job"], config["cache"]])
+    if "pixels" in config:
+        cache = replace(cache, pixels=mapped(config["pixels"]))
+    for event in train(job, cache, torch.device(config["device"])):
+        # Tune prints a line, however silenced, for a trial whose last result is left empty.
+        yield {"events": [ray.put(event)], "kind": type(event).__name__}
+        if isinstance(event, Failed) and config["device"] == "cuda":
+            raise RuntimeError("An error can leave CUDA unusable, so this worker is not reused.")
+
+
+@dataclass
+class _Driver:
+    """What Tune's three helpers share."""
+
+    queue: TrialQueue
+    recorder: Recorder
+    prune: Prune | None
+    time_is_up: Callable[[], bool]
+    error: Exception | None = None
+
+    @contextmanager
+    def keeping_errors(self) -> Iterator[None]:
+        """For the end of Tune's step. Tune would swallow them, or wrap them past recognition."""
+        try:
+            yield
+        except Exception as error:
+            self.error = self.error or error
+
+
+class _Helper:
+    def __init__(self, driver: _Driver) -> None:
+        super().__init__()
+        self._driver = driver
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its helpers to resume from. fmsd resumes from the ledger instead."""
+        return {}
+
+
+class _Queue(_Helper, Searcher):
+    def __init__(self, driver: _Driver) -> None:
+        super().__init__(driver)
+        self._configs: dict[Shape, dict[str, Any]] = {}
+
+    def suggest(self, trial_id: str) -> Any:
+        with self._driver.keeping_errors():
+            if job := self._driver.queue.next_job():
+                if (shape := job.settings.input) not in self._configs:
+                    self._configs[shape] = _shared_config(self._driver.recorder, shape)
+                return self._configs[shape] | {"run": job.run_id, "job": ray.put(job)}
+        return None if self._driver.queue.is_busy else Searcher.FINISHED
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """Whoever proposes the runs learns of their results from the ledger."""
+
+
+class _Scheduler(_Helper, FIFOScheduler):
+    """Saves each epoch before it decides, so that a run which it stops can be continued."""
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        recorder, prune = self._driver.recorder, self._driver.prune
+        # An event is lost with its worker, whose death the next call then finds.
+        with self._driver.keeping_errors(), suppress(RayError):
+            # Popped, because Tune keeps a trial's last result, and with it whatever that refers to.
+            event = ray.get(result["events"].pop())
+            run = recorder.record(trial.config["run"], event)
+            if isinstance(event, Progressed) and prune and (forecast := prune(run, event.curve)):
+                recorder.stop_early(run, forecast)
+                return self.STOP
+        return self.CONTINUE
+
+
+class _Watch(_Helper, tune.Callback):
+    _last_busy: float | None = None
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
+        if self._driver.error:
+            raise self._driver.error
+        if self._driver.time_is_up():
+            raise _TimeIsUp  # Tune's own stoppers would wait for each worker's epoch to end
+        self._check_nodes(trials)
+
+    def on_trial_complete(
+        self, iteration: int, trials: list[Trial], trial: Trial, **_: Any
+    ) -> None:
+        with self._driver.keeping_errors():
+            self._driver.queue.ended(trial.config["run"], log=str(trial.get_error()))
+
+    on_trial_error = on_trial_complete
+
+    def _check_nodes(self, trials: list[Trial]) -> None:
+        if self._last_busy is None or any(
+            trial.status == Trial.RUNNING for trial in reversed(trials)
+        ):
+            self._last_busy = time.monotonic()
+        elif time.monotonic() > self._last_busy + NO_NODE_SECONDS:
+            self._last_busy = time.monotonic()
+            needed = "GPU" if self._driver.recorder.experiment.devices.trains_on_gpus else "CPU"
+            if not ray.cluster_resources().get(needed):
+                raise InputError(f"The cluster has no {needed} left. Add a node, then repeat this.")
+            self._driver.recorder.callback.tell(f"Waiting for a free {needed}…")

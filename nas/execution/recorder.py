@@ -1,0 +1,202 @@
+"""The one writer of a workspace: it turns what training reports into ledger rows and files."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ...results.metrics.average_precision import score
+from ...results.store.files import SEAL_BYTES, checksum, is_intact, write, write_sealed
+from ...results.store.records import Epoch, Run, Status, Subset
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.recipe import Metric, Shape
+from ..costs.counts import cost_of
+from ..data.cache import ImageCache, open_cache
+from ..data.splits.known_images import KnownImages
+from ..experiment import Experiment, Wanted
+from ..training.events import Event, Failed, Finished, Job, Progressed
+from ..training.trainer import train
+from .callback import Callback, Phase, RunState
+
+
+class Failure(NamedTuple):
+    run: Run
+    log: Path
+    is_old: bool  # It failed in an earlier command, and would fail again.
+
+
+class Failures(NamedTuple):
+    runs: Sequence[Failure] = ()
+    gave_up: bool = False  # on the runs still wanted, as so many failed alike
+
+
+class Recorder:
+    def __init__(self, experiment: Experiment, callback: Callback) -> None:
+        self.experiment, self.callback = experiment, callback
+        self.runs: dict[str, Run] = {}  # those started here, as they stand now
+        self.gave_up = False
+        self._workspace, self._protocol = experiment.workspace, experiment.protocol
+        self._phase = Phase(activity="Training")
+        self._caches: dict[Shape, ImageCache] = {}
+        # Finished runs that train again for a lost file. Their records stand until they finish.
+        self._repeated: set[str] = set()
+
+    def begin(self, activity: str, runs: int = 0, at_once: int = 1) -> None:
+        self._phase = Phase(activity=activity, total=runs, at_once=at_once)
+        self.callback.begin(self._phase)
+
+    def cache(self, shape: Shape) -> ImageCache:
+        if shape not in self._caches:
+            path, callback = self._workspace.image_cache(self._protocol.data, shape), self.callback
+            dataset, split = self.experiment.dataset, self.experiment.split
+            self._caches[shape] = open_cache(
+                dataset, split, shape, path, callback.tell, callback.track
+            )
+        return self._caches[shape]
+
+    def reuse(self, wanted: Iterable[Wanted]) -> None:
+        """Those that trained under another protocol now belong to this one too."""
+        self._workspace.ledger.share(list(filter(None, (self.experiment.run(*w) for w in wanted))))
+
+    def left_of(self, missing: int) -> int:
+        """How many of the runs that are still missing there was no time for."""
+        failed = [run for run in self.runs.values() if run.status is Status.FAILED]
+        retryable = sum(not self.experiment.is_over(run) for run in failed)
+        return 0 if self.gave_up else max(missing - retryable, 0)
+
+    def failures(self, among: Iterable[Run | None]) -> Failures:
+        failed = [
+            Failure(run, self._workspace.log(run.id), run.fails_again and run.id not in self.runs)
+            for run in (self.runs.get(each.id, each) for each in among if each)
+            if run.status is Status.FAILED
+        ]
+        return Failures(failed, self.gave_up)
+
+    def train_here(self, candidate: Candidate, seed: int) -> None:
+        """One run, in this process."""
+        job = self.start(candidate, seed)
+        for event in train(job, self.cache(job.settings.input), self.experiment.devices.first):
+            self.record(job.run_id, event)
+
+    def start(self, candidate: Candidate, seed: int) -> Job:
+        """Enter a run as running. One that was cut short goes on from its last saved epoch."""
+        run_id = self._protocol.run_id(candidate, seed)
+        saved = self._workspace.checkpoint(run_id)
+        checkpoint = saved.read_bytes()[:-SEAL_BYTES] if is_intact(saved) else None
+        if saved.exists() and not checkpoint:
+            self.callback.tell(f"{saved} is damaged, so {candidate} starts again.")
+        self.cache(shape := self._protocol.settings_for(candidate).input)
+        initial_weights, share = self.experiment.pretrained.start_of(candidate)
+        stored = self.experiment.run(candidate, seed)
+        if stored and stored.status is Status.DONE:
+            self.callback.tell(f"Run {run_id} has missing or damaged files, so it trains again.")
+            self._repeated.add(run_id)
+            stored = None
+        run = (checkpoint and stored) or Run(
+            id=run_id,
+            protocol=self._protocol.key,
+            candidate=candidate,
+            seed=seed,
+            cost=cost_of(candidate, len(self._protocol.classes)),
+            input=shape,
+            plugins=candidate.revisions(self._protocol.plugins),
+            pretrained=share,
+        )
+        self._save(replace(run, status=Status.RUNNING, cause=None, forecast={}, fails_again=False))
+        return Job(
+            candidate=candidate,
+            seed=seed,
+            protocol=self._protocol,
+            plugins=self.experiment.plugins,
+            runs_per_gpu=self.experiment.devices.runs_per_gpu,
+            initial_weights=None if checkpoint else initial_weights,
+            checkpoint=checkpoint,
+        )
+
+    def record(self, run_id: str, event: Event) -> Run:
+        """Files go first, so that the ledger never names what a crash left unwritten."""
+        run, workspace = self.runs[run_id], self._workspace
+        match event:
+            case Progressed():
+                write_sealed(workspace.checkpoint(run_id), [event.checkpoint])
+                self._save(run, event.curve)
+            case Finished():
+                files = {workspace.weights(run_id): event.weights} | {
+                    workspace.evaluation(run_id, subset): evaluation.to_bytes()
+                    for subset, evaluation in event.evaluations.items()
+                }
+                for path, content in files.items():
+                    write(path, content)
+                classes = len(self._protocol.classes)
+                done = replace(
+                    run,
+                    status=Status.DONE,
+                    best_epoch=event.best_epoch,
+                    val=score(event.evaluations[Subset.VAL], classes),
+                    test=score(event.evaluations[Subset.TEST], classes),
+                    learned=event.learned,
+                    environment=event.environment,
+                    checksums={path.name: checksum(content) for path, content in files.items()},
+                )
+                self._save(done, event.curve)
+                workspace.checkpoint(run_id).unlink(missing_ok=True)
+                workspace.log(run_id).unlink(missing_ok=True)
+            case Failed():
+                write(workspace.log(run_id), event.log.encode())
+                failed = replace(
+                    run,
+                    status=Status.FAILED,
+                    cause=event.cause,
+                    fails_again=bool(event.repeats_in),
+                    environment=event.repeats_in or {},
+                )
+                self._save(failed)
+        return self.runs[run_id]
+
+    def stop_early(self, run: Run, forecast: Mapping[Metric, float]) -> None:
+        cause = "clearly behind others that are no larger and no slower"
+        self._save(replace(run, status=Status.STOPPED, cause=cause, forecast=forecast))
+
+    def stop_running(self, cause: str) -> None:
+        """Including those that a command which was killed has left marked as running."""
+        ledger = self._workspace.ledger
+        for run in (run for each in ledger.protocols() for run in ledger.runs(each.key)):
+            if run.status is Status.RUNNING:
+                ledger.save(replace(run, status=Status.STOPPED, cause=cause))
+
+    def _save(self, run: Run, curve: Sequence[Epoch] = ()) -> None:
+        unsaved = curve[run.epochs :]
+        if curve:
+            run = replace(run, epochs=len(curve), seconds=sum(epoch.seconds for epoch in curve))
+        if run.id not in self._repeated:
+            self._workspace.ledger.save(run, unsaved)
+        elif run.status is Status.DONE:
+            self._workspace.ledger.save(run, curve)
+        self.runs[run.id] = run
+        latest = run.val or (curve[-1].val if curve else None)
+        if latest is None and run.id in self._phase.runs:
+            latest = self._phase.runs[run.id].latest
+        state = RunState(run, self._protocol.settings_for(run.candidate).epochs, latest)
+        # The phase is replaced and not changed, because a display reads it from another thread.
+        self._phase = replace(self._phase, runs=self._phase.runs | {run.id: state})
+        self.callback.update(run, self._phase)
+
+
+@contextmanager
+def recording(experiment: Experiment, callback: Callback, command: str = "") -> Iterator[Recorder]:
+    """Hold the workspace. Runs that are still going at the end are marked as stopped."""
+    with experiment.workspace.writing():
+        recorder = Recorder(experiment, callback)
+        KnownImages(experiment.workspace, callback.track).remember(
+            experiment.dataset, experiment.split
+        )
+        experiment.workspace.ledger.use(experiment.protocol, experiment.split)
+        if command:
+            experiment.workspace.ledger.save_command(experiment.protocol.key, command)
+        for plugin in experiment.plugins:
+            write(experiment.workspace.plugin(plugin.revision), plugin.source)
+        try:
+            yield recorder
+        finally:
+            recorder.stop_running("interrupted")

@@ -1,0 +1,182 @@
+"""How long training will take and how much disk it will fill, known before it starts."""
+
+import heapq
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, median
+from typing import NamedTuple, Self
+
+import torch
+
+from ...results.store.records import Status, Subset
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.recipe import Metric
+from ..costs.counts import cost_of
+from ..data.cache import cache_in_memory
+from ..devices import threads
+from ..experiment import Experiment
+from ..training.evaluate import evaluate
+from ..training.events import Job
+from ..training.trainer import Trainer
+
+TIMED_STEPS = 3
+LONG_ENOUGH_SECONDS = 2  # past this, one timed step will do
+BYTES_PER_PARAMETER = 4
+BYTES_PER_DETECTION = 24
+WEIGHT_COPIES_IN_CHECKPOINT = 5  # live, averaged, best, and the optimiser's two
+
+STARTING_SECONDS = 15  # for Ray and its workers
+ENDING_SECONDS = 10  # for Ray to go, and the tables to be printed
+BOOTSTRAP_SECONDS_PER_DETECTION = 1e-5  # at one IoU threshold
+SIMILAR = 2  # Networks whose work lies within this factor are taken to train equally fast.
+
+
+class Pace(NamedTuple):
+    """How long an epoch took, for a network with this much work in each image."""
+
+    work: float
+    epoch_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeEstimate:
+    """For runs that use all of their epochs."""
+
+    experiment: Experiment
+    paces: Sequence[Pace]
+    from_timed_steps: bool = False
+
+    @classmethod
+    def of(cls, experiment: Experiment, candidates: Sequence[Candidate]) -> Self | None:
+        """From earlier runs here, or from a few steps of the lightest and the heaviest candidate.
+
+        None if there is nothing to go by. Steps that fail are for the runs themselves to explain.
+        """
+        estimate = cls(experiment=experiment, paces=_paces_of_runs(experiment))
+        by_work = sorted(candidates, key=lambda each: _work(experiment, each))
+        # A cluster can train on another kind of device than there is here.
+        can_time = experiment.devices.trains_on_gpus == bool(experiment.devices.gpus)
+        for candidate in (*by_work[:1], *by_work[-1:]) if can_time else ():
+            if not estimate._similar(candidate) and (pace := _pace_of_steps(experiment, candidate)):
+                estimate = replace(estimate, paces=[*estimate.paces, pace], from_timed_steps=True)
+        return estimate if estimate.paces else None
+
+    def updated(self) -> Self:
+        """By the runs that have finished since, if there are any."""
+        return replace(self, paces=_paces_of_runs(self.experiment) or self.paces)
+
+    def seconds_for(self, candidates: Sequence[Candidate], at_once: int) -> float:
+        """To train one run of each."""
+        epochs = self.experiment.protocol.settings_for
+        seconds = {
+            each: self._epoch_seconds(each) * epochs(each).epochs for each in set(candidates)
+        }
+        return makespan(map(seconds.__getitem__, candidates), at_once) + STARTING_SECONDS * bool(
+            seconds
+        )
+
+    def seconds_to_time(self, graphs: int) -> float:
+        """A step takes as long as several calls on a batch, and a timing some dozens of those."""
+        experiment, batch = self.experiment, self.experiment.protocol.settings.batch
+        epoch = fmean(pace.epoch_seconds for pace in self.paces)
+        step = epoch / _batches(experiment, Subset.TRAIN, batch)
+        return graphs * (1 + step * (5 + 15 * experiment.fps.batch / batch))
+
+    def _epoch_seconds(self, candidate: Candidate) -> float:
+        if similar := self._similar(candidate):
+            return fmean(pace.epoch_seconds for pace in similar)
+        work = _work(self.experiment, candidate)
+        nearest = min(self.paces, key=lambda pace: abs(math.log(work / pace.work)))
+        return nearest.epoch_seconds * work / nearest.work
+
+    def _similar(self, candidate: Candidate) -> list[Pace]:
+        work = _work(self.experiment, candidate)
+        return [pace for pace in self.paces if 1 / SIMILAR <= work / pace.work <= SIMILAR]
+
+
+def makespan(seconds: Iterable[float], at_once: int) -> float:
+    """Until all these runs have ended, if each goes to the core or GPU that comes free first."""
+    lanes = [0.0] * at_once
+    for each in seconds:
+        heapq.heapreplace(lanes, lanes[0] + each)
+    return max(lanes)
+
+
+def disk_bytes(experiment: Experiment, candidates: Sequence[Candidate], checkpoints: int) -> float:
+    protocol, images = experiment.protocol, len(experiment.dataset.samples)
+    shapes = {protocol.settings_for(each).input for each in candidates}
+    uncached = (
+        s for s in shapes if not experiment.workspace.image_cache(protocol.data, s).exists()
+    )
+    params = fmean(cost_of(each, len(protocol.classes)).params for each in set(candidates))
+    detections = (images - len(experiment.on(Subset.TRAIN))) * protocol.settings.max_det
+    return (
+        sum(images * 3 * shape.pixels for shape in uncached)
+        + (len(candidates) + checkpoints * WEIGHT_COPIES_IN_CHECKPOINT)
+        * params
+        * BYTES_PER_PARAMETER
+        + len(candidates) * detections * BYTES_PER_DETECTION
+    )
+
+
+def ending_seconds(experiment: Experiment, judged_runs: int, metric: Metric) -> float:
+    """What a command needs once its training is over, to put intervals on so many runs."""
+    images = max(len(experiment.on(s)) for s in (Subset.VAL, Subset.TEST))
+    detections = judged_runs * images * experiment.protocol.settings.max_det
+    thresholds = 3 if metric is Metric.MAP50_95 else 1  # Its ten share much of the work.
+    return ENDING_SECONDS + detections * thresholds * BOOTSTRAP_SECONDS_PER_DETECTION
+
+
+def _work(experiment: Experiment, candidate: Candidate) -> float:
+    protocol = experiment.protocol
+    gflops = cost_of(candidate, len(protocol.classes)).gflops
+    return gflops * protocol.settings_for(candidate).input.pixels
+
+
+def _paces_of_runs(experiment: Experiment) -> list[Pace]:
+    hardware = experiment.timing_setup.hardware
+    return [
+        Pace(run.cost.gflops * run.input.pixels, run.seconds / run.epochs)
+        for run in experiment.runs()
+        if run.status is Status.DONE
+        if experiment.devices.cluster or run.environment.get("hardware") == hardware
+    ]
+
+
+def _pace_of_steps(experiment: Experiment, candidate: Candidate) -> Pace | None:
+    """The same few training images stand in every subset, and nothing is written to disk."""
+    job = Job(candidate=candidate, seed=0, protocol=experiment.protocol, plugins=experiment.plugins)
+    settings = job.settings
+    few = sorted(experiment.on(Subset.TRAIN), key=lambda sample: not sample.boxes)[: settings.batch]
+    cache = cache_in_memory(replace(experiment.dataset, samples=tuple(few)), settings.input)
+    try:
+        with threads(1):
+            trainer = Trainer(job, cache, experiment.devices.first)
+            step = _seconds(lambda: trainer.fit(0))
+            check = _seconds(
+                lambda: evaluate(trainer.average.model, trainer.loader, Subset.VAL, settings)
+            )
+    except (RuntimeError, MemoryError):
+        return None
+    finally:
+        torch.cuda.empty_cache()
+    epoch = step * _batches(experiment, Subset.TRAIN, settings.batch)
+    epoch += check * _batches(experiment, Subset.VAL, settings.batch)
+    # Until some have finished, runs that share a GPU are taken to gain nothing by it.
+    return Pace(_work(experiment, candidate), epoch * experiment.devices.runs_per_gpu)
+
+
+def _batches(experiment: Experiment, subset: Subset, batch: int) -> float:
+    return max(len(experiment.on(subset)) / batch, 1)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    work()  # the first call allocates, and chooses kernels
+    times: list[float] = []
+    while len(times) < TIMED_STEPS and sum(times) < LONG_ENOUGH_SECONDS:
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return median(times)

@@ -1,1 +1,0 @@
-"""From an architecture to a network: build it, fold it, count it and time it."""

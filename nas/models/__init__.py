@@ -1,0 +1,1 @@
+"""From a candidate to its network: the graph, the torch modules and the weights."""

@@ -1,0 +1,1 @@
+"""Where a fused network can run: in torch, or in ONNX Runtime."""

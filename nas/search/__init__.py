@@ -1,0 +1,1 @@
+"""Which candidates to train. This is the only code that knows Optuna."""

@@ -1,0 +1,53 @@
+"""An image cache's way onto the training device, by which the host never waits for a GPU."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ...results.metrics.matching import Ints
+from ..data.cache import ImageCache
+
+MAX_SHARE_OF_FREE_MEMORY = 0.5
+
+
+@dataclass
+class DeviceLoader:
+    cache: ImageCache
+    device: torch.device
+    held: Tensor | None = None  # all of the pixels, once they are on the device
+
+    def images(self, numbers: Ints) -> Tensor:
+        """Images × RGB × height × width, from 0 to 1."""
+        if self.held is None:
+            pixels = self.send(self.cache.pixels[numbers])
+        else:
+            pixels = self.held[self.send(numbers)]
+        return pixels.permute(0, 3, 1, 2) / 255
+
+    def send(self, values: NDArray[np.number], dtype: torch.dtype | None = None) -> Tensor:
+        tensor = torch.as_tensor(values, dtype=dtype)
+        # A copy from ordinary memory would wait for all the work queued before it.
+        staged = tensor.pin_memory() if self.device.type == "cuda" else tensor
+        return staged.to(self.device, non_blocking=True)
+
+    def hold_if_room(self, runs: int) -> None:
+        """Keep the pixels on a GPU, if each of its `runs` could. Call this after an epoch.
+
+        By then training has reserved what it needs, so the images take only what is spare.
+        """
+        if self.cache.pixels.nbytes <= spare_bytes(self.device, runs):
+            with suppress(torch.OutOfMemoryError):  # another process was quicker
+                self.held = torch.tensor(self.cache.pixels, device=self.device)
+
+
+def spare_bytes(device: torch.device, runs: int) -> float:
+    """For one of the runs on a GPU, within its share. Those on a CPU share one mapped file."""
+    if device.type != "cuda":
+        return 0
+    free, total = torch.cuda.mem_get_info(device.index)
+    unused_share = total / runs - torch.cuda.memory_reserved(device)
+    return MAX_SHARE_OF_FREE_MEMORY * min(free / runs, unused_share)

@@ -1,0 +1,1 @@
+"""Finished runs, read from a workspace into the results that commands print."""

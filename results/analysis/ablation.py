@@ -1,0 +1,117 @@
+"""A grid's runs, read from the workspace: its cells and its effects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean, median
+from typing import NamedTuple, Self
+
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.contrasts import Contrast, contrasts
+from ...search_spaces.grid import Grid
+from ...search_spaces.recipe import Metric
+from ..costs.frame_rates import FrameRates
+from ..stats.effects import Effect, estimate_effects
+from ..store.records import GridRecord, Protocol, Run, Scores, Status, Subset
+from ..store.workspace import Workspace
+from .observations import observe
+from .warnings import learning_warnings, learnt_nothing
+
+
+class Sensitivity(NamedTuple):
+    """The smallest effect that a grid would typically detect."""
+
+    now: float
+    with_twice_the_seeds: float
+    with_twice_the_images: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ablation:
+    """Seeds 0 to `seeds - 1` of a grid, scored on one side. Other seeds in the ledger stay out."""
+
+    workspace: Workspace
+    protocol: Protocol
+    frame_rates: FrameRates | None
+    grid: Grid
+    seeds: int
+    subset: Subset
+    metric: Metric
+
+    @classmethod
+    def of(
+        cls,
+        record: GridRecord,
+        workspace: Workspace,
+        protocol: Protocol,
+        frame_rates: FrameRates | None,
+        metric: Metric,
+    ) -> Self:
+        return cls(
+            workspace=workspace,
+            protocol=protocol,
+            frame_rates=frame_rates,
+            metric=metric,
+            **vars(record),
+        )
+
+    @cached_property
+    def runs(self) -> dict[Candidate, list[Run]]:
+        """Of every status."""
+        runs: dict[Candidate, list[Run]] = {cell: [] for cell in self.grid.candidates}
+        for run in self.workspace.ledger.current_runs(self.protocol):
+            if run.candidate in runs and run.seed < self.seeds:
+                runs[run.candidate].append(run)
+        return runs
+
+    def done(self, cell: Candidate) -> list[Run]:
+        return [run for run in self.runs[cell] if run.status is Status.DONE]
+
+    def scores(self, cell: Candidate) -> list[Scores]:
+        return [run.scores_on(self.subset) for run in self.done(cell)]
+
+    def difference(self, cell: Candidate) -> float | None:
+        """From the baseline, as the mean over the seeds that both have finished."""
+        own, baseline = (
+            {run.seed: run.scores_on(self.subset).of(self.metric) for run in self.done(each)}
+            for each in (cell, self.grid.baseline)
+        )
+        differences = [own[seed] - baseline[seed] for seed in own if seed in baseline]
+        return fmean(differences) if differences else None
+
+    @property
+    def warnings(self) -> list[str]:
+        return learning_warnings(run for own in self.runs.values() for run in own)
+
+    @cached_property
+    def effects(self) -> list[tuple[Contrast, Effect | None]]:
+        """Each contrast with the comparisons that failures have left it, and its effect if any."""
+        cells = [cell for cell in self.runs if self.done(cell)]
+        possible = [contrast.among(cells) for contrast in contrasts(self.grid)]
+        weights = {each.term: each.weights() for each in possible if each.comparisons}
+        found = {}
+        if weights:
+            runs = [run for cell in cells for run in self.done(cell)]
+            found = estimate_effects(
+                observe(self.workspace, runs, self.subset, self.metric), weights
+            )
+        for term in found:
+            if all(learnt_nothing(*self.done(cell)) for cell in weights[term]):
+                found[term] = Effect(estimate=found[term].estimate)
+        return [(contrast, found.get(contrast.term)) for contrast in possible]
+
+    @property
+    def terms(self) -> int:
+        """How many effects the verdicts are corrected for."""
+        return sum(effect is not None for _, effect in self.effects)
+
+    @property
+    def sensitivity(self) -> Sensitivity | None:
+        main = (effect for contrast, effect in self.effects if contrast.kind != "interaction")
+        if not (noises := [effect.noise for effect in main if effect and effect.noise]):
+            return None
+        variants = (
+            (each, each.with_twice_the_seeds(self.seeds), each.with_twice_the_images())
+            for each in noises
+        )
+        sizes = ([noise.detectable(self.terms) for noise in own] for own in variants)
+        return Sensitivity(*map(median, zip(*sizes, strict=True)))

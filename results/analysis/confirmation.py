@@ -1,0 +1,88 @@
+"""Who competes at the end of a search, and who wins.
+
+Seed 0 chooses the finalists, and so flatters them: everything after that rests on fresh seeds.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+from typing import NamedTuple
+
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.recipe import Metric
+from ..published.tables import FINAL_MODELS
+from ..store.ledger import Ledger
+from ..store.records import Confirmation, Protocol, Run, Status, Subset
+from .leaderboard import Leaderboard
+from .warnings import learnt_nothing
+
+MAX_FINALISTS = 3
+
+
+def choose_confirmation(
+    first_seed: Leaderboard, seeds: int, *, with_papers: bool, most_finalists: int = MAX_FINALISTS
+) -> Confirmation | None:
+    """The most accurate within the limits, the better of their bases and the better paper model."""
+    ranked = [entry.candidate for entry in first_seed.entries]
+    screened = [entry.candidate for entry in first_seed.entries if not entry.over]
+    finalists = screened[:most_finalists]
+    if not (finalists and seeds):
+        return None
+    bases = [Candidate(each.base) for each in finalists]
+    return Confirmation(
+        finalists=tuple(finalists),
+        baseline=next((each for each in ranked if each in bases), bases[0]),
+        paper_model=next((each for each in ranked if with_papers and each in FINAL_MODELS), None),
+        seeds=seeds,
+        metric=first_seed.metric,
+        limits=first_seed.limits,
+        screened=tuple(screened),
+    )
+
+
+def fresh_runs(confirmation: Confirmation, runs: Iterable[Run]) -> dict[Candidate, list[Run]]:
+    """Each contestant's finished runs, on the seeds that none of them has still to train."""
+    ended = {(r.candidate, r.seed): r for r in runs if r.status in (Status.DONE, Status.FAILED)}
+    waiting = {seed for candidate, seed in confirmation.runs if (candidate, seed) not in ended}
+    found = defaultdict(list)
+    for candidate, seed in confirmation.runs:
+        if seed not in waiting and ended[candidate, seed].status is Status.DONE:
+            found[candidate].append(ended[candidate, seed])
+    return dict(found)
+
+
+class Pick(NamedTuple):
+    confirmation: Confirmation
+    candidate: Candidate
+    run: Run  # its best fresh seed on validation, which is the one to export
+
+
+def pick(confirmation: Confirmation, runs: Iterable[Run]) -> Pick | None:
+    """The contender with the best validation mean, on the seeds that no failure has cost any."""
+    fresh = fresh_runs(confirmation, runs)
+    scores = {
+        each: {run.seed: run.scores_on(Subset.VAL).of(confirmation.metric) for run in own}
+        for each, own in fresh.items()
+        if each in confirmation.contenders and not learnt_nothing(*own)
+    }
+    if not scores:
+        return None
+    shared = [s for s in range(confirmation.seeds + 1) if all(s in own for own in scores.values())]
+    winner = max(scores, key=lambda each: fmean(scores[each][s] for s in shared or scores[each]))
+    return Pick(confirmation, winner, best_seed(fresh[winner], confirmation.metric))
+
+
+def last_pick(ledger: Ledger, protocol: Protocol) -> Pick | None:
+    """That of the last search under this protocol that reached its confirmation."""
+    confirmation = ledger.confirmation(protocol.key)
+    return pick(confirmation, ledger.current_runs(protocol)) if confirmation else None
+
+
+def best_seed(runs: Iterable[Run], metric: Metric) -> Run:
+    """On validation. Ties go to the higher mAP50, and then to the lower seed."""
+
+    def merit(run: Run) -> tuple[bool, float, float, int]:
+        scores = run.scores_on(Subset.VAL)
+        return not learnt_nothing(run), scores.of(metric), scores.map50, -run.seed
+
+    return max(runs, key=merit)

@@ -1,0 +1,178 @@
+"""Which finished run a user means by a candidate, a run id, or `best`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.errors import InputError
+from ...search_spaces.recipe import Metric, Settings
+from ..costs.bench_file import BenchFile
+from ..costs.goal import Goal
+from ..metrics.matching import Evaluation
+from ..metrics.thresholds import Threshold
+from ..store.ledger import Ledger
+from ..store.records import SCREENING_SEED, Protocol, Run, Status, Subset
+from ..store.workspace import FIRST_STEP, Workspace
+from .confirmation import Pick, best_seed, last_pick, pick
+from .leaderboard import Leaderboard, Measured, leaderboard
+from .warnings import REMEDY, learning_warnings
+
+BEST = "best"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    workspace: Workspace
+    protocol: Protocol
+    run: Run
+    reason_chosen: str
+
+    @property
+    def settings(self) -> Settings:
+        return self.protocol.settings_for(self.run.candidate)
+
+    def evaluation(self, subset: Subset) -> Evaluation:
+        return self.workspace.read_evaluation(self.run, subset)
+
+    def threshold(self, min_recall: float | None = None) -> Threshold:
+        return Threshold.set_on(
+            self.evaluation(Subset.VAL), self.protocol.settings.conf, min_recall
+        )
+
+    def check_learnt(self) -> None:
+        """Refuse a run whose threshold would call every part good, or every part defective."""
+        if warnings := learning_warnings([self.run]):
+            raise InputError(warnings[0])
+        found = self.evaluation(Subset.VAL)
+        if not found.hit[found.confidence > self.threshold().value, 0].any():
+            raise InputError(
+                f"Run {self.run.id} of {self.run.candidate} learnt nothing: at its best threshold, "
+                f"it finds no defect in the validation images. {REMEDY}"
+            )
+
+
+class ParetoResult(NamedTuple):
+    leaderboard: Leaderboard
+    pick: Pick | None
+
+
+class _Option(NamedTuple):
+    protocol: Protocol
+    entry: Measured
+    runs: list[Run]
+
+
+def find_trained(
+    workspace: Workspace, model: str, key: str | None = None, metric: Metric | None = None
+) -> Trained:
+    """Under the protocol with this key, or the one used last. A run id needs neither."""
+    if run := workspace.ledger.run(model):
+        own = workspace.protocol_of(run)
+        if run.status is not Status.DONE:
+            raise _not_trained(workspace, own, run.candidate, run.seed)
+        return Trained(workspace=workspace, protocol=own, run=run, reason_chosen="as named")
+    if re.fullmatch(r"[0-9a-f]{6,}", model):
+        raise InputError(f"There is no run {model} in {workspace.root}. See 'fmsd runs'.")
+    if model.lower() == BEST:
+        return find_best(workspace, key, metric)
+    protocol, candidate = workspace.protocol(key), Candidate.parse(model)
+    if protocol:
+        candidate = candidate.without(protocol.own_choices)
+    runs = workspace.ledger.current_runs(protocol) if protocol else []
+    seeds = [run for run in runs if run.candidate == candidate and run.status is Status.DONE]
+    if not (protocol and seeds):
+        raise _not_trained(workspace, protocol, candidate, 0)
+    run = best_seed(seeds, metric or Metric.MAP50)
+    return Trained(workspace=workspace, protocol=protocol, run=run, reason_chosen=_of(seeds))
+
+
+def find_best(
+    workspace: Workspace, key: str | None = None, metric: Metric | None = None
+) -> Trained:
+    """The highest mean validation score on the current data and split, within the last limits."""
+    current = workspace.protocol(key)
+    goal = (current and workspace.ledger.goal(current)) or Goal()
+    metric = metric or goal.metric
+    options = [
+        option
+        for each in workspace.ledger.protocols()
+        if current and (each.data, each.split) == (current.data, current.split)
+        if key in (None, each.key)
+        for option in _options(workspace, each, goal, metric)
+    ]
+    if not options:
+        raise InputError(f"No run has finished in {workspace.root}. {FIRST_STEP}")
+    within = f" with {goal.limits}" if goal.limits.given else ""
+    if not (allowed := [option for option in options if not option.entry.over]):
+        raise InputError(
+            f"The last search asked for a detector{within}, and no finished run is shown to be "
+            "one. Name an architecture or a run id, or search again with other limits."
+        )
+    best = max(allowed, key=lambda option: (not option.entry.learnt_nothing, option.entry.accuracy))
+    reason = (
+        f"the highest mean validation {metric.label} ({best.entry.accuracy:.1f}) on this data and "
+        f"split{within}, and {_of(best.runs)}"
+    )
+    run = best_seed(best.runs, metric)
+    return Trained(workspace=workspace, protocol=best.protocol, run=run, reason_chosen=reason)
+
+
+def read_pareto(
+    ledger: Ledger, protocol: Protocol, metric: Metric, target: BenchFile | None
+) -> ParetoResult:
+    """Every finished run of the protocol, ranked, with the last search's pick."""
+    if target:
+        target.check_covers(protocol.settings.input)
+    frame_rates = target.frame_rates(protocol.plugins) if target else None
+    board = leaderboard(ledger, protocol, metric, frame_rates=frame_rates)
+    return ParetoResult(board, last_pick(ledger, protocol))
+
+
+def _options(
+    workspace: Workspace, protocol: Protocol, goal: Goal, metric: Metric
+) -> Iterator[_Option]:
+    """Once a search has a pick, its screening runs are left out: the best of them had luck."""
+    ledger = workspace.ledger
+    done = [run for run in ledger.current_runs(protocol) if run.status is Status.DONE]
+    frame_rates = goal.frame_rates(protocol, ledger.timings(protocol))
+    everything = leaderboard(
+        ledger,
+        protocol,
+        metric,
+        frame_rates=frame_rates,
+        limits=goal.limits,
+        limits_end_to_end=goal.end_to_end,
+    )
+    over = {entry.candidate: entry.over for entry in everything.entries}
+    if not (goal.setup or goal.target) and (last := ledger.confirmation(protocol.key)):
+        over |= dict.fromkeys(last.finalists if last.limits == goal.limits else (), ())
+    screened = {
+        candidate
+        for confirmation in ledger.confirmations(protocol.key)
+        if (picked := pick(confirmation, done)) and not over[picked.candidate]
+        for candidate in confirmation.screened
+    }
+
+    def counts(run: Run) -> bool:
+        return run.seed != SCREENING_SEED or run.candidate not in screened
+
+    seeds = defaultdict(list)
+    for run in filter(counts, done):
+        seeds[run.candidate].append(run)
+    for entry in leaderboard(ledger, protocol, metric, include=counts).entries:
+        yield _Option(protocol, replace(entry, over=over[entry.candidate]), seeds[entry.candidate])
+
+
+def _of(seeds: list[Run]) -> str:
+    return f"the best of its {len(seeds)} seeds on validation" if seeds[1:] else "its only seed"
+
+
+def _not_trained(
+    workspace: Workspace, protocol: Protocol | None, candidate: Candidate, seed: int
+) -> InputError:
+    command = workspace.train_command(protocol, candidate, seed)
+    others = " Or choose another --protocol." if workspace.ledger.protocols()[1:] else ""
+    return InputError(f"{candidate} has no finished run here.{others} Train it with:\n  {command}")

@@ -1,0 +1,1 @@
+"""Detections matched to the truth, and the scores that follow from that."""

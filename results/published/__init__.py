@@ -1,0 +1,1 @@
+"""The papers' own tables, and how a rebuilt one differs from them."""

@@ -1,0 +1,271 @@
+"""What the ledger holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+from ...search_spaces.candidate import Candidate, StoredCandidate
+from ...search_spaces.grid import Grid
+from ...search_spaces.recipe import Metric, Settings, Shape, setting_text
+from ...search_spaces.slots import Choice
+from ..costs.limits import Limits
+from .keys import fingerprint, training_key
+
+SYNTHETIC = "synthetic"
+SCREENING_SEED = 0  # A search tries every candidate on this seed.
+COCO = "coco"  # as weights: Ultralytics' own for each base
+
+
+# For each component of a plug-in, the hash of its code.
+Revisions = Mapping[str, str]
+# For each kind of value that a block can learn, what it learned in each slot.
+Learned = Mapping[str, Mapping[str, float]]
+
+
+class Subset(StrEnum):
+    TRAIN = "train"
+    VAL = "val"
+    TEST = "test"
+
+    @property
+    def prefix(self) -> str:
+        """Of the fields that hold its scores. Validation's go bare."""
+        return "test_" if self is Subset.TEST else ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    subsets: Mapping[str, Subset]  # by the hash of each image's content; one left out has none
+    # The rest describes the split, and is no part of its key.
+    basis: str = ""  # the data that it was made for
+    group_by: str = ""
+    from_file: bool = False
+    ignores_given: bool = False  # whether `--split new` replaced the data's own
+    groups: Sequence[Sequence[str]] = ()  # of images that show the same thing
+    story: tuple[str, ...] = ()  # how it was made
+    leaks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # images, by kind
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(dict(self.subsets))
+
+    def digests(self, subset: Subset) -> set[str]:
+        return {key.partition("-")[0] for key, own in self.subsets.items() if own is subset}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelRange:
+    """How images with more than 8 bits a channel are scaled. Data with none has no white level."""
+
+    black_level: float = 0
+    white_levels: tuple[int | float, ...] = ()  # two, where 12-bit and 16-bit images are mixed
+    lowest_median: float | None = None  # of any one image; format 1 did not store it
+
+
+class Workload(NamedTuple):
+    """What is timed."""
+
+    subject: str  # a fused graph, or the id of a run that is timed end to end
+    input: Shape
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """What the rows of one table share. Its settings are those that candidates start from."""
+
+    key: str
+    data: str
+    split: str
+    settings: Settings
+    precision: str
+    trainer_version: int
+    weights: tuple[str, ...] = ()  # the hashes of those to start from, or `coco`
+    # The rest describes the protocol, and is no part of its key.
+    data_name: str
+    data_source: str
+    classes: tuple[str, ...]
+    recipe_name: str
+    options: tuple[str, ...] = ()  # that give it to a command
+    weights_name: str = ""
+    parents: tuple[str, ...] = ()  # the runs among those weights
+    plugins: Revisions = field(default_factory=dict)  # as last used; a run's id holds its own
+    pixel_range: PixelRange = PixelRange()
+
+    @classmethod
+    def create(cls, **fields: Any) -> Self:
+        """A new one. A stored one keeps the key that it was stored with."""
+        unkeyed = cls(key="", **fields)
+        return replace(unkeyed, key=unkeyed._training_key(unkeyed.settings))
+
+    def settings_for(self, candidate: Candidate) -> Settings:
+        return self.settings.model_copy(update=candidate.settings)
+
+    def workload(self, candidate: Candidate) -> Workload:
+        return Workload(str(candidate.graph), self.settings_for(candidate).input)
+
+    @cached_property
+    def own_choices(self) -> frozenset[Choice]:
+        """Settings that change nothing here. Names leave them out, so that a run has one name."""
+        return frozenset((key, setting_text(value)) for key, value in self.settings)
+
+    def run_id(self, candidate: Candidate, seed: int) -> str:
+        """The same for a setting that the candidate has, and for one that the recipe has."""
+        training = self._training_key(self.settings_for(candidate))
+        plugins = candidate.revisions(self.plugins).values()
+        return fingerprint([training, str(candidate.network), seed, *plugins])
+
+    def _training_key(self, settings: Settings) -> str:
+        return training_key(
+            self.data, self.split, settings, self.precision, self.trainer_version, self.weights
+        )
+
+    def is_current(self, record: "Run | Timing") -> bool:
+        """Whether none of its plug-ins has been edited since."""
+        return record.plugins.items() <= self.plugins.items()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """Of the fused network, with GFLOPs at 640 pixels."""
+
+    graph: str
+    params: int
+    gflops: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """Accuracy on one side of the split, in percent."""
+
+    precision: float
+    recall: float
+    f1: float
+    map50: float
+    map75: float
+    map50_95: float
+    # In the order of the classes; None for a class with no box on this side.
+    ap50: tuple[float | None, ...]
+    ap50_95: tuple[float | None, ...]
+
+    def of(self, metric: Metric) -> float:
+        return float(getattr(self, metric))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Epoch:
+    """One point of a learning curve. Epochs count from 1."""
+
+    number: int
+    loss: float
+    val: Scores
+    seconds: float
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    STOPPED = "stopped"
+    DONE = "done"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One candidate, trained once. It can belong to several protocols, with a name in each."""
+
+    id: str
+    protocol: str
+    candidate: StoredCandidate
+    seed: int
+    cost: Cost
+    input: Shape
+    plugins: Revisions = field(default_factory=dict)
+    pretrained: float | None = None  # the share of its parameters that it started with
+    status: Status = Status.RUNNING
+    cause: str | None = None  # why it stopped or failed
+    # Where it was heading when a search stopped it for being behind. Empty for any other run.
+    forecast: Mapping[Metric, float] = field(default_factory=dict)
+    fails_again: bool = False  # in the same environment, if it has failed
+    epochs: int = 0
+    seconds: float = 0.0
+    environment: Mapping[str, str] = field(default_factory=dict)  # in which it ended
+    # Only a run that is done has the rest.
+    best_epoch: int | None = None
+    val: Scores | None = None
+    test: Scores | None = None
+    learned: Learned = field(default_factory=dict)
+    checksums: Mapping[str, str] = field(default_factory=dict)  # by file name
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(self.cost.graph, self.input)
+
+    def scores_on(self, subset: Subset) -> Scores:
+        scores = self.test if subset is Subset.TEST else self.val
+        assert scores is not None, "only a run that is done has scores"
+        return scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimingSetup:
+    """The conditions of a timing. Frame rates are comparable only under one setup."""
+
+    hardware: str
+    runtime: str
+    batch: int
+    classes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """A latency, relative to that of a reference graph which was timed in the same rounds."""
+
+    workload: Workload
+    setup: TimingSetup
+    relative_latency: float
+    reference_seconds: float
+    settled: bool = True  # whether its rounds came to agree
+    plugins: Revisions = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation:
+    """How a search ends: its finalists and their two rivals, on seeds 1 to `seeds`."""
+
+    finalists: tuple[StoredCandidate, ...]
+    baseline: StoredCandidate
+    paper_model: StoredCandidate | None
+    seeds: int
+    metric: Metric
+    limits: Limits
+    screened: tuple[StoredCandidate, ...] = ()  # those among which seed 0 chose the finalists
+    rivals_within_limits: tuple[StoredCandidate, ...] = ()
+
+    @property
+    def contenders(self) -> list[Candidate]:
+        """Those that can be the pick."""
+        rivals = self.rivals_within_limits if self.limits.given else self.rivals
+        return list(dict.fromkeys([*self.finalists, *rivals]))
+
+    @property
+    def rivals(self) -> list[Candidate]:
+        return [self.baseline, *filter(None, [self.paper_model])]
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return list(dict.fromkeys([*self.finalists, *self.rivals]))
+
+    @property
+    def runs(self) -> list[tuple[Candidate, int]]:
+        """Seed by seed, so that a contest which is cut short is a whole one with fewer seeds."""
+        return [(each, seed) for seed in range(1, self.seeds + 1) for each in self.candidates]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridRecord:
+    """A grid as `ablate` last ran it."""
+
+    grid: Grid
+    seeds: int
+    subset: Subset

@@ -1,0 +1,93 @@
+"""The networks that a candidate can start from: Ultralytics' families, at each of their scales."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+_ATTENTION = dict.fromkeys(("p4", "p5"), "an attention stage")
+_YOLOV10_CIB_STAGES = {
+    "n": "bu5",
+    "s": "p5 bu5",
+    "m": "p5 bu3 bu4 bu5",
+    "b": "p5 td4 bu3 bu4 bu5",
+    "l": "p5 td4 bu3 bu4 bu5",
+    "x": "p4 p5 td4 bu3 bu4 bu5",
+}
+_YOLOV6_STAGES = "p2 p3 p4 p5 td4 td3 td2 bu3 bu4 bu5"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Base:
+    name: str
+    family: str
+    scale: str
+    config: str  # Ultralytics' model file
+    coco_weights: str | None  # Ultralytics' name for them
+    is_turbo: bool = False
+    # The stages with no Bottleneck for a block to replace, and what each of them is.
+    closed: Mapping[str, str] = field(default_factory=dict)
+
+
+def _family(
+    family: str,
+    scales: str,
+    config: str,
+    *,
+    coco_weights: str | None = "{name}",
+    closed: Mapping[str, Mapping[str, str]] | None = None,
+    is_turbo: bool = False,
+) -> Iterator[Base]:
+    """In the patterns, `{}` stands for the scale. `closed` is by scale."""
+    for scale in scales:
+        yield Base(
+            name=(name := family.format(scale)),
+            family=family.format("*"),
+            scale=scale,
+            config=config.format(scale),
+            coco_weights=coco_weights and coco_weights.format(scale, name=name),
+            closed=(closed or {}).get(scale, {}),
+            is_turbo=is_turbo,
+        )
+
+
+def _made_of(module: str, stages: str) -> dict[str, str]:
+    return dict.fromkeys(stages.split(), f"made of {module}")
+
+
+_USUAL = "nsmlx"
+BASES = {
+    base.name: base
+    for base in (
+        *_family("yolo11{}", _USUAL, "11/yolo11.yaml"),
+        *_family("yolo12{}", _USUAL, "12/yolo12.yaml", closed=dict.fromkeys(_USUAL, _ATTENTION)),
+        *_family(
+            "yolo12{}-turbo",
+            _USUAL,
+            "12/yolo12.yaml",
+            coco_weights="yolo12{}",
+            closed=dict.fromkeys(_USUAL, _ATTENTION),
+            is_turbo=True,
+        ),
+        *_family("yolo26{}", _USUAL, "26/yolo26.yaml"),
+        *_family("yolov5{}", _USUAL, "v5/yolov5.yaml", coco_weights="{name}u"),
+        *_family(
+            "yolov6{}",
+            _USUAL,
+            "v6/yolov6.yaml",
+            coco_weights=None,
+            closed=dict.fromkeys(_USUAL, _made_of("plain convolutions", _YOLOV6_STAGES)),
+        ),
+        *_family("yolov8{}", _USUAL, "v8/yolov8.yaml"),
+        *_family(
+            "yolov9{}",
+            "tsmc",
+            "v9/yolov9{}.yaml",
+            closed=dict.fromkeys("ts", _made_of("ELAN1", "p2")),
+        ),
+        *_family(
+            "yolov10{}",
+            "".join(_YOLOV10_CIB_STAGES),
+            "v10/yolov10{}.yaml",
+            closed={scale: _made_of("CIBs", own) for scale, own in _YOLOV10_CIB_STAGES.items()},
+        ),
+    )
+}

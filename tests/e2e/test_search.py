@@ -1,0 +1,123 @@
+"""Searches on real Ray, as a user runs them."""
+
+import json
+import os
+import socket
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+from folders import write_spots
+from helpers import assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
+
+from fmsd.nas.devices import Devices
+from fmsd.nas.execution.callback import Callback
+from fmsd.nas.execution.ray_tune.trials import _Trial, train_all
+from fmsd.nas.execution.recorder import recording
+from fmsd.nas.experiment import Experiment
+from fmsd.results.store.workspace import Workspace
+from fmsd.search_spaces.candidate import Candidate
+from fmsd.search_spaces.recipe import Metric
+
+# Logs the hosts that any Python process of a command reaches for, whether it gets through or not.
+SPY = """
+import os, sys
+
+def spy(event, arguments):
+    if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = arguments[0]
+    else:
+        return
+    with open(os.path.join(os.path.dirname(__file__), "hosts"), "a") as log:
+        print(host, file=log)
+
+sys.addaudithook(spy)
+"""
+LOOPBACK = {"127.0.0.1", "::1", "localhost"}
+
+
+def test_a_search_trains_quietly_and_ends_with_a_front(tmp_path):
+    tiny = write_spots(tmp_path / "spots")
+    (home := tmp_path / "home").mkdir()
+    data_before = sorted(tiny.rglob("*"))
+    training = ["--data", tiny, "--set", "epochs=10", "--device", "cpu"]
+    Path("mine.yaml").write_text("base: yolo11n\nstages: {p2: [plain, star]}\npublished_rows: no")
+    command = ["search", "--space", "mine.yaml", "--confirm", "1", *training]
+    (spy := tmp_path / "spy").mkdir()
+    (spy / "sitecustomize.py").write_text(SPY)
+    search = start(*command, "--format", "json", HOME=home, PYTHONPATH=spy)
+    wait_for(search, "epoch 1/10")
+    processes = psutil.Process(search.pid).children(recursive=True)
+    sockets = [each for process in processes for each in process.net_connections()]
+    ends = [end for s in sockets for end in (s.laddr, s.raddr) if end]
+    assert {end.ip.removeprefix("::ffff:") for end in ends} <= LOOPBACK
+    assert not [p for p in processes if "dashboard.py" in " ".join(p.cmdline())]
+    assert "running" in {run["status"] for run in fmsd_json("runs")["rows"]}
+    assert "Validation mAP50" in fmsd("pareto").stdout
+    assert "Another fmsd command" in fmsd("clean", status=2).stderr
+    stdout, _ = search.communicate()
+
+    assert set((spy / "hosts").read_text().split()) <= LOOPBACK | {socket.gethostname()}
+    assert search.returncode == 0
+    assert (list(home.iterdir()), sorted(tiny.rglob("*"))) == ([], data_before)
+    rows, runs = json.loads(stdout)["rows"], fmsd_json("runs")["rows"]
+    papers = [run["paper"] for run in runs if run["seed"] == 0]
+    assert papers == ["FMSD-YOLO12", "SCD-YOLO", "YOLOv12n", "YOLOv11n", None]
+    assert {(run["status"], run["epochs"]) for run in runs} == {("done", 10)}
+    assert json.loads(stdout)["pick"]["id"] in [run["id"] for run in runs[5:]]
+    assert all(row["fps"] > 0 for row in rows)
+    assert any(row["on_front"] for row in rows)
+    assert fmsd_json("pareto")["rows"] == rows
+
+    without_ray = ("-c", "import sys; sys.modules['ray'] = None; import fmsd.cli.__main__")
+    assert start(*command, "--format", "json", program=without_ray).communicate()[0] == stdout
+
+    (alone,) = fmsd_json("train", "scd-yolo", *training, "--workspace", "alone")["rows"]
+    weights = [Path(root, "runs", alone["id"], "weights.pt") for root in ("alone", "fmsd-runs")]
+    assert weights[0].read_bytes() == weights[1].read_bytes()
+
+
+@pytest.mark.usefixtures("one_worker")
+def test_a_run_stopped_by_the_scheduler_or_the_clock_ends_as_an_unbroken_one(tiny):
+    experiment = Experiment.prepare(
+        Workspace(Path("fmsd-runs")), data=str(tiny), changes=["epochs=4"], device="cpu"
+    )
+    wanted = [(Candidate(base="yolo11n"), seed) for seed in (0, 1)]
+    with recording(experiment, Callback()) as recorder:
+        train_all(
+            iter(wanted),
+            recorder,
+            prune=lambda run, _: {Metric.MAP50: 1.0} if run.seed == 0 and run.epochs == 2 else {},
+            time_is_up=lambda: any(r.seed == 1 and r.epochs for r in recorder.runs.values()),
+        )
+    behind, late = experiment.runs()
+    assert (behind.status, behind.epochs, behind.forecast) == ("stopped", 2, {"map50": 1})
+    assert (late.status, late.cause, late.forecast) == ("stopped", "out of time", {})
+    command = ["train", "yolo11n", *on(tiny), "--set", "epochs=4"]
+    fmsd(*command)
+    assert_as_unbroken(command)
+
+
+def test_runs_are_packed_on_the_chosen_gpus(tiny, tmp_path, monkeypatch):
+    """The GPUs are faked, so each trial only says which it was given, and then holds it."""
+
+    class Trial(_Trial):
+        def step(self):
+            (tmp_path / f"{self.config['run']}.gpu").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+            time.sleep(600)
+
+    def given():
+        return sorted(filter(None, (path.read_text() for path in tmp_path.glob("*.gpu"))))
+
+    monkeypatch.setattr("fmsd.nas.execution.ray_tune.trials._Trial", Trial)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
+    experiment = Experiment.prepare(Workspace(Path("fmsd-runs")), data=str(tiny), device="cpu")
+    experiment = replace(experiment, devices=Devices((0, 2), runs_per_gpu=2))
+    wanted = ((Candidate(base="yolo11n"), seed) for seed in range(9))
+    with recording(experiment, Callback()) as recorder:
+        train_all(wanted, recorder, time_is_up=lambda: len(given()) == 4)
+    assert (given(), len(recorder.runs)) == (["4", "4", "6", "6"], 4)

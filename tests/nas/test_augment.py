@@ -1,0 +1,139 @@
+import colorsys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fmsd.nas.data.cache import open_cache
+from fmsd.nas.data.dataset import Box, Dataset, Sample
+from fmsd.nas.data.images import Picture
+from fmsd.nas.data.letterbox import FILL
+from fmsd.nas.training.augment import shift_hsv, training_batch
+from fmsd.nas.training.device_loader import DeviceLoader, spare_bytes
+from fmsd.results.store.records import Split, Subset
+from fmsd.search_spaces.recipe import Settings, Shape
+
+SHAPE = Shape(height=96, width=128)
+EXTENT = torch.tensor([SHAPE.width, SHAPE.height])
+CPU = torch.device("cpu")
+STILL = dict.fromkeys(["mosaic", "scale", "translate", "fliplr", "hsv_h", "hsv_s", "hsv_v"], 0)
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    """Black images of mixed shapes with one red or green box each. Held-out ones are all blue."""
+    rng, samples, split = np.random.default_rng(0), [], {}
+    for index in range(12):
+        (width, height), label = rng.integers(60, 140, 2), index % 2
+        (left, top), (across, down) = rng.integers(4, 20, 2), rng.integers(20, 36, 2)
+        pixels = np.zeros((height, width, 3), np.uint8)
+        pixels[top : top + down, left : left + across, label] = 255
+        pixels[..., 2] = 0 if index < 8 else 255
+        picture = Picture(
+            name="", digest=str(index), width=width, height=height, decode=pixels.copy
+        )
+        samples.append(Sample(picture, (Box(label, left, top, left + across, top + down),)))
+        split[str(index)] = Subset.TRAIN if index < 8 else Subset.VAL
+    dataset = Dataset(name="", source="", classes=("red", "green"), samples=tuple(samples))
+    return open_cache(
+        dataset, Split(subsets=split), SHAPE, tmp_path_factory.mktemp("pack") / "pack.npy"
+    )
+
+
+def augmented(cache, seed=0, **changes):
+    settings = Settings(imgsz=SHAPE.width, epochs=1, **STILL | changes)
+    rng = np.random.default_rng(seed)
+    return training_batch(
+        DeviceLoader(cache, CPU), cache.subsets[Subset.TRAIN], settings, rng, mosaic=True
+    )
+
+
+@given(
+    seed=st.integers(0, 1000),
+    mosaic=st.sampled_from([0, 0.5, 1]),
+    scale=st.floats(0, 0.6),
+    translate=st.floats(0, 0.3),
+)
+def test_boxes_follow_pixels(cache, seed, mosaic, scale, translate):
+    batch = augmented(
+        cache, seed, mosaic=mosaic, scale=scale, translate=translate, flipud=0.5, fliplr=0.5
+    )
+    painted = batch["img"][:, :2] - batch["img"][:, 2:] > 0.5
+    boxed = torch.zeros_like(painted)
+    rows = zip(
+        batch["batch_idx"].int(), batch["cls"].int(), batch["bboxes"] * EXTENT.tile(2), strict=True
+    )
+    for image, label, (x, y, width, height) in rows:
+        across, down = (
+            (torch.arange(n) + 0.5 - c).abs() for n, c in zip(EXTENT, (x, y), strict=True)
+        )
+        inside = (down < height / 2 - 1)[:, None] & (across < width / 2 - 1)
+        assert painted[image, label][inside].all()
+        boxed[image, label] |= (down < height / 2 + 1)[:, None] & (across < width / 2 + 1)
+    # Only what the edge has cut to a tenth of a box, or to a sliver, may go without one.
+    margin = 28
+    assert not (painted & ~boxed)[..., margin:-margin, margin:-margin].any()
+    assert (painted & ~boxed).sum() <= 0.1 * painted.sum()
+    assert batch["img"][:, 2].max() <= FILL / 255 + 1e-5, "a held-out image got into a mosaic"
+
+
+def test_without_augmentation_a_batch_is_the_packed_images(cache):
+    plain = DeviceLoader(cache, CPU).images(cache.subsets[Subset.TRAIN])
+    torch.testing.assert_close(augmented(cache)["img"], plain, rtol=0, atol=1e-4)
+    torch.testing.assert_close(augmented(cache, fliplr=1)["img"], plain.flip(3), rtol=0, atol=1e-4)
+    torch.testing.assert_close(augmented(cache, flipud=1)["img"], plain.flip(2), rtol=0, atol=1e-4)
+
+
+def test_a_mosaic_joins_images(cache):
+    batches = [augmented(cache, seed, mosaic=1, scale=0.5) for seed in range(10)]
+    assert max(batch["batch_idx"].int().bincount().max() for batch in batches) >= 3
+
+
+def test_hsv_agrees_with_colorsys():
+    torch.manual_seed(0)
+    images, changes = torch.rand(6, 3, 5, 1), torch.rand(6, 3) * 1.4 - 0.7
+    images[:, :, 0], images[:, :, 1] = 0, 0.4
+    for image, shifted, change in zip(images, shift_hsv(images, changes), changes, strict=True):
+        turn, saturate, brighten = change.tolist()
+        for before, after in zip(image[..., 0].T.tolist(), shifted[..., 0].T.tolist(), strict=True):
+            h, s, v = colorsys.rgb_to_hsv(*before)
+            hsv = (h + turn) % 1, min(s * (1 + saturate), 1), min(v * (1 + brighten), 1)
+            assert after == pytest.approx(colorsys.hsv_to_rgb(*hsv), abs=1e-5)
+
+
+def test_held_pixels_give_the_same_batch(cache, monkeypatch):
+    spare = 3 * cache.pixels.nbytes
+    monkeypatch.setattr("fmsd.nas.training.device_loader.spare_bytes", lambda _, runs: spare / runs)
+    crowded, roomy = DeviceLoader(cache, CPU), DeviceLoader(cache, CPU)
+    crowded.hold_if_room(runs=4)
+    roomy.hold_if_room(runs=3)
+    assert (crowded.held is None, roomy.held is None) == (True, False)
+    torch.testing.assert_close(batch_from(roomy), batch_from(crowded), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("free", "reserved", "runs", "spare"),
+    [(20, 4, 1, 10), (2, 4, 1, 1), (8, 4, 4, 1), (18, 6, 4, 0)],  # last: its siblings are starting
+)
+def test_images_take_only_spare_memory(monkeypatch, free, reserved, runs, spare):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free, 24))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: reserved)
+    assert spare_bytes(torch.device("cuda"), runs) == spare
+    assert spare_bytes(CPU, runs) == 0
+
+
+@pytest.mark.parametrize("held", [False, True])
+def test_a_batch_is_made_without_waiting_for_the_device(cache, held):
+    """Tensors on `meta` have no values, so whatever reads one back from it raises."""
+    meta = torch.device("meta")
+    batch = batch_from(
+        DeviceLoader(cache, meta, torch.tensor(cache.pixels, device=meta) if held else None)
+    )
+    assert {each.device for each in batch.values()} == {meta}
+
+
+def batch_from(loader):
+    settings, rng = Settings(imgsz=SHAPE.width, epochs=1), np.random.default_rng(0)
+    return training_batch(loader, loader.cache.subsets[Subset.TRAIN], settings, rng, mosaic=True)

@@ -1,0 +1,218 @@
+import io
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import a_protocol, a_run, fmsd, fmsd_json, on
+
+from fmsd.nas.data.cache import open_cache
+from fmsd.nas.data.splits.choose import choose_split
+from fmsd.nas.data.synthetic import generate
+from fmsd.nas.devices import HALF
+from fmsd.nas.execution.callback import Callback
+from fmsd.nas.execution.recorder import recording
+from fmsd.nas.experiment import Experiment
+from fmsd.nas.inference import Predictor
+from fmsd.nas.models.detector import Detector
+from fmsd.nas.training.ema import EMA
+from fmsd.nas.training.evaluate import detect
+from fmsd.nas.training.events import Finished, Job
+from fmsd.nas.training.optim import Schedule, make_optimizer
+from fmsd.nas.training.trainer import Trainer, train
+from fmsd.results.store.records import Epoch, Status, Subset
+from fmsd.results.store.workspace import Workspace
+from fmsd.search_spaces.candidate import Candidate
+from fmsd.search_spaces.recipe import Shape
+
+CPU = torch.device("cpu")
+YOLO11N = Candidate(base="yolo11n")
+WORKSPACE = Workspace(Path("fmsd-runs"))
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    dataset = generate(20)
+    return open_cache(
+        dataset, choose_split(dataset), Shape(64, 64), tmp_path_factory.mktemp("pack") / "pack.npy"
+    )
+
+
+def a_job(name="yolo11n", seed=0, **settings):
+    return Job(candidate=Candidate.parse(name), seed=seed, protocol=a_protocol(**settings))
+
+
+def weights_of(event):
+    assert isinstance(event, Finished), event
+    return torch.load(io.BytesIO(event.weights), weights_only=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "optimizer"), [("fmsd-yolo12+sr:learn@td3", "SGD"), ("yolo26n", "AdamW")]
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(cache, name, optimizer):
+    job = a_job(name, epochs=3, batch=6, nbs=12, close_mosaic=1, optimizer=optimizer)
+    first, _, _, unbroken = train(job, cache, CPU)
+    *_, resumed = train(replace(job, checkpoint=first.checkpoint), cache, CPU)
+    torch.testing.assert_close(weights_of(resumed), weights_of(unbroken), rtol=0, atol=0)
+    assert [epoch.loss for epoch in resumed.curve] == [epoch.loss for epoch in unbroken.curve]
+
+
+def test_a_seed_gives_every_architecture_the_same_batches(cache):
+    def first_batch(name, seed):
+        trainer, seen = Trainer(a_job(name, seed, close_mosaic=0), cache, CPU), []
+        trainer.model.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+        trainer.run_epoch()
+        return seen[0]
+
+    assert torch.equal(first_batch("yolo11n", 1), first_batch("scd-yolo", 1))
+    assert not torch.equal(first_batch("yolo11n", 1), first_batch("yolo11n", 2))
+
+
+@pytest.mark.parametrize(("nbs", "steps"), [(4, 4), (8, 2), (12, 2), (64, 1)])
+def test_gradients_accumulate_to_the_nominal_batch(cache, nbs, steps):
+    trainer = Trainer(a_job(batch=4, nbs=nbs, warmup_epochs=0), cache, CPU)
+    trainer.run_epoch()
+    assert trainer.average.updates == steps
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "patience", "best", "done"),
+    [
+        ([1, 5, 4], 2, 2, False),
+        ([1, 5, 4, 3], 2, 2, True),
+        ([5, 4, 3], 0, 1, False),
+        ([0] * 4, 2, 4, False),
+    ],
+)
+def test_patience_counts_from_the_best_epoch(cache, accuracies, patience, best, done):
+    trainer = Trainer(a_job(epochs=9, patience=patience), cache, CPU)
+    trainer.curve = [
+        Epoch(number=number, loss=1, val=a_run(a_protocol(), "yolo11n", accuracy).val, seconds=1)
+        for number, accuracy in enumerate(accuracies, 1)
+    ]
+    assert (trainer.best_epoch, trainer.done) == (best, done)
+
+
+def test_the_schedule_warms_up_and_then_decays():
+    settings = a_protocol(epochs=10, warmup_epochs=2, lr0=0.01, lrf=0.1, batch=16, nbs=64).settings
+    optimizer = make_optimizer(Detector(YOLO11N, 1), settings)
+
+    def at(batch, **changes):
+        schedule = Schedule(settings.model_copy(update=changes), batches_per_epoch=50)
+        schedule.apply(optimizer, batch)
+        kernels, _, biases = optimizer.param_groups
+        return kernels["lr"], biases["lr"], kernels["momentum"], schedule.accumulation(batch)
+
+    assert at(0) == (0, 0.1, 0.8, 1)
+    assert at(25) == pytest.approx((0.0025, 0.0775, 0.83425, 2))
+    assert at(100) == pytest.approx((0.0082, 0.0082, 0.937, 4))
+    assert at(499)[0] == pytest.approx(0.0019)
+    assert at(100, cos_lr=True)[0] == pytest.approx(0.00914058)
+
+
+def test_only_kernels_decay():
+    model = Detector(Candidate.parse("yolo11n+sr:learn@p2+lsdecd"), 1)
+    groups = make_optimizer(model, a_protocol().settings).param_groups
+    decay = {id(each): group["weight_decay"] for group in groups for each in group["params"]}
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            is_kernel = name.endswith("weight") and parameter.ndim > 1
+            assert decay[id(parameter)] == (0.0005 if is_kernel else 0), name
+
+
+def test_the_moving_average_trails_the_model():
+    model = Detector(YOLO11N, 1)
+    average = EMA(model, a_protocol(ema_decay=0.9, ema_tau=1).settings)
+    model.model[0].bn.running_mean.fill_(1)
+    average.update()
+    assert average.model.model[0].bn.running_mean[0] == pytest.approx(1 - 0.9 * (1 - 1 / torch.e))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_mixed_precision_trains(cache, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    job = a_job("fmsd-yolo12+star-caa@td3", precision=HALF, epochs=1, batch=16)
+    trainer, seen = Trainer(job, cache, torch.device(device)), []
+    trainer.model.head.box.register_forward_hook(lambda *hook: seen.append(hook[2].dtype))
+    trainer.run_epoch()
+    assert set(seen) == {torch.float16}
+    assert all(each.isfinite().all() for each in weights_of(trainer.finish()).values())
+
+
+def test_a_diverged_run_fails_with_its_cause_and_no_score(tiny):
+    command = ["train", "yolo11n", "--data", tiny, "--set", "lr0=1e30", "--set", "epochs=4"]
+    assert "the loss became NaN" in fmsd(*command, status=1).stderr
+    again = fmsd(*command, status=1).stderr
+    assert ("0 to train" in again, "it would again" in again) == (True, True)
+    (row,) = fmsd_json("runs")["rows"]
+    assert (row["status"], row["map50"], row["test_map50"]) == ("failed", None, None)
+    assert "Traceback" in WORKSPACE.log(row["id"]).read_text()
+    assert fmsd_json("pareto")["rows"] == []
+
+
+def test_weights_ruined_by_the_last_step_fail_the_run(cache):
+    (event,) = train(a_job(epochs=1, lr0=1e300), cache, CPU)
+    assert "NaN" in event.cause
+
+
+def test_repeating_a_command_resumes_and_then_reuses(tiny):
+    class Interrupter(Callback):
+        def update(self, run, _):
+            if run.epochs == 1:
+                raise KeyboardInterrupt
+
+    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), changes=["epochs=2"])
+    with pytest.raises(KeyboardInterrupt), recording(experiment, Interrupter()) as recorder:
+        recorder.train_here(YOLO11N, 0)
+    stopped = experiment.run(YOLO11N, 0)
+    assert (stopped.status, stopped.epochs) == (Status.STOPPED, 1)
+    first_epoch = WORKSPACE.ledger.curve(stopped.id)
+
+    command = ["train", "yolo11n", "--set", "epochs=2"]  # on the workspace's last real data
+    (row,) = fmsd_json(*command)["rows"]
+    assert (row["id"], row["status"], row["epochs"]) == (stopped.id, "done", 2)
+    assert WORKSPACE.ledger.curve(stopped.id)[:1] == first_epoch
+    assert [epoch.number for epoch in WORKSPACE.ledger.curve(stopped.id)] == [1, 2]
+    assert not WORKSPACE.checkpoint(stopped.id).exists()
+
+    shutil.move("fmsd-runs", "moved")
+    assert fmsd_json(*command, "--workspace", "moved", "--metric", "map75")["rows"] == [row]
+
+
+def test_an_input_need_not_be_square():
+    dataset, shape = generate(20), Shape(height=64, width=96)
+    cache = open_cache(dataset, choose_split(dataset), shape, Path("wide.npy"))
+    trainer = Trainer(a_job("yolo11n+width:0.5+levels:p2-p3+sfc", close_mosaic=0), cache, CPU)
+    trainer.run_epoch()
+    model, settings = trainer.average.model, trainer.settings.model_copy(update={"conf": 0})
+    first, *_ = detect(model, trainer.loader, Subset.VAL, settings)
+    pixels = dataset.samples[cache.subsets[Subset.VAL][0]].picture.decode()
+    alone = Predictor.of(model, shape, settings)(pixels)
+    np.testing.assert_allclose(alone[:5], first[:5], rtol=1e-3, atol=1e-3)
+
+
+def test_candidates_of_any_shape_and_input_share_a_front_and_their_runs(tiny):
+    small, training = (
+        "yolo11n+width:0.5+levels:p2-p4+star@td3+lsdecd",
+        [*on(tiny), "--set", "epochs=1"],
+    )
+    for name in ("yolo11n+imgsz=64", "yolo11n+imgsz=96", small):
+        fmsd("train", name, *training)
+    rows = {row["architecture"]: row for row in fmsd_json("pareto")["rows"]}
+    assert {name: (row["input"], row["epochs"]) for name, row in rows.items()} == {
+        "yolo11n": ([64, 64], 1),
+        "yolo11n+imgsz=96": ([96, 96], 1),
+        small: ([64, 64], 1),
+    }
+    assert len({row["fps"] for row in rows.values()} - {None}) == 3
+    assert rows[small]["params"] < rows["yolo11n"]["params"] / 4
+
+    first = fmsd_json("runs")
+    assert "0 to train" in fmsd("train", "yolo11n", *training, "--set", "imgsz=96").stderr
+    (shared,) = fmsd_json("runs")["rows"]
+    assert shared == first["rows"][1] | {"architecture": "yolo11n", "paper": "YOLOv11n"}
+    assert fmsd_json("runs", "--protocol", first["protocol"]) == first
