@@ -169,7 +169,7 @@ class Grid:
 
     @property
     def has_own_names(self) -> bool:
-        """Whether any row's name says more than its architecture and its factors do."""
+        """Whether any row's name says more than its candidate and its factors do."""
         return any(
             name not in (BASELINE, str(cell)) and not self.factors.keys() >= set(name.split(" + "))
             for name, cell in self.rows.items()
@@ -218,7 +218,7 @@ def load_grids(target: str, added: Sequence[str] = ()) -> list[Grid]:
         grids = [Grid.of(Candidate.parse(target))]
     else:
         refusal = unknown("grid", target, [*built_in, ALL_PAPERS])
-        raise InputError(f"{refusal} Or give a YAML file, or an architecture such as scd-yolo.")
+        raise InputError(f"{refusal} Or give a YAML file, or a candidate such as scd-yolo.")
     for parts in added:
         grids = [grid.crossed_with(parts) for grid in grids]
     if len(grids[0].candidates) < 2:

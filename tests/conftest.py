@@ -38,8 +38,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
+@pytest.fixture(autouse=True)
+def _small_heap():
     """Each run and each Holm correction collects garbage, which would sweep all of torch."""
+    gc.collect()
     gc.freeze()
 
 

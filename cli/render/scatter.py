@@ -101,7 +101,7 @@ class Scatter:
         return self._stairs(front) | ink
 
     def _stairs(self, front: list[_Cell]) -> _Ink:
-        """From each member along to the next dearer one, and up to it."""
+        """From each member along to the next costlier one, and up to it."""
         cheapest_first = sorted(front, key=lambda place: place[1], reverse=self.more_is_better)
         stairs: _Ink = {}
         for (row, column), (next_row, next_column) in pairwise(cheapest_first):

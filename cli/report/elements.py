@@ -60,14 +60,14 @@ class Strips:
 
 
 @dataclass(frozen=True)
-class Folded:
+class Collapsed:
     """Shown on a click."""
 
     summary: str
     content: "Table | Code"
 
 
-Element = Figures | Paragraph | Heading | Code | Headline | Strips | Folded | Table
+Element = Figures | Paragraph | Heading | Code | Headline | Strips | Collapsed | Table
 
 
 class Section(NamedTuple):

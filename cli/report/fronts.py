@@ -13,7 +13,7 @@ from ..render.words import millions
 from ..views.front import HEADLINERS, FrontView, front_columns
 from ..views.leaderboard import front_notes
 from . import charts
-from .elements import Element, Figure, Figures, Folded, Paragraph
+from .elements import Collapsed, Element, Figure, Figures, Paragraph
 from .labels import labelled
 
 MOST_POINTS = 1500  # of those behind the front
@@ -47,7 +47,7 @@ def fronts(report: ReportData) -> Iterator[Element]:
         rows=rows,
         notes=[f"Marked: {view.front_words}."],
     )
-    yield Folded(f"The ranking ({len(rows):,} of {len(entries):,} architectures)", table)
+    yield Collapsed(f"The ranking ({len(rows):,} of {len(entries):,} architectures)", table)
 
 
 def _figure(

@@ -14,7 +14,7 @@ from ..views.grid import class_tables, grid_table
 from ..views.leaderboard import choices_table
 from ..views.shared_cost import value_of
 from . import charts
-from .elements import Element, Figure, Figures, Folded
+from .elements import Collapsed, Element, Figure, Figures
 
 MOST_CHOICES = 12
 MOST_MAPPED_STAGES = 3
@@ -36,7 +36,7 @@ def ablations(report: ReportData) -> Iterator[Element]:
                 chart=charts.forest(rows, measure),
             )
             yield Figures([figure], " ".join(effects.notes))
-            yield Folded("These effects as a table", replace(effects, notes=[]))
+            yield Collapsed("These effects as a table", replace(effects, notes=[]))
 
 
 def choices(report: ReportData) -> Iterator[Element]:

@@ -7,7 +7,7 @@ from ...results.analysis.report_data import ReportData
 from ...results.store.records import Status, Subset
 from ..render.table import Column, Table
 from ..render.words import count, describe, describe_frame_rates, describe_recipe, duration, listed
-from .elements import Code, Element, Folded, Heading
+from .elements import Code, Collapsed, Element, Heading
 
 MOST_FAILURES = 20
 
@@ -23,7 +23,7 @@ def repeating(report: ReportData) -> Iterator[Element]:
         f"{name}: {str(value).lower() if isinstance(value, bool) else value}"
         for name, value in settings.items()
     )
-    yield Folded("The whole recipe, as a file for --recipe", Code(recipe))
+    yield Collapsed("The whole recipe, as a file for --recipe", Code(recipe))
     failed = [run for run in report.runs if run.status is Status.FAILED]
     if failed and report.best:
         yield Table(

@@ -44,7 +44,7 @@ def run_columns(metric: Metric) -> list[Column]:
 
 
 def scores_table(run: Run, protocol: Protocol) -> Table:
-    """One run, with every score on both held-out sides."""
+    """One run, with every score in both held-out subsets."""
     figures = [
         Column(subset.prefix + name, f"{subset} {header}", decimals(1))
         for subset in (Subset.VAL, Subset.TEST)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from ...results.costs.limits import CostEstimate
 from ...results.store.records import Protocol, Workload
 from ...search_spaces.candidate import Candidate
+from ...search_spaces.recipe import INPUT_SETTINGS
+from ...search_spaces.slots import SHAPE_SLOTS
 from ...search_spaces.space import Space
 from .counts import cost_of
 
@@ -45,8 +47,15 @@ def calibration_graphs(space: Space, count: int) -> list[Candidate]:
         return option
 
     chosen = dict.fromkeys(graphs.draw(least_taken) for _ in range(count))
+    covered = set().union(*map(_features, chosen))
     for example in graphs.examples:
-        if not all(taken[answer] for answer in graphs.answers(example).items()):
-            taken.update(graphs.answers(example).items())
+        if not _features(example) <= covered:
+            covered |= _features(example)
             chosen[example] = None
     return list(chosen)
+
+
+def _features(graph: Candidate) -> set[object]:
+    """What some timed graph must share with this one."""
+    stock = ((slot, graph.option(slot)) for slot in (*SHAPE_SLOTS, *INPUT_SETTINGS))
+    return {graph.base, *stock, *graph.choices}

@@ -1,1 +1,1 @@
-"""From the files that users have to one Dataset, its split and its packed pixels."""
+"""From the files that users have to one Dataset, its split and its cached pixels."""

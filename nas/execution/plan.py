@@ -40,7 +40,8 @@ class Plan:
     def shares_loaded(self) -> dict[Candidate, float | None]:
         """Of each candidate's parameters, from `--weights`. None where those need a download."""
         pretrained = self.experiment.pretrained
-        named = dict.fromkeys(candidate for candidate, _ in self.wanted) or self._candidates[:1]
+        known = [candidate for candidate, _ in self.missing]
+        named = dict.fromkeys(c if c in known else c.skeleton for c in self._candidates)
         return {
             each: pretrained.start_of(each)[1] if pretrained.is_at_hand(each.base) else None
             for each in (named if pretrained.key else ())

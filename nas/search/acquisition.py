@@ -17,7 +17,7 @@ from ...results.stats.surrogate import Surrogate
 from ...search_spaces.candidate import Candidate
 
 BUDGET_STEPS = 16
-HEADROOM = 1.1  # or the dearest candidate would fit next to no budget
+HEADROOM = 1.1  # or the costliest candidate would fit next to no budget
 
 
 def expected_gain(
@@ -34,8 +34,8 @@ def expected_gain(
     costs = np.array(
         [(estimate_cost(a).params, estimate_cost(a).latency) for a in (*untried, *started)]
     )
-    dearest = np.minimum(HEADROOM * costs.max(axis=0), [np.inf, slowest])
-    axes = np.linspace(np.minimum(costs.min(axis=0), dearest), dearest, BUDGET_STEPS).T
+    costliest = np.minimum(HEADROOM * costs.max(axis=0), [np.inf, slowest])
+    axes = np.linspace(np.minimum(costs.min(axis=0), costliest), costliest, BUDGET_STEPS).T
     budgets = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
     fits = np.asarray((costs[:, None] <= budgets).all(axis=-1))
     known, _ = model.predict(map(features_of, started))

@@ -27,7 +27,7 @@ class Sensitivity(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Ablation:
-    """Seeds 0 to `seeds - 1` of a grid, scored on one side. Other seeds in the ledger stay out."""
+    """Seeds 0 to `seeds - 1` of a grid, scored in one subset. Other seeds stay out."""
 
     workspace: Workspace
     protocol: Protocol

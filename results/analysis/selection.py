@@ -109,7 +109,7 @@ def find_best(
     if not (allowed := [option for option in options if not option.entry.over]):
         raise InputError(
             f"The last search asked for a detector{within}, and no finished run is shown to be "
-            "one. Name an architecture or a run id, or search again with other limits."
+            "one. Name a candidate or a run id, or search again with other limits."
         )
     best = max(allowed, key=lambda option: (not option.entry.learnt_nothing, option.entry.accuracy))
     reason = (

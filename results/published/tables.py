@@ -1,7 +1,7 @@
 """The papers' own tables, and the configurations that they name.
 
 tables.csv holds the figures as printed in FMSD-YOLO12 (`fmsd`) and SCD-YOLO (`scd`), each row
-with its architecture, or with none where the model is outside the family.
+with its candidate, or with none where the model is outside the family.
 """
 
 import csv
@@ -34,7 +34,7 @@ FPS_METHODS = {
     "scd": "with pre- and post-processing, RTX 4090",
 }
 COMPARISON_TABLES = (("fmsd", 7), ("fmsd", 8), ("scd", 2), ("scd", 3))
-# An architecture that stands in several tables takes its name from the first of these.
+# A candidate that stands in several tables takes its name from the first of these.
 _NAMING_TABLES = (*COMPARISON_TABLES, ("fmsd", 6), ("fmsd", 3), ("fmsd", 4), ("scd", 4))
 _LABELS = ("paper", "table", "dataset", "row", "architecture")  # the other columns are figures
 

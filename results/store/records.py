@@ -137,7 +137,7 @@ class Cost:
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """Accuracy on one side of the split, in percent."""
+    """Accuracy in one subset of the split, in percent."""
 
     precision: float
     recall: float
@@ -145,7 +145,7 @@ class Scores:
     map50: float
     map75: float
     map50_95: float
-    # In the order of the classes; None for a class with no box on this side.
+    # In the order of the classes; None for a class with no box in this subset.
     ap50: tuple[float | None, ...]
     ap50_95: tuple[float | None, ...]
 
@@ -258,7 +258,7 @@ class Confirmation:
 
     @property
     def runs(self) -> list[tuple[Candidate, int]]:
-        """Seed by seed, so that a contest which is cut short is a whole one with fewer seeds."""
+        """Seed by seed, so that one which is cut short is a whole one with fewer seeds."""
         return [(each, seed) for seed in range(1, self.seeds + 1) for each in self.candidates]
 
 

@@ -104,7 +104,7 @@ def test_no_kill_changes_the_result(training):
 CLUSTER = """
 import sys
 from unittest.mock import patch
-import fmsd.nas.tuning
+import fmsd.nas.execution.ray_tune
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 

@@ -3,26 +3,30 @@
 import json
 import random
 import zlib
+from functools import cache
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import a_protocol, fmsd, fmsd_json, on
+from helpers import a_protocol, a_space_of_everything, candidates, fmsd, fmsd_json, on
+from hypothesis import given, settings
 
 from fmsd.nas.costs import latency
-from fmsd.nas.costs.cost_model import THOROUGH_GRAPHS, calibration_graphs
+from fmsd.nas.costs.cost_model import ROUGH_GRAPHS, THOROUGH_GRAPHS, calibration_graphs
 from fmsd.nas.costs.latency import CALLS_PER_TURN, MAX_ROUNDS
 from fmsd.nas.models.detector import Detector
 from fmsd.nas.runtimes.onnx import open_session, to_onnx
 from fmsd.results.costs.bench_file import BenchFile
-from fmsd.results.costs.latency_model import LatencyModel
+from fmsd.results.costs.latency_model import LatencyModel, needs_of
 from fmsd.results.store.records import Workload
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.errors import InputError
 from fmsd.search_spaces.recipe import Shape
 from fmsd.search_spaces.space import SPACES, Space
+
+EVERYTHING = a_space_of_everything(["yolo11n", "yolo12n", "yolov6n"])
 
 
 @pytest.mark.parametrize(
@@ -60,6 +64,20 @@ def test_a_fit_on_some_whole_graphs_predicts_the_others():
     errors = [abs(model.predict(protocol.workload(each)) / truth(each) - 1) for each in drawn]
     assert (len(timed), max(errors) < 0.1) == (THOROUGH_GRAPHS, True)
     assert model.predict(at(64, "yolov8n")) is model.predict(at(96, "yolo11n")) is None
+
+
+@settings(max_examples=10)
+@given(candidates(EVERYTHING))
+def test_the_calibration_graphs_tell_the_latency_of_any_candidate(candidate):
+    timed = {
+        need for each in _rough_calibration() for need in needs_of(a_protocol().workload(each))
+    }
+    assert needs_of(a_protocol().workload(candidate)) <= timed
+
+
+@cache
+def _rough_calibration():
+    return calibration_graphs(EVERYTHING, ROUGH_GRAPHS)
 
 
 def test_a_bench_file_of_format_1_predicts_the_sum_of_its_layers():

@@ -66,7 +66,7 @@ def read(files: Sequence[Path], folder: Images, notes: Notes) -> Found | None:
         return None
     labelled: list[Labelled] = []
     subsets = {file: subset_of_file(file) or folder.subset_of(file) for file in contents}
-    # Files of several sides often lie beside those that they were split into, and come after them.
+    # Files of several subsets often lie beside those that they were split into, so go last.
     for file in sorted(contents, key=lambda file: (subsets[file] is None, is_trainval(file))):
         is_of_several = subsets[file] is None or is_trainval(file)
         placed = {each.image for each in labelled if each.subset and is_of_several}

@@ -1,4 +1,4 @@
-"""Which label file describes which image, and which list gives its side, by their names alone."""
+"""Which label file describes which image, and which list gives its subset, by their names alone."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ def pair(
     notes: Notes,
     image_named_in: Callable[[Path], str] = lambda _: "",
 ) -> dict[Path, Path]:
-    """The label file of each image that has one: the nearest with its stem, on the same side."""
+    """The label file of each image that has one: the nearest with its stem, in the same subset."""
     by_name = by_stem_or_name(images)
     claims: dict[Path, dict[Path, tuple[int, ...]]] = defaultdict(dict)
     for file in label_files:
@@ -66,7 +66,7 @@ def _closeness(image: Path, file: Path) -> tuple[int, int, bool]:
 
 
 def subsets_by_list(lists: Mapping[Path, Iterable[Path]], notes: Notes) -> dict[Path, Subset]:
-    """An image in several lists stays on the first of their sides. trainval yields to any other."""
+    """An image in several lists stays in the first of their subsets, and trainval comes last."""
     subsets: dict[Path, Subset] = {}
     for file in sorted(
         lists, key=lambda file: (is_trainval(file), precedence(subset_of_file(file)))

@@ -44,7 +44,7 @@ class Found(NamedTuple):
 
 
 def precedence(subset: Subset | None) -> int:
-    """What stands on several sides stays on the first, so that nothing seen is held out."""
+    """What stands in several subsets stays in the first, so that nothing seen is held out."""
     return [*Subset, None].index(subset)
 
 

@@ -33,7 +33,7 @@ def assemble(
     classes = _classes(found.classes, {raw.name for each in raw_boxes for raw in each}, notes)
     labels = {name: label for label, name in enumerate(classes)}
     labelled = {photo.digest for photo, each in zip(photos, raw_boxes, strict=True) if each}
-    # One side alone is no split: exporters put everything under `train`.
+    # One subset alone is no split: exporters put everything under `train`.
     is_split = len({entry.subset for entry in entries}) > 1
     samples = []
     boxes_of: dict[str, tuple[Box, ...]] = {}
@@ -59,7 +59,7 @@ def assemble(
 
 
 def _each_once(entries: Sequence[Labelled], notes: Notes) -> list[Labelled]:
-    """A file that stands on several sides stays on the first of them."""
+    """A file that stands in several subsets stays in the first of them."""
     kept: dict[Path, Labelled] = {}
     for entry in sorted(entries, key=lambda entry: precedence(entry.subset)):
         check_box_count(len(entry.raw_boxes or ()), entry.image)

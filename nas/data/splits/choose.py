@@ -20,7 +20,7 @@ AFRESH, GIVEN = "new", "given"
 _HELD_OUT = (Subset.VAL, Subset.TEST)
 
 
-# For a stored split and some samples, the side that each of them had in it.
+# For a stored split and some samples, the subset that each of them had in it.
 Recognise = Callable[[Split, Sequence[Sample]], dict[int, Subset]]
 
 
@@ -123,7 +123,7 @@ def _subsets(
     *,
     shares_rest: bool,
 ) -> dict[int, Subset]:
-    """Given sides stand, and those that they lack are carved out of training."""
+    """Given subsets stand, and those that they lack are carved out of training."""
     carved = [subset for subset in _HELD_OUT if shares_rest or subset not in given.values()]
     shares = {subset: SHARES[subset] for subset in (Subset.TRAIN, *carved)}
     subsets = {index: subset for index, subset in old.items() if subset in shares}
@@ -134,7 +134,7 @@ def _subsets(
         if not settled:
             free.append(group)
         for index in (index for index in group if settled and index not in subsets):
-            # It follows its kin, but joins no side that the data itself has filled.
+            # It follows its near-duplicates, but joins no subset that the data itself has filled.
             subsets[index] = next((subset for subset in shares if subset in settled), Subset.TRAIN)
     in_groups = {index for group in groups for index in group}
     held = {
@@ -216,7 +216,7 @@ def _additions(
     if copies := sum(samples[index].key not in keys for index in old):
         yield f"Images saved again since the stored split, known by their looks: {copies:,}"
     if old and (new := len(samples) - len(old)):
-        yield f"New images: {new:,}. The others keep their sides where they can"
+        yield f"New images: {new:,}. The others keep their subsets where they can"
     elif given and (unlisted := len(samples) - len(given) - len(spare)):
         yield f"Labelled images in none of the given splits, added to train: {unlisted:,}"
     if spare:

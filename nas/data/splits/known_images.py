@@ -85,7 +85,7 @@ class KnownImages:
         return None
 
     def subsets_in(self, split: Split, samples: Sequence[Sample]) -> dict[int, Subset]:
-        """The side that each of these samples had in the split, if it or its original had one."""
+        """The subset that each of these samples had in the split, if it or its original had one."""
         subsets = by_bytes(split, samples)
         others = [index for index in range(len(samples)) if index not in subsets]
         recalled = self.recall(split) if others else None

@@ -39,7 +39,7 @@ def as_split_file(samples: Sequence[Sample], split: Split) -> bytes:
 
 
 def read_split_file(file: Path, samples: Sequence[Sample]) -> dict[int, Subset]:
-    """The side of each sample that the file names: by the end of its path, or else by content."""
+    """The subset of each sample that the file names: by the end of its path, or else by content."""
     if not file.is_file():
         raise InputError(f"There is no file {file}. 'fmsd data --save-split' writes one.")
     known = defaultdict(list)

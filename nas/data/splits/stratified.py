@@ -1,4 +1,4 @@
-"""Sharing images out among the sides: kin together, and each kind of image in proportion."""
+"""A stratified split that keeps near-duplicates together."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -50,16 +50,16 @@ def stratified_split(
     shares: Mapping[Subset, int],
     settled: Mapping[int, Subset],
 ) -> dict[int, Subset]:
-    """Give each group in turn to the side that is furthest behind its share of such images.
+    """Give each group in turn to the subset that is furthest behind its share of such images.
 
     Large groups go first, so that they are shared out too and single images can even out the rest.
-    The images that are `settled` already count towards their sides.
+    The images that are `settled` already count towards their subsets.
     """
     shuffled = [groups[index] for index in np.random.default_rng(SEED).permutation(len(groups))]
     line = sorted(shuffled, key=lambda g: (-len(g), max(_stratum(samples[i]) for i in g)))
     options, parts = list(shares), np.array(list(shares.values()))
     whole = parts.sum()
-    # What each side lacks of each kind of image, and can still take. One image counts as `whole`.
+    # What each subset lacks of each kind of image, and can still take. One image counts as `whole`.
     owed: defaultdict[tuple[int, ...], Ints] = defaultdict(lambda: np.zeros_like(parts))
     room = parts * (len(settled) + sum(map(len, groups)))
 
@@ -101,7 +101,7 @@ def _cover_every_class(
     subsets: list[Subset],
     held_out: Sequence[Subset],
 ) -> None:
-    """A side that lacks a class gets the smallest group of it, if training has three or more."""
+    """A subset that lacks a class gets the smallest group of it, if training has three or more."""
     labels = [
         {label for index in group for label in _stratum(samples[index]) or [_GOOD]}
         for group in groups
