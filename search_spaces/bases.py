@@ -1,7 +1,9 @@
 """The networks that a candidate can start from: Ultralytics' families, at each of their scales."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+
+from .slots import STOCK
 
 _ATTENTION = dict.fromkeys(("p4", "p5"), "an attention stage")
 _YOLOV10_CIB_STAGES = {
@@ -22,28 +24,40 @@ class Base:
     scale: str
     config: str  # Ultralytics' model file
     coco_weights: str | None  # Ultralytics' name for them
+    most_repeats: int  # in any one stage
     is_turbo: bool = False
     # The stages with no Bottleneck for a block to replace, and what each of them is.
     closed: Mapping[str, str] = field(default_factory=dict)
+
+    def effective_depth(self, option: str) -> str:
+        """STOCK for a depth that rounds to the base's own repeats in every stage."""
+        changes = option and deepened(self.most_repeats, float(option)) != self.most_repeats
+        return option if changes else STOCK
+
+
+def deepened(repeats: int, depth: float) -> int:
+    return max(round(repeats * depth), 1)
 
 
 def _family(
     family: str,
     scales: str,
     config: str,
+    most_repeats: Sequence[int],
     *,
     coco_weights: str | None = "{name}",
     closed: Mapping[str, Mapping[str, str]] | None = None,
     is_turbo: bool = False,
 ) -> Iterator[Base]:
     """In the patterns, `{}` stands for the scale. `closed` is by scale."""
-    for scale in scales:
+    for scale, repeats in zip(scales, most_repeats, strict=True):
         yield Base(
             name=(name := family.format(scale)),
             family=family.format("*"),
             scale=scale,
             config=config.format(scale),
             coco_weights=coco_weights and coco_weights.format(scale, name=name),
+            most_repeats=repeats,
             closed=(closed or {}).get(scale, {}),
             is_turbo=is_turbo,
         )
@@ -57,36 +71,46 @@ _USUAL = "nsmlx"
 BASES = {
     base.name: base
     for base in (
-        *_family("yolo11{}", _USUAL, "11/yolo11.yaml"),
-        *_family("yolo12{}", _USUAL, "12/yolo12.yaml", closed=dict.fromkeys(_USUAL, _ATTENTION)),
+        *_family("yolo11{}", _USUAL, "11/yolo11.yaml", (1, 1, 1, 2, 2)),
+        *_family(
+            "yolo12{}",
+            _USUAL,
+            "12/yolo12.yaml",
+            (2, 2, 2, 4, 4),
+            closed=dict.fromkeys(_USUAL, _ATTENTION),
+        ),
         *_family(
             "yolo12{}-turbo",
             _USUAL,
             "12/yolo12.yaml",
+            (2, 2, 2, 4, 4),
             coco_weights="yolo12{}",
             closed=dict.fromkeys(_USUAL, _ATTENTION),
             is_turbo=True,
         ),
-        *_family("yolo26{}", _USUAL, "26/yolo26.yaml"),
-        *_family("yolov5{}", _USUAL, "v5/yolov5.yaml", coco_weights="{name}u"),
+        *_family("yolo26{}", _USUAL, "26/yolo26.yaml", (1, 1, 1, 2, 2)),
+        *_family("yolov5{}", _USUAL, "v5/yolov5.yaml", (3, 3, 6, 9, 12), coco_weights="{name}u"),
         *_family(
             "yolov6{}",
             _USUAL,
             "v6/yolov6.yaml",
+            (6, 6, 12, 18, 18),
             coco_weights=None,
             closed=dict.fromkeys(_USUAL, _made_of("plain convolutions", _YOLOV6_STAGES)),
         ),
-        *_family("yolov8{}", _USUAL, "v8/yolov8.yaml"),
+        *_family("yolov8{}", _USUAL, "v8/yolov8.yaml", (2, 2, 4, 6, 6)),
         *_family(
             "yolov9{}",
             "tsmc",
             "v9/yolov9{}.yaml",
+            (3, 3, 1, 1),
             closed=dict.fromkeys("ts", _made_of("ELAN1", "p2")),
         ),
         *_family(
             "yolov10{}",
             "".join(_YOLOV10_CIB_STAGES),
             "v10/yolov10{}.yaml",
+            (2, 2, 4, 4, 6, 6),
             closed={scale: _made_of("CIBs", own) for scale, own in _YOLOV10_CIB_STAGES.items()},
         ),
     )

@@ -52,6 +52,7 @@ class Candidate:
                     raise _clash(slot, chosen[slot], option)
         for slot in chosen:
             check_place(slot, self.base, levels)
+        chosen[DEPTH] = BASES[self.base].effective_depth(chosen.get(DEPTH, STOCK))
         ordered = tuple((slot, chosen[slot]) for slot in slot_order() if chosen.get(slot))
         object.__setattr__(self, "choices", ordered)
 

@@ -16,7 +16,7 @@ from .errors import InputError, unknown
 from .files import Catalogue, as_list, blaming, validate
 from .recipe import GPU_RECIPE, RECIPES
 from .registry import ALIASES
-from .slots import Choice
+from .slots import Choice, read_part
 from .yaml_values import part_names
 
 GRIDS = Catalogue("grid")
@@ -136,9 +136,10 @@ class Grid:
     def without(self, choices: Container[Choice]) -> Self:
         """With these choices taken out of every row. A factor must still make a difference."""
         rows = {name: row and row.without(choices) for name, row in self.rows.items()}
-        grid = replace(self, rows=rows, baseline=self.baseline.without(choices))
-        for name, parts in self.factors.items():
-            if self.pairs(parts) and not grid.pairs(parts):
+        factors = {name: _parts_without(parts, choices) for name, parts in self.factors.items()}
+        grid = replace(self, rows=rows, factors=factors, baseline=self.baseline.without(choices))
+        for name, parts in factors.items():
+            if self.pairs(self.factors[name]) and not (parts and grid.pairs(parts)):
                 raise InputError(
                     f"{self.name}: factor '{name}': The recipe has that value already, so there is "
                     "no effect to measure. Choose another value, or change the recipe with --set."
@@ -276,3 +277,8 @@ def _gaining(candidate: Candidate, parts: str) -> Candidate | None:
         return None
     is_new = gained != candidate and not any(map(candidate.option, gained.slots_of(parts)))
     return gained if is_new else None
+
+
+def _parts_without(parts: str, choices: Container[Choice]) -> str:
+    words = parts.split("+")
+    return "+".join(w for w in words if not all(each in choices for each in read_part(w.strip())))

@@ -8,12 +8,13 @@ from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple, Self
 
+from .bases import BASES
 from .candidate import Candidate, check_place, fuses_away, levels_of, slots_in
 from .errors import InputError
 from .files import Catalogue, blaming, validate
 from .levels import Levels
 from .recipe import CANDIDATE_SETTINGS, INPUT_SETTINGS
-from .slots import LEVELS, STOCK, Choice, slot_order
+from .slots import DEPTH, LEVELS, STOCK, Choice, slot_order
 from .space_file import EACH, Options, SpaceFile
 
 SPACES = Catalogue("space")
@@ -79,6 +80,12 @@ class Space:
             if fuses_away(option) or (key in CANDIDATE_SETTINGS and key not in INPUT_SETTINGS)
         }
         return self.without(free)
+
+    @property
+    def fixed_settings(self) -> tuple[Choice, ...]:
+        """The training settings that every candidate has, and that a search so does not test."""
+        own = ((key, self.options.get(key, ())) for key in CANDIDATE_SETTINGS)
+        return tuple((key, options[0]) for key, options in own if len(options) == 1)
 
     def decisions(self, candidate: Candidate) -> dict[str, tuple[str, ...]]:
         """All that there are for this one's base and levels. A name always has the same options."""
@@ -160,7 +167,10 @@ class Space:
             return [slot for slot in slots if _refusal(slot, base, levels) is None]
 
         for key, options in self.options.items():
-            if key not in (LEVELS, *EACH) and (slots := places(key)):
+            if key == DEPTH:
+                own = tuple(dict.fromkeys(map(BASES[base].effective_depth, options)))
+                yield key if own == options else f"{key} of {base}", Decision((key,), own)
+            elif key not in (LEVELS, *EACH) and (slots := places(key)):
                 for slot in taken.intersection(slots):
                     raise InputError(f"stages: {slot} stands under two keys. Keep one.")
                 taken.update(slots)

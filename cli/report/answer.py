@@ -78,7 +78,8 @@ def _headline(report: ReportData, best: Measured) -> Headline:
         accuracy = Tile(f"{best.accuracy:.1f}", label, count(best.seeds, "seed"))
         said = list(_how_sure(report, best))
     usual = dict.fromkeys([Candidate(base=best.candidate.base), *FINAL_MODELS])
-    if missing := [str(paper_name(each) or each) for each in usual if each not in report.entries]:
+    trained = {each.network for each in report.entries}
+    if missing := [str(paper_name(each) or each) for each in usual if each not in trained]:
         said.append(f"Not compared with {listed(missing)}: no finished run under this protocol.")
     tiles = [
         accuracy,

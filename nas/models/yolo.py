@@ -12,7 +12,7 @@ from typing import Any
 from ultralytics.utils import ROOT, YAML
 from ultralytics.utils.ops import make_divisible
 
-from ...search_spaces.bases import BASES, Base
+from ...search_spaces.bases import BASES, Base, deepened
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.levels import DEEPEST, STOCK_LEVELS
 from ...search_spaces.slots import HEAD
@@ -136,8 +136,8 @@ def _scaled(nodes: Sequence[Node], skeleton: Candidate) -> list[Node]:
 
 def _deepened(node: Node, own: float, factor: float) -> Node:
     if (place := _REPEATS_ARGUMENT.get(node.module)) is not None:
-        return _with_argument(node, place, max(round(node.arguments[place] * factor), 1))
-    repeats = max(round(node.repeats * own * factor), 1) if node.repeats > 1 else 1
+        return _with_argument(node, place, deepened(node.arguments[place], factor))
+    repeats = deepened(deepened(node.repeats, own), factor) if node.repeats > 1 else 1
     return node._replace(repeats=repeats)
 
 

@@ -81,8 +81,9 @@ class Calibration:
         )
 
     def _check_target(self, target: BenchFile, frame_rates: FrameRates) -> None:
-        for workload in map(self.experiment.protocol.workload, self.space.graphs.examples):
-            target.check_covers(workload.input)
+        workloads = list(map(self.experiment.protocol.workload, self.space.graphs.examples))
+        target.check_covers([workload.input for workload in workloads])
+        for workload in workloads:
             if frame_rates.latency(workload) is None:
                 raise InputError(
                     f"The target has no timing that tells the speed of {workload.subject}. "

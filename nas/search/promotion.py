@@ -32,7 +32,11 @@ class Promotion:
             lambda r: r.seed == SCREENING_SEED and screening.covers(r.candidate)
         )
         return choose_confirmation(
-            first, seeds or self.seeds, with_papers=screening.with_papers, most_finalists=finalists
+            first,
+            seeds or self.seeds,
+            with_papers=screening.with_papers,
+            fixed_settings=screening.constraints.space.fixed_settings,
+            most_finalists=finalists,
         )
 
     def confirmation_within(

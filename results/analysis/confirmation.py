@@ -4,12 +4,13 @@ Seed 0 chooses the finalists, and so flatters them: everything after that rests 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.recipe import Metric
+from ...search_spaces.slots import Choice
 from ..published.tables import FINAL_MODELS
 from ..store.ledger import Ledger
 from ..store.records import Confirmation, Protocol, Run, Status, Subset
@@ -20,7 +21,12 @@ MAX_FINALISTS = 3
 
 
 def choose_confirmation(
-    first_seed: Leaderboard, seeds: int, *, with_papers: bool, most_finalists: int = MAX_FINALISTS
+    first_seed: Leaderboard,
+    seeds: int,
+    *,
+    with_papers: bool,
+    fixed_settings: tuple[Choice, ...] = (),
+    most_finalists: int = MAX_FINALISTS,
 ) -> Confirmation | None:
     """The most accurate within the limits, the better of their bases and the better paper model."""
     ranked = [entry.candidate for entry in first_seed.entries]
@@ -28,11 +34,17 @@ def choose_confirmation(
     finalists = screened[:most_finalists]
     if not (finalists and seeds):
         return None
-    bases = [Candidate(each.base) for each in finalists]
+
+    def rival(wanted: Sequence[Candidate]) -> Candidate:
+        """With the fixed settings, or longer training would pass for a better network."""
+        best = next((each.network for each in ranked if each.network in wanted), wanted[0])
+        return Candidate(best.base, best.choices + fixed_settings)
+
+    papers = [each for each in ranked if with_papers and each in FINAL_MODELS]
     return Confirmation(
         finalists=tuple(finalists),
-        baseline=next((each for each in ranked if each in bases), bases[0]),
-        paper_model=next((each for each in ranked if with_papers and each in FINAL_MODELS), None),
+        baseline=rival([Candidate(each.base) for each in finalists]),
+        paper_model=rival(papers) if papers else None,
         seeds=seeds,
         metric=first_seed.metric,
         limits=first_seed.limits,

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,10 +17,13 @@ from ..store.ledger import Ledger
 from ..store.records import SCREENING_SEED, Protocol, Run, Status, Subset
 from ..store.workspace import FIRST_STEP, Workspace
 from .confirmation import Pick, best_seed, last_pick, pick
+from .front import Axis
 from .leaderboard import Leaderboard, Measured, leaderboard
 from .warnings import REMEDY, learning_warnings
 
 BEST = "best"
+
+_Over = dict[Candidate, Sequence[Axis]]  # the limits that each candidate breaks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,12 +99,23 @@ def find_best(
     current = workspace.protocol(key)
     goal = (current and workspace.ledger.goal(current)) or Goal()
     metric = metric or goal.metric
-    options = [
-        option
+    protocols = [
+        each
         for each in workspace.ledger.protocols()
         if current and (each.data, each.split) == (current.data, current.split)
+    ]
+    over = {each.key: _over_limits(workspace.ledger, each, goal, metric) for each in protocols}
+    # Protocols share runs, and a run's luck goes with it into every one of them.
+    lucky = {
+        run_id
+        for each in protocols
+        for run_id in _screening_runs(workspace.ledger, each, over[each.key])
+    }
+    options = [
+        option
+        for each in protocols
         if key in (None, each.key)
-        for option in _options(workspace, each, goal, metric)
+        for option in _options(workspace.ledger, each, metric, over[each.key], lucky)
     ]
     if not options:
         raise InputError(f"No run has finished in {workspace.root}. {FIRST_STEP}")
@@ -125,18 +139,14 @@ def read_pareto(
 ) -> ParetoResult:
     """Every finished run of the protocol, ranked, with the last search's pick."""
     if target:
-        target.check_covers(protocol.settings.input)
+        done = (run for run in ledger.current_runs(protocol) if run.status is Status.DONE)
+        target.check_covers([run.input for run in done])
     frame_rates = target.frame_rates(protocol.plugins) if target else None
     board = leaderboard(ledger, protocol, metric, frame_rates=frame_rates)
     return ParetoResult(board, last_pick(ledger, protocol))
 
 
-def _options(
-    workspace: Workspace, protocol: Protocol, goal: Goal, metric: Metric
-) -> Iterator[_Option]:
-    """Once a search has a pick, its screening runs are left out: the best of them had luck."""
-    ledger = workspace.ledger
-    done = [run for run in ledger.current_runs(protocol) if run.status is Status.DONE]
+def _over_limits(ledger: Ledger, protocol: Protocol, goal: Goal, metric: Metric) -> _Over:
     frame_rates = goal.frame_rates(protocol, ledger.timings(protocol))
     everything = leaderboard(
         ledger,
@@ -149,18 +159,29 @@ def _options(
     over = {entry.candidate: entry.over for entry in everything.entries}
     if not (goal.setup or goal.target) and (last := ledger.confirmation(protocol.key)):
         over |= dict.fromkeys(last.finalists if last.limits == goal.limits else (), ())
+    return over
+
+
+def _screening_runs(ledger: Ledger, protocol: Protocol, over: _Over) -> set[str]:
+    """The ids of the runs that a search with a pick chose among. The best of them had luck."""
+    done = [run for run in ledger.current_runs(protocol) if run.status is Status.DONE]
     screened = {
         candidate
         for confirmation in ledger.confirmations(protocol.key)
         if (picked := pick(confirmation, done)) and not over[picked.candidate]
         for candidate in confirmation.screened
     }
+    return {run.id for run in done if run.seed == SCREENING_SEED and run.candidate in screened}
 
+
+def _options(
+    ledger: Ledger, protocol: Protocol, metric: Metric, over: _Over, left_out: set[str]
+) -> Iterator[_Option]:
     def counts(run: Run) -> bool:
-        return run.seed != SCREENING_SEED or run.candidate not in screened
+        return run.status is Status.DONE and run.id not in left_out
 
     seeds = defaultdict(list)
-    for run in filter(counts, done):
+    for run in filter(counts, ledger.current_runs(protocol)):
         seeds[run.candidate].append(run)
     for entry in leaderboard(ledger, protocol, metric, include=counts).entries:
         yield _Option(protocol, replace(entry, over=over[entry.candidate]), seeds[entry.candidate])

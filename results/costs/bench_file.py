@@ -1,6 +1,6 @@
 """The file that `fmsd bench` writes on one machine, and `--target` reads on another."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -58,12 +58,13 @@ class BenchFile(BaseModel):
             ) from None
         return file
 
-    def check_covers(self, shape: Shape) -> None:
-        if not self._covers(shape):
-            sizes = ", ".join(map(str, sorted(self.milliseconds)))
+    def check_covers(self, shapes: Collection[Shape]) -> None:
+        if not all(map(self._covers, shapes)):
+            needed = sorted(set(shapes), key=max)
             raise InputError(
-                f"The target was timed at {sizes} px, but these runs take {shape} px. "
-                f"Run 'fmsd bench' there again with --imgsz {max(shape)}."
+                f"The target was timed at {', '.join(map(str, sorted(self.milliseconds)))} px, but "
+                f"these runs take {', '.join(map(str, needed))} px. Run 'fmsd bench' there again "
+                f"with {' '.join(f'--imgsz {max(shape)}' for shape in needed)}."
             )
 
     def frame_rates(self, plugins: Revisions | None = None) -> FrameRates:

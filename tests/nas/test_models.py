@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from ultralytics.nn.modules import Detect
 from fmsd.nas.costs.counts import cost_of, slot_costs
 from fmsd.nas.models.detector import Detector
 from fmsd.nas.models.yolo import skeleton_of
+from fmsd.search_spaces.bases import BASES
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.components import ComponentType, Kind
 from fmsd.search_spaces.registry import register_plugins
@@ -124,6 +126,15 @@ def test_width_and_depth_multiply_those_of_the_base():
     assert layers("yolo11n+width:2") == layers("yolo11s")
     assert layers("yolo11m+depth:2") == layers("yolo11l")
     assert len(layers("yolo11n+levels:p3-p4")) == len(layers("yolo11n")) - 8
+
+
+@pytest.mark.parametrize("base", BASES)
+def test_a_depth_stays_in_the_name_exactly_if_it_changes_the_network(base):
+    stock = skeleton_of(Candidate(base))
+    for depth in ("0.1", "0.5", "0.75", "0.9", "1.1", "1.25", "1.5"):
+        named = Candidate.parse(f"{base}+depth:{depth}")
+        unnamed = SimpleNamespace(base=base, width=1, depth=float(depth), levels=named.levels)
+        assert (named == Candidate(base)) == (skeleton_of.__wrapped__(unnamed) == stock), depth
 
 
 def test_a_graph_of_layers_that_were_all_seen_is_counted_exactly_and_not_built(monkeypatch):

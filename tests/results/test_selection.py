@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 from helpers import a_protocol, a_run, fmsd, fmsd_json, on
 
-from fmsd.results.analysis.confirmation import pick
-from fmsd.results.analysis.selection import Trained, find_best
+from fmsd.results.analysis.confirmation import choose_confirmation, pick
+from fmsd.results.analysis.leaderboard import leaderboard
+from fmsd.results.analysis.selection import Trained, find_best, read_pareto
+from fmsd.results.costs.bench_file import BenchFile
 from fmsd.results.costs.goal import Goal
 from fmsd.results.costs.limits import Limits
 from fmsd.results.metrics.thresholds import Threshold
@@ -18,6 +20,7 @@ from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.errors import InputError
 from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.space import Space
 
 WORKSPACE = Workspace(Path("fmsd-runs"))
 BASE, FINALIST, LUCKY = map(Candidate.parse, ("yolo11n", "yolo11n+lscd", "yolo11n+cfc"))
@@ -70,6 +73,35 @@ def test_best_is_the_pick_until_a_later_run_is_better():
     assert best() == picked[1]
     (later,) = finish(protocol, "scd-yolo", 65)
     assert best() == later
+
+
+def test_a_screening_run_does_not_count_under_another_protocol_either():
+    searched, other = a_protocol(), a_protocol(epochs=40)
+    (lucky, *fresh) = finish(searched, FINALIST, 80, 61, 59)
+    finish(searched, BASE, 40, 41, 42)
+    WORKSPACE.ledger.save_confirmation(searched.key, CONFIRMATION)
+    WORKSPACE.ledger.use(other, Split(subsets={}))
+    WORKSPACE.ledger.save(replace(lucky, protocol=other.key))
+    assert [run.id for run in WORKSPACE.ledger.current_runs(other)] == [lucky.id]
+    assert best().id == fresh[0].id
+
+
+def test_rivals_train_with_the_settings_that_the_space_fixes():
+    protocol = a_protocol()
+    for name in ("yolo11n+lscd+imgsz=64+epochs=50", "yolo11n", "scd-yolo"):
+        finish(protocol, name, 50)
+    space = Space.of({"base": "yolo11n", "imgsz": [64, 128], "fixed": ["epochs=50"]})
+    board = leaderboard(WORKSPACE.ledger, protocol, Metric.MAP50)
+    chosen = choose_confirmation(board, 2, with_papers=True, fixed_settings=space.fixed_settings)
+    assert chosen.rivals == [BASE.plus("epochs=50"), Candidate.parse("scd-yolo+epochs=50")]
+
+
+def test_a_target_needs_only_the_sizes_that_the_runs_take():
+    finish(protocol := a_protocol(imgsz=96), "yolo11n+imgsz=64", 50)
+    sizes = {64: {"yolo11n": 10}}
+    target = BenchFile(hardware="a PC", runtime="torch", batch=1, classes=1, milliseconds=sizes)
+    board, _ = read_pareto(WORKSPACE.ledger, protocol, Metric.MAP50, target)
+    assert [entry.fps for entry in board.entries] == [pytest.approx(100)]
 
 
 def test_best_keeps_to_the_last_limits():

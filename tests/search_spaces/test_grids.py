@@ -153,3 +153,8 @@ def test_shape_and_settings_are_factors():
     with pytest.raises(InputError, match="recipe has that value already"):
         grid.without({("imgsz", "96")})
     assert len(Grid.load(saved("base: yolov8s\nfactors: [depth: 2, mosaic=0, lscd]")).rows) == 8
+
+
+def test_a_factor_keeps_the_parts_that_the_recipe_does_not_have():
+    grid = Grid.load(saved("base: yolo11n\nfactors: {head: lscd+mosaic=0}"))
+    assert pair_counts(grid.without({("mosaic", "0")})) == {"head": 1}

@@ -200,3 +200,10 @@ def test_a_neighbour_is_another_candidate_of_the_space(candidate, rng):
     assert candidate in everything
     for neighbour in islice(everything.neighbours(candidate, rng), 3):
         assert neighbour in everything and neighbour != candidate
+
+
+def test_a_space_holds_a_network_once_where_two_depths_build_it():
+    space = Space.of({"base": ["yolo11n", "yolov8n"], "depth": [2, 0.5, 1]})
+    names = ["yolo11n+depth:2", "yolo11n", "yolov8n+depth:2", "yolov8n+depth:0.5", "yolov8n"]
+    assert (list(map(str, space)), space.size) == (names, 5)
+    assert all(candidate in space for candidate in space)
