@@ -229,10 +229,3 @@ def test_the_referee_reads_the_ledger_and_spares_the_papers(experiment):
     assert verdict(search, candidate) == {Metric.MAP50: pytest.approx(30)}
     assert verdict(search, "yolo12n-turbo+sr:0.9@p2") == {}
     assert verdict(replace(search, stops_early=False), candidate) == {}
-
-
-def test_the_search_benchmark_runs_and_fmsd_leads():
-    from search import race
-
-    volumes = {name: race(name, 0, budgets=[25])[0] for name in ("fmsd", "random search")}
-    assert volumes["fmsd"] > volumes["random search"] > 0

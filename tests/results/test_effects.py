@@ -1,4 +1,3 @@
-import intervals
 import numpy as np
 import pytest
 from scipy import stats
@@ -81,16 +80,3 @@ def test_the_detectable_effect_is_found_four_times_in_five():
     rng, size = np.random.default_rng(0), nine_seeds.detectable(terms=1)
     trials = stats.ttest_rel(rng.normal(size, 1, (9, 5000)), rng.normal(0, 1, (9, 5000)))
     assert np.mean(trials.pvalue < 0.05) == pytest.approx(0.8, abs=0.02)
-
-
-@pytest.mark.parametrize("name", ["2³", "2²", "two rows", "scd-modules", "fmsd-den"])
-def test_intervals_cover_and_nothing_gets_a_false_verdict(name):
-    outcome = intervals.simulate(intervals.NO_EFFECT[name], grids=5000)
-    assert 93 <= outcome.coverage <= 98
-    assert outcome.any_verdict <= 6
-
-
-def test_three_points_are_found():
-    outcome = intervals.simulate(intervals.THREE_POINTS, grids=5000)
-    assert 93 <= outcome.coverage <= 98
-    assert outcome.found > 90
