@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 PACKAGES := cli nas results search_spaces
 
-.PHONY: install demo test test-all lint
+.PHONY: install demo weights test test-all lint
 
 install: $(INSTALLED)
 
@@ -16,6 +16,10 @@ $(INSTALLED): pyproject.toml
 
 demo: $(INSTALLED)
 	$(BIN)/fmsd search --space den --trials 2 --confirm 0
+
+# One slow test trains from these. It is skipped without them.
+weights: $(INSTALLED)
+	$(BIN)/python -c "from fmsd.nas.models import hub; hub.download('mobilenetv4_conv_small')"
 
 test: $(INSTALLED)
 	$(PYTEST) --ignore tests/e2e

@@ -12,7 +12,7 @@ import pandas as pd
 from fmsd.results.analysis.leaderboard import last_frame_rates
 from fmsd.results.store.records import Status, Subset
 from fmsd.results.store.workspace import Workspace
-from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.settings import Metric
 
 SUBSETS = (Subset.VAL, Subset.TEST)
 
@@ -35,7 +35,10 @@ def rows(workspace: Workspace) -> Iterator[dict[str, object]]:
                     for subset in SUBSETS
                     for m in Metric
                 },
-                **{f"epoch_{each.number}": each.val.map50 for each in ledger.curve(run.id)},
+                **{
+                    f"epoch_{each.number}": each.accuracy(Metric.MAP50)
+                    for each in ledger.curve(run.id)
+                },
             }
 
 

@@ -36,7 +36,7 @@ def fill(workspace: Workspace) -> None:
                 candidate=candidate,
                 seed=0,
                 cost=Cost(graph=graph, params=int(estimate.params), gflops=estimate.gflops),
-                input=PROTOCOL.settings.input,
+                input=PROTOCOL.settings.frame,
                 status=Status.DONE,
                 val=scores,
                 test=scores,

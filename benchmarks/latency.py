@@ -14,7 +14,7 @@ from fmsd.nas.devices import Devices, hardware_name
 from fmsd.results.costs.frame_rates import Runtime
 from fmsd.results.costs.latency_model import LatencyModel
 from fmsd.results.store.records import TimingSetup, Workload
-from fmsd.search_spaces.recipe import Shape
+from fmsd.search_spaces.shape import Shape
 from fmsd.search_spaces.space import Space
 
 DRAWS = 40

@@ -16,7 +16,7 @@ import numpy as np
 from fmsd.nas.data.cache import open_cache
 from fmsd.nas.data.load import read_dataset
 from fmsd.nas.data.splits.choose import choose_split
-from fmsd.search_spaces.recipe import Shape
+from fmsd.search_spaces.shape import Shape
 
 # So many JPEGs, so many pixels across, packed at this size.
 CASES = ((1800, 200, 192), (18_000, 200, 192), (40, 4000, 640), (400, 4000, 640))

@@ -93,7 +93,7 @@ class Fmsd:
             candidate=candidate,
             seed=seed,
             cost=cost,
-            input=PROTOCOL.settings.input,
+            input=PROTOCOL.settings.frame,
         )
         self._runs[candidate] = run
         return candidate

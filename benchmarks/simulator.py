@@ -19,7 +19,7 @@ from fmsd.results.costs.bench_file import BenchFile
 from fmsd.results.stats.pareto import undominated
 from fmsd.results.store.records import Protocol
 from fmsd.search_spaces.candidate import Candidate
-from fmsd.search_spaces.recipe import Settings
+from fmsd.search_spaces.settings import Settings
 from fmsd.search_spaces.slots import write_part
 from fmsd.search_spaces.space import Space
 

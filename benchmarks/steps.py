@@ -9,13 +9,12 @@ import re
 import tempfile
 import time
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import torch
 
-from fmsd.nas.data.cache import cache_in_memory
+from fmsd.nas.data.cache import blank_cache
 from fmsd.nas.devices import threads
 from fmsd.nas.experiment import Experiment
 from fmsd.nas.training.events import Job
@@ -24,7 +23,7 @@ from fmsd.nas.training.trainer import Trainer
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
 
-MODELS = ["yolo11n", "yolo12n", "fmsd-yolo12", "scd-yolo"]
+MODELS = ["mobilenetv4s+levels:p3-p4", "yolo11n", "fmsd-yolo12", "scd-yolo"]
 STEPS, TURNS = 8, 7
 CPU = torch.device("cpu")
 # An operator counts as the kind of whatever called it, or else as the first kind that matches it.
@@ -63,9 +62,8 @@ def step_seconds(trainer: Trainer) -> float:
 
 
 def profile_steps(experiment: Experiment, models: list[str]) -> None:
-    dataset, protocol = experiment.dataset, experiment.protocol
-    few = replace(dataset, samples=dataset.samples[: STEPS * protocol.settings.batch])
-    cache = cache_in_memory(few, protocol.settings.input)
+    protocol = experiment.protocol
+    cache = blank_cache(experiment.dataset, experiment.split, protocol.settings.frame)
     jobs = (Job(candidate=Candidate.parse(m), seed=0, protocol=protocol) for m in models)
     trainers = [Trainer(job, cache, CPU) for job in jobs]
     times = zip(*([step_seconds(each) for each in trainers] for _ in range(TURNS)), strict=True)
@@ -85,4 +83,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="fmsd-") as scratch, threads(1):
         prepare_memory(CPU)
         workspace = Workspace(Path(scratch))
-        profile_steps(Experiment.prepare(workspace, data=given.data, device="cpu"), given.models)
+        changes = [f"steps_per_epoch={STEPS}"]
+        experiment = Experiment.prepare(workspace, data=given.data, changes=changes, device="cpu")
+        profile_steps(experiment, given.models)

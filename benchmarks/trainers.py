@@ -1,29 +1,24 @@
-"""fmsd's loop beside Ultralytics' trainer: the same stock model, split and settings on one device.
+"""fmsd beside Ultralytics' trainer: in time to accuracy, and with equal settings.
 
-They take turns, a round of `--at-once` processes each. A run's time is its whole process's, with
-the imports and the reading of the data. Both trainers' best weights are scored by fmsd, on squares.
-Run it on an idle machine, as `python benchmarks/trainers.py NEU-DET`.
+With equal settings, both train the same stock model on one device. They take turns, a round of
+`--at-once` processes each. A run's time is its whole process's, with the imports and the reading of
+the data. Run it on an idle machine, as `python benchmarks/trainers.py NEU-DET`.
 """
 
 import argparse
-import io
 import json
 import multiprocessing
 import resource
-import shutil
 import sys
 import tempfile
 import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import fmean, stdev
-from unittest.mock import patch
 
-from joblib import cpu_count
-
-import fmsd.nas  # noqa: F401  (which keeps Ultralytics offline)
+import time_to_accuracy
+from peer import prepare, scores, train_with_stock, write_for_both
 
 # Whatever is not named keeps the default that the two trainers share.
 SETTINGS = {
@@ -40,44 +35,6 @@ SETTINGS = {
 }
 MODELS = ["yolo11n", "yolo12n"]
 MATRIX = 1024
-MOST_LOADERS = 16
-
-
-def write_for_both(source: str, folder: Path) -> None:
-    """With fmsd's split, in the YOLO layout. The stock trainer writes into what it reads."""
-    from fmsd.nas.data.load import read_dataset
-    from fmsd.nas.data.splits.choose import choose_split
-    from fmsd.results.store.records import Subset
-
-    dataset = read_dataset(source)
-    split = choose_split(dataset)
-    for subset in Subset:
-        for kind in ("images", "labels"):
-            (folder / kind / subset).mkdir(parents=True)
-        for sample in dataset.on(split, subset):
-            image, w, h = Path(sample.picture.name), sample.picture.width, sample.picture.height
-            shutil.copy(image, folder / "images" / subset / f"{sample.key}{image.suffix}")
-            lines = (
-                f"{b.label} {(b.left + b.right) / 2 / w} {(b.top + b.bottom) / 2 / h} "
-                f"{b.width / w} {b.height / h}\n"
-                for b in sample.boxes
-            )
-            (folder / "labels" / subset / f"{sample.key}.txt").write_text("".join(lines))
-    description = {subset: f"images/{subset}" for subset in Subset} | {"names": dataset.classes}
-    (folder / "data.yaml").write_text(json.dumps(description))
-
-
-def prepare(given: argparse.Namespace, workspace: Path, runs_per_gpu: int = 1):
-    from fmsd.nas.experiment import Experiment
-    from fmsd.results.store.workspace import Workspace
-
-    return Experiment.prepare(
-        Workspace(workspace),
-        data=str(given.data),
-        recipe=str(given.recipe),
-        device=given.device,
-        runs_per_gpu=runs_per_gpu,
-    )
 
 
 def runs_per_device(given: argparse.Namespace) -> int:
@@ -99,41 +56,6 @@ def train_with_fmsd(given: argparse.Namespace, seed: int, folder: Path) -> Path:
     return experiment.workspace.weights(run.id)
 
 
-def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path:
-    sys.modules["ray"] = None  # or it would spend seconds on importing fmsd's Ray
-
-    import torch
-    from ultralytics import YOLO
-    from ultralytics.utils import DEFAULT_CFG
-    from ultralytics.utils.torch_utils import init_seeds
-
-    if sys.platform == "linux":  # its loaders would inherit this process's slower `spawn`
-        multiprocessing.set_start_method("fork", force=True)
-    init_seeds(seed)  # the model is built before the trainer seeds anything
-    model = YOLO(f"{given.model}.yaml")
-    model.add_callback("on_train_start", lambda _: torch.set_num_threads(1))
-    with (
-        redirect_stdout(io.StringIO()),
-        # Both would download something.
-        patch("ultralytics.data.utils.check_font"),
-        patch("ultralytics.engine.trainer.check_amp", return_value=given.device != "cpu"),
-    ):
-        model.train(
-            data=given.data / "data.yaml",
-            project=folder,
-            seed=seed,
-            device=given.device,
-            workers=min(max(cpu_count() // given.at_once, 1), MOST_LOADERS),
-            cache="ram",
-            plots=False,
-            deterministic=False,
-            **json.loads(given.recipe.read_text()),
-        )
-    if model.trainer.batch_size != DEFAULT_CFG.batch:
-        raise RuntimeError("The stock trainer ran out of memory, and halved its batch.")
-    return model.trainer.best
-
-
 TRAINERS = {"fmsd": train_with_fmsd, "stock": train_with_stock}
 
 
@@ -152,24 +74,6 @@ def one_round(trainer: str, given: argparse.Namespace, seeds: range, folder: Pat
     with ProcessPoolExecutor(len(seeds), multiprocessing.get_context("spawn")) as pool:
         runs = [pool.submit(one_run, trainer, given, s, folder / f"{trainer}-{s}") for s in seeds]
     return time.perf_counter() - started, [run.result() for run in runs]
-
-
-def scores(given: argparse.Namespace, experiment, cache, weights: Path) -> list[float]:
-    """mAP50 on validation and on test."""
-    from fmsd.nas.models.detector import Detector
-    from fmsd.nas.models.weights import read_weights
-    from fmsd.nas.training.device_loader import DeviceLoader
-    from fmsd.nas.training.evaluate import evaluate
-    from fmsd.results.metrics.average_precision import score
-    from fmsd.results.store.records import Subset
-    from fmsd.search_spaces.candidate import Candidate
-
-    model = Detector(Candidate.parse(given.model), cache.classes)
-    model.load_state_dict(read_weights(weights))
-    fused, settings = model.fused().to(experiment.devices.first), experiment.protocol.settings
-    loader = DeviceLoader(cache, experiment.devices.first)
-    records = (evaluate(fused, loader, subset, settings) for subset in (Subset.VAL, Subset.TEST))
-    return [score(record, cache.classes).map50 for record in records]
 
 
 def matmul_rate(experiment) -> float:
@@ -205,11 +109,9 @@ def flops_of_a_run(given: argparse.Namespace, experiment) -> float:
 
 
 def compare(given: argparse.Namespace, folder: Path) -> None:
-    from fmsd.nas.data.cache import open_cache
     from fmsd.nas.devices import hardware_name
 
-    given.data, given.recipe = folder / "data", folder / "recipe.yaml"
-    write_for_both(given.source, given.data)
+    given.recipe, given.imgsz = folder / "recipe.yaml", given.imgsz or 96
     length = {"imgsz": given.imgsz, "epochs": given.epochs, "patience": 0}
     given.recipe.write_text(json.dumps(SETTINGS[given.settings] | length))
     experiment = prepare(given, folder / "scoring")
@@ -223,12 +125,6 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
             times[name].append(seconds)
             runs[name] += results
             print(f"{given.model}, {name}: a round took {seconds:.0f} s", file=sys.stderr)
-    cache = open_cache(
-        experiment.dataset,
-        experiment.split,
-        experiment.protocol.settings.input,
-        folder / "pack.npy",
-    )
     flops = runs_per_device(given) * flops_of_a_run(given, experiment)
     ideal_seconds = flops / matmul_rate(experiment)
     print(f"{given.model}, {given.settings}, {given.imgsz} px, {given.epochs} epochs,", end=" ")
@@ -238,7 +134,7 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
     print("|---" + "|---:" * 6 + "|")
     for name in TRAINERS:
         weights, memory, on_gpu = zip(*runs[name], strict=True)
-        subsets = zip(*(scores(given, experiment, cache, each) for each in weights), strict=True)
+        subsets = zip(*(scores(given, experiment, each) for each in weights), strict=True)
         cells = [
             f"{fmean(times[name]):.0f} s",
             *(f"{max(each):,.0f} MB" for each in (memory, on_gpu)),
@@ -256,12 +152,19 @@ if __name__ == "__main__":
     parser.add_argument("source", metavar="DATA")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--settings", choices=SETTINGS, default="light")
-    parser.add_argument("--imgsz", type=int, default=96)
+    parser.add_argument("--imgsz", type=int, help="Default: 96; for time to accuracy, as `smoke`.")
+    parser.add_argument("--only", choices=["time-to-accuracy", "equal-settings"])
     parser.add_argument("--epochs", type=int, default=12)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--at-once", type=int, help="Default: one on a GPU, or one a core.")
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
-    for model in options.models:
-        with tempfile.TemporaryDirectory(prefix="fmsd-") as scratch:
-            compare(argparse.Namespace(**vars(options), model=model), Path(scratch))
+    with tempfile.TemporaryDirectory(prefix="fmsd-") as scratch:
+        write_for_both(options.source, data := Path(scratch, "data"))
+        shared = vars(options) | {"data": data}
+        if options.only != "equal-settings":
+            time_to_accuracy.compare(
+                argparse.Namespace(**shared), Path(tempfile.mkdtemp(dir=scratch))
+            )
+        for model in options.models if options.only != "time-to-accuracy" else ():
+            compare(argparse.Namespace(**shared, model=model), Path(tempfile.mkdtemp(dir=scratch)))

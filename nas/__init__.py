@@ -16,3 +16,7 @@ if "YOLO_CONFIG_DIR" not in os.environ:
 
 # Without this, ONNX Runtime sends telemetry and keeps a device id under the home folder.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+# The hub's client only downloads weights. fmsd says so itself, and explains a failure.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_VERBOSITY", "error")

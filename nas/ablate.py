@@ -7,8 +7,7 @@ from typing import NamedTuple
 from ..results.analysis.ablation import Ablation
 from ..results.store.records import GridRecord, Subset
 from ..search_spaces.grid import Grid
-from ..search_spaces.recipe import Metric
-from .blocks.builders import try_plugins
+from ..search_spaces.settings import Metric
 from .execution.batch import train_and_time
 from .execution.callback import Callback
 from .execution.deadline import NEVER, Deadline
@@ -38,7 +37,8 @@ def run_ablate(
     callback: Callback,
     command: str = "",
 ) -> AblateResult | DryRun:
-    try_plugins(cell for grid in grids for cell in grid.candidates)
+    cells = [cell for grid in grids for cell in grid.candidates]
+    experiment = experiment.ready_for(cells, dry_run=dry_run, tell=callback.tell)
     with experiment.holding(dry_run=dry_run):
         plans = [_plan(*each, seeds) for each in _by_protocol(experiment, grids)]
         for plan in plans:

@@ -1,6 +1,6 @@
 """Data, a recipe and devices, resolved into the protocol that a command's runs share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,17 +15,18 @@ from ..results.store.records import SYNTHETIC, Protocol, Run, Split, Status, Sub
 from ..results.store.workspace import DEFAULT_ROOT, Workspace
 from ..search_spaces.candidate import Candidate
 from ..search_spaces.errors import InputError
-from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
+from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, SYNTHETIC_RECIPE, Recipe, read_changes
 from ..search_spaces.registry import revisions
+from .blocks.builders import try_plugins
 from .blocks.plugins import Plugin, use_plugins
 from .costs.latency import LatencyMeter
-from .data.dataset import Dataset, Sample, small_defect
+from .data.dataset import Dataset, Sample
 from .data.load import read_dataset, unmoved
 from .data.parallel import Track, unseen
 from .data.splits.known_images import KnownImages
 from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
 from .execution.deadline import NEVER, Deadline
-from .models.weights import Pretrained
+from .models.pretrained import Pretrained
 from .training.trainer import TRAINER_VERSION
 
 Wanted = tuple[Candidate, int]  # a run, as its candidate and its seed
@@ -74,7 +75,9 @@ class Experiment:
         devices = Devices.choose(device, runs_per_gpu, _survey(address) if address else None)
         source = _last_real_data(workspace) if data is None else data
         _check_outside(workspace, source)
-        Recipe.load(recipe or CPU_RECIPE, changes)  # A mistake must not wait for the data.
+        # A mistake must not wait for the data.
+        Recipe.load(recipe or CPU_RECIPE)
+        read_changes(changes)
         dataset, known = read_dataset(source, track), KnownImages(workspace, track)
         split = known.choose_split(dataset, file=split_file, group_by=group_by)
         use_plugins(plugins)
@@ -92,13 +95,10 @@ class Experiment:
     @cached_property
     def protocol(self) -> Protocol:
         dataset, on_gpus, changes = self.dataset, self.devices.trains_on_gpus, self.recipe.changes
-        usual = self.gpu_recipe if on_gpus and dataset.source != SYNTHETIC else CPU_RECIPE
-        recipe, training = self.recipe.name or self.default_recipe or usual, self.on(Subset.TRAIN)
-        settings = Recipe.load(recipe, changes).resolve(
-            small_defect=small_defect(training),
-            training_images=len(training),
-            most_boxes=dataset.most_boxes,
-        )
+        usual = self.gpu_recipe if on_gpus else CPU_RECIPE
+        usual = SYNTHETIC_RECIPE if dataset.source == SYNTHETIC else usual
+        recipe = self.recipe.name or self.default_recipe or usual
+        settings = Recipe.load(recipe).resolve(dataset.profile(self.split), changes)
         protocol = Protocol.create(
             data=dataset.fingerprint,
             split=self.split.key,
@@ -120,8 +120,22 @@ class Experiment:
             classes=dataset.classes,
             recipe_name=" ".join([Path(recipe).stem, *changes]),
         )
-        stored = (each for each in self.workspace.ledger.protocols() if each.key == protocol.key)
-        return replace(protocol, plugins={**next(stored, protocol).plugins, **revisions()})
+        known = {each.key: each for each in self.workspace.ledger.protocols()}
+        stored = known.get(protocol.key, protocol)
+        return replace(
+            protocol,
+            plugins={**stored.plugins, **revisions()},
+            backbones={**stored.backbones, **self.pretrained.backbone_hashes},
+        )
+
+    def ready_for(
+        self, candidates: Sequence[Candidate], *, dry_run: bool, tell: Callable[[str], None]
+    ) -> Self:
+        """With their plug-ins tried, and their backbones' weights, whose hashes run ids hold."""
+        try_plugins(candidates)
+        bases = (each.base for each in candidates)
+        pretrained = self.pretrained.with_backbones(bases, None if dry_run else tell)
+        return replace(self, pretrained=pretrained) if pretrained.backbones else self
 
     @property
     def timing_setup(self) -> TimingSetup:
@@ -185,12 +199,12 @@ def _survey(address: str) -> Cluster:
 
 
 def _check_outside(workspace: Workspace, source: str) -> None:
-    if source not in ("", SYNTHETIC) and Path(source).resolve() == workspace.root.resolve():
+    if source in ("", SYNTHETIC):
+        return
+    data, root = Path(source).resolve(), workspace.root.resolve()
+    if data == root:
         raise InputError(f"The workspace {workspace.root} is the data. Name another --workspace.")
-    is_inside = (
-        source not in ("", SYNTHETIC) and Path(source).resolve() in workspace.root.resolve().parents
-    )
-    if is_inside and workspace.root == DEFAULT_ROOT and not workspace.root.exists():
+    if data in root.parents and workspace.root == DEFAULT_ROOT and not workspace.root.exists():
         raise InputError(
             f"The workspace ./{DEFAULT_ROOT} would lie inside the data. "
             "Run this from another folder, or name a --workspace."

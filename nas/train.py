@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ..results.store.records import Protocol, Run
 from ..search_spaces.candidate import Candidate
-from .blocks.builders import try_plugins
 from .execution.batch import train_and_time
 from .execution.callback import Callback
 from .execution.plan import DryRun, Plan
@@ -29,7 +28,7 @@ def run_train(
     callback: Callback,
     command: str = "",
 ) -> TrainResult | DryRun:
-    try_plugins([candidate])
+    experiment = experiment.ready_for([candidate], dry_run=dry_run, tell=callback.tell)
     wanted = [(candidate := candidate.without(experiment.protocol.own_choices), seed)]
     with experiment.holding(dry_run=dry_run):
         missing = experiment.to_train(wanted, for_weights=True)

@@ -1,9 +1,14 @@
-"""The networks that a candidate can start from: Ultralytics' families, at each of their scales."""
+"""The networks that a candidate can start from: Ultralytics' families, and timm's backbones."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from .errors import unknown
+from .registry import ALIASES
 from .slots import STOCK
+
+TIMM = "timm:"
 
 _ATTENTION = dict.fromkeys(("p4", "p5"), "an attention stage")
 _YOLOV10_CIB_STAGES = {
@@ -21,11 +26,13 @@ _YOLOV6_STAGES = "p2 p3 p4 p5 td4 td3 td2 bu3 bu4 bu5"
 class Base:
     name: str
     family: str
-    scale: str
-    config: str  # Ultralytics' model file
-    coco_weights: str | None  # Ultralytics' name for them
+    scale: str = "n"
+    config: str = ""  # Ultralytics' model file
+    coco_weights: str | None = None  # Ultralytics' name for them
+    backbone: str = ""  # timm's name, for a pretrained backbone
     most_repeats: int  # in any one stage
     is_turbo: bool = False
+    is_equivariant: bool = False  # Attention and pooling over a whole map make it false.
     # The stages with no Bottleneck for a block to replace, and what each of them is.
     closed: Mapping[str, str] = field(default_factory=dict)
 
@@ -48,6 +55,7 @@ def _family(
     coco_weights: str | None = "{name}",
     closed: Mapping[str, Mapping[str, str]] | None = None,
     is_turbo: bool = False,
+    is_equivariant: bool = False,
 ) -> Iterator[Base]:
     """In the patterns, `{}` stands for the scale. `closed` is by scale."""
     for scale, repeats in zip(scales, most_repeats, strict=True):
@@ -60,11 +68,23 @@ def _family(
             most_repeats=repeats,
             closed=(closed or {}).get(scale, {}),
             is_turbo=is_turbo,
+            is_equivariant=is_equivariant,
         )
 
 
 def _made_of(module: str, stages: str) -> dict[str, str]:
     return dict.fromkeys(stages.split(), f"made of {module}")
+
+
+def _pretrained(name: str, backbone: str, *, is_equivariant: bool = False) -> Base:
+    return Base(
+        name=name,
+        family=name,
+        backbone=backbone,
+        most_repeats=1,
+        is_equivariant=is_equivariant,
+        closed=dict.fromkeys(("p2", "p3", "p4", "p5"), "pretrained"),
+    )
 
 
 _USUAL = "nsmlx"
@@ -89,21 +109,30 @@ BASES = {
             is_turbo=True,
         ),
         *_family("yolo26{}", _USUAL, "26/yolo26.yaml", (1, 1, 1, 2, 2)),
-        *_family("yolov5{}", _USUAL, "v5/yolov5.yaml", (3, 3, 6, 9, 12), coco_weights="{name}u"),
+        *_family(
+            "yolov5{}",
+            _USUAL,
+            "v5/yolov5.yaml",
+            (3, 3, 6, 9, 12),
+            coco_weights="{name}u",
+            is_equivariant=True,
+        ),
         *_family(
             "yolov6{}",
             _USUAL,
             "v6/yolov6.yaml",
             (6, 6, 12, 18, 18),
             coco_weights=None,
+            is_equivariant=True,
             closed=dict.fromkeys(_USUAL, _made_of("plain convolutions", _YOLOV6_STAGES)),
         ),
-        *_family("yolov8{}", _USUAL, "v8/yolov8.yaml", (2, 2, 4, 6, 6)),
+        *_family("yolov8{}", _USUAL, "v8/yolov8.yaml", (2, 2, 4, 6, 6), is_equivariant=True),
         *_family(
             "yolov9{}",
             "tsmc",
             "v9/yolov9{}.yaml",
             (3, 3, 1, 1),
+            is_equivariant=True,
             closed=dict.fromkeys("ts", _made_of("ELAN1", "p2")),
         ),
         *_family(
@@ -113,5 +142,19 @@ BASES = {
             (2, 2, 4, 4, 6, 6),
             closed={scale: _made_of("CIBs", own) for scale, own in _YOLOV10_CIB_STAGES.items()},
         ),
+        _pretrained("mobilenetv4s", "mobilenetv4_conv_small.e2400_r224_in1k", is_equivariant=True),
+        _pretrained("mobilenetv3s", "mobilenetv3_small_100.lamb_in1k"),
+        _pretrained("resnet18", "resnet18.a1_in1k", is_equivariant=True),
     )
 }
+
+
+def is_base(name: str) -> bool:
+    """Only timm can tell whether it has a backbone, so any plain name after `timm:` passes."""
+    return name in BASES or bool(re.fullmatch(rf"{TIMM}\w[\w.-]*", name, re.ASCII))
+
+
+def base_of(name: str) -> Base:
+    if not is_base(name):
+        raise unknown("base", name, [*BASES, *ALIASES, f"{TIMM}NAME"])
+    return BASES.get(name) or _pretrained(name, name.removeprefix(TIMM))

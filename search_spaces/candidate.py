@@ -7,12 +7,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import PlainSerializer, PlainValidator
 
-from .bases import BASES
+from .bases import base_of, is_base
 from .components import Kind
-from .errors import InputError, unknown
+from .errors import InputError
 from .levels import STOCK_LEVELS, Levels
-from .recipe import CANDIDATE_SETTINGS, read_setting
 from .registry import ALIASES, COMPONENTS, names_of
+from .settings import CANDIDATE_SETTINGS, read_setting
 from .slots import (
     AFTER,
     AFTER_ALL,
@@ -42,9 +42,7 @@ class Candidate:
     choices: tuple[Choice, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.base not in BASES:
-            raise unknown("base", self.base, [*BASES, *ALIASES])
-        levels = levels_of(dict(self.choices).get(LEVELS, STOCK))
+        base, levels = base_of(self.base), levels_of(dict(self.choices).get(LEVELS, STOCK))
         chosen: dict[str, str] = {}
         for where, option in self.choices:
             for slot in slots_in(where, self.base, levels):
@@ -52,7 +50,7 @@ class Candidate:
                     raise _clash(slot, chosen[slot], option)
         for slot in chosen:
             check_place(slot, self.base, levels)
-        chosen[DEPTH] = BASES[self.base].effective_depth(chosen.get(DEPTH, STOCK))
+        chosen[DEPTH] = base.effective_depth(chosen.get(DEPTH, STOCK))
         ordered = tuple((slot, chosen[slot]) for slot in slot_order() if chosen.get(slot))
         object.__setattr__(self, "choices", ordered)
 
@@ -61,7 +59,7 @@ class Candidate:
         """Read a name or an alias, with its parts in any order."""
         first, *rest = map(str.strip, name.split("+"))
         # Only a known name is made lower case, since a base could be a file's path.
-        known = first.lower() if first.lower() in BASES else ALIASES.get(first.lower(), first)
+        known = first.lower() if is_base(first.lower()) else ALIASES.get(first.lower(), first)
         base, *parts = known.split("+") + rest
         return cls(base, tuple(choice for part in parts for choice in read_part(part)))
 
@@ -117,6 +115,12 @@ class Candidate:
     def settings(self) -> dict[str, Any]:
         own = (choice for choice in self.choices if choice[0] in CANDIDATE_SETTINGS)
         return {key: read_setting(key, text) for key, text in own}
+
+    @property
+    def is_equivariant(self) -> bool:
+        """Whether it sees a defect alike in a crop and in a whole frame. A plug-in may not."""
+        known = (COMPONENTS.get(each.name) for each in self.components.values())
+        return base_of(self.base).is_equivariant and all(c and c.is_equivariant for c in known)
 
     @property
     def network(self) -> Self:
@@ -177,13 +181,13 @@ def slots_in(where: str, base: str, levels: Levels) -> tuple[str, ...]:
     if where != ALL:
         return (where,)
     # With no open stage, `all` names the first stage, which is then refused with the reason.
-    return tuple(s for s in levels.stages if s not in BASES[base].closed) or levels.stages[:1]
+    return tuple(s for s in levels.stages if s not in base_of(base).closed) or levels.stages[:1]
 
 
 @cache
 def check_place(slot: str, base: str, levels: Levels) -> None:
     """Refuse a slot that this base does not have at these levels."""
-    stage, closed = slot.removeprefix(AFTER), BASES[base].closed
+    stage, closed = slot.removeprefix(AFTER), base_of(base).closed
     if slot in STAGE_SLOTS and stage not in levels.stages:
         raise InputError(
             f"There is no stage {stage} with levels:{levels}. "

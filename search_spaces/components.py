@@ -45,6 +45,7 @@ class ComponentType:
     value: Value | None = None
     # A neck part reads these levels, counted from the finest. Its output replaces the first.
     reads: tuple[int, ...] = ()
+    is_equivariant: bool = False  # Attention, and pooling or norms over a whole map, are not.
     revision: str | None = None  # the hash of a plug-in's code
 
     def takes(self, value: str | None) -> bool:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from .bases import BASES
+from .bases import is_base
 from .candidate import Candidate, StoredCandidate
 from .errors import InputError, unknown
 from .files import Catalogue, as_list, blaming, validate
@@ -215,7 +215,7 @@ def load_grids(target: str, added: Sequence[str] = ()) -> list[Grid]:
         grids = sorted(map(Grid.load, built_in), key=lambda grid: grid.published_tables)
     elif target in built_in or Path(target).is_file():
         grids = [Grid.load(target)]
-    elif "+" in target or target.lower() in (*BASES, *ALIASES):
+    elif "+" in target or is_base(target.lower()) or target.lower() in ALIASES:
         grids = [Grid.of(Candidate.parse(target))]
     else:
         refusal = unknown("grid", target, [*built_in, ALL_PAPERS])

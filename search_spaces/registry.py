@@ -13,6 +13,7 @@ BUILT_IN = (
         kind=Kind.REPARAMETERISATION,
         summary="3×3 kernels with the outer taps scaled by den: sr:0.9, sr:learn",
         builder="sr:reweight",
+        is_equivariant=True,
         value=Value(
             name="den",
             pattern=r"[\d.]+|learn",
@@ -27,12 +28,14 @@ BUILT_IN = (
         kind=Kind.BLOCK,
         summary="The product of two widened views",
         builder="star:Star",
+        is_equivariant=True,
     ),
     ComponentType(
         name="star-caa",
         kind=Kind.BLOCK,
         summary="Star with context anchor attention",
         builder="star:StarCAA",
+        is_equivariant=True,
     ),
     ComponentType(
         name="cfc",

@@ -12,8 +12,8 @@ from typing import NamedTuple, Self
 from .components import ComponentType, Kind
 from .errors import InputError, unknown
 from .levels import DEEPEST, FINEST, STOCK_LEVELS, Levels
-from .recipe import CANDIDATE_SETTINGS, read_setting, setting_text
 from .registry import COMPONENTS, names_of
+from .settings import CANDIDATE_SETTINGS, read_setting, setting_text
 
 STOCK = ""
 PLAIN, STOCK_HEAD = "plain", "stock"  # what users call STOCK in a stage, and as the head

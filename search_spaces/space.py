@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple, Self
 
-from .bases import BASES
+from .bases import base_of
 from .candidate import Candidate, check_place, fuses_away, levels_of, slots_in
 from .errors import InputError
 from .files import Catalogue, blaming, validate
 from .levels import Levels
-from .recipe import CANDIDATE_SETTINGS, INPUT_SETTINGS
+from .settings import CANDIDATE_SETTINGS, INPUT_SETTINGS
 from .slots import DEPTH, LEVELS, STOCK, Choice, slot_order
 from .space_file import EACH, Options, SpaceFile
 
@@ -168,7 +168,7 @@ class Space:
 
         for key, options in self.options.items():
             if key == DEPTH:
-                own = tuple(dict.fromkeys(map(BASES[base].effective_depth, options)))
+                own = tuple(dict.fromkeys(map(base_of(base).effective_depth, options)))
                 yield key if own == options else f"{key} of {base}", Decision((key,), own)
             elif key not in (LEVELS, *EACH) and (slots := places(key)):
                 for slot in taken.intersection(slots):

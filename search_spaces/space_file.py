@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from .bases import BASES
+from .bases import BASES, TIMM, is_base
 from .components import Kind
 from .errors import InputError, unknown
 from .files import blaming
-from .recipe import Settings, read_setting
 from .registry import names_of
+from .settings import Settings, read_setting
 from .slots import (
     AFTER,
     AFTER_ALL,
@@ -47,8 +47,8 @@ class SpaceFile(BaseModel):
     fixed: Annotated[tuple[str, ...], BeforeValidator(part_names)] = ()
 
     def bases(self) -> tuple[str, ...]:
-        for base in (base for base in self.base if base.lower() not in BASES):
-            raise unknown("base", base, BASES)
+        for base in (base for base in self.base if not is_base(base.lower())):
+            raise unknown("base", base, [*BASES, f"{TIMM}NAME"])
         return tuple(dict.fromkeys(base.lower() for base in self.base))
 
     def options(self) -> Options:

@@ -27,7 +27,7 @@ from folders import (  # noqa: E402
 )
 from helpers import SPOTS_RECIPE, fmsd, on  # noqa: E402
 
-BRIEF_RECIPE = ("--set", "epochs=12", "--set", "cls=2")
+BRIEF_RECIPE = ("--set", "epochs=12")
 REAL_DATA = os.getenv("FMSD_TEST_DATA") and Path(os.environ["FMSD_TEST_DATA"]).resolve()
 
 # Two tests run at once, and a search has two workers however large the machine.
@@ -97,7 +97,7 @@ def once(tmp_path_factory):
 
 @pytest.fixture
 def trained(once):
-    """The default workspace holds one `quick` run on this copy of the synthetic data."""
+    """The default workspace holds one brief run on this copy of the synthetic data."""
 
     def train(folder):
         data = write_voc(replace(generate(), classes=ODD_CLASSES), folder / ODD_NAME)

@@ -19,6 +19,7 @@ from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils.ops import xyxy2xywh
 
 from fmsd.cli.app import app
+from fmsd.nas.training.trainer import TRAINER_VERSION
 from fmsd.results.costs.limits import CostEstimate
 from fmsd.results.metrics.average_precision import score
 from fmsd.results.metrics.matching import Evaluation
@@ -37,9 +38,12 @@ from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.bases import BASES
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.levels import ALL_LEVELS, STOCK_LEVELS
-from fmsd.search_spaces.recipe import Settings, Shape
+from fmsd.search_spaces.rules import DataProfile
+from fmsd.search_spaces.settings import Settings
+from fmsd.search_spaces.shape import Shape
 from fmsd.search_spaces.space import Space
 
+SMOKE = ("--recipe", "smoke")
 SPOTS_RECIPE = ("--set", "imgsz=64", "--set", "epochs=20")
 
 
@@ -95,7 +99,8 @@ def advised(result):
 
 
 def on(data):
-    return "--data", data, "--device", "cpu"
+    """With a recipe whose epoch is one pass, so that tiny data trains in a moment."""
+    return "--data", data, "--device", "cpu", *SMOKE
 
 
 @st.composite
@@ -131,7 +136,7 @@ def a_protocol(**values):
         "data": "content",
         "split": "split",
         "precision": "fp32",
-        "trainer_version": 1,
+        "trainer_version": TRAINER_VERSION,
         "weights": (),
         "data_name": "steel",
         "data_source": "synthetic",
@@ -140,6 +145,11 @@ def a_protocol(**values):
     }
     fields |= {name: values.pop(name) for name in fields.keys() & values.keys()}
     return Protocol.create(settings=Settings(**{"imgsz": 64, "epochs": 2} | values), **fields)
+
+
+def a_profile(**values):
+    sizes = {"small_defect": 0.1, "median_defect": 0.5, "usual_defect": 0.7, "large_defect": 0.9}
+    return DataProfile(**{"training_images": 1000, "long_side": 640, "aspect": 1} | sizes | values)
 
 
 def made_up_cost(candidate):
@@ -164,7 +174,7 @@ def a_run(protocol, name, accuracy, *, seed=0, graph=None, params=2_500_000, sta
         candidate=candidate,
         seed=seed,
         cost=Cost(graph=graph or str(candidate.network), params=params, gflops=params / 4e5),
-        input=protocol.settings_for(candidate).input,
+        input=protocol.workload(candidate).input,
         status=status,
         epochs=2,
         val=scores(accuracy) if done else None,

@@ -12,7 +12,7 @@ from fmsd.cli.app import app
 from fmsd.nas.blocks.plugins import load_plugins
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.grid import load_grids
-from fmsd.search_spaces.recipe import Recipe
+from fmsd.search_spaces.recipe import Recipe, read_changes
 from fmsd.search_spaces.space import Space
 
 ROOT = Path(__file__).parents[1]
@@ -42,8 +42,8 @@ def check_parses(line):
     loaders = {
         "name": Candidate.parse,
         "space_name": Space.load,
-        "recipe": lambda recipe: Recipe.load(recipe, given["changes"] or ()),
-        "changes": lambda changes: Recipe.load("quick", changes),
+        "recipe": Recipe.load,
+        "changes": read_changes,
         "target": lambda target: load_grids(target, given["added"] or ()),
     }
     for option, load in loaders.items():

@@ -5,7 +5,7 @@ from typer import Argument, Option
 from ...nas.execution.deadline import Deadline
 from ...results.costs.frame_rates import FpsMethod
 from ...search_spaces.grid import load_grids
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from .. import options
 from ..options.history import COMMAND_LINE
 from ..options.setup import Setup

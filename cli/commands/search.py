@@ -7,7 +7,7 @@ from ...results.costs.bench_file import BenchFile
 from ...results.costs.frame_rates import FpsMethod
 from ...results.costs.limits import Limits
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ...search_spaces.space import Space
 from .. import options
 from ..options import amounts

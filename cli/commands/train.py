@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from .. import options
 from ..options.history import COMMAND_LINE
 from ..options.setup import Setup

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from ...results.costs.frame_rates import FpsMethod
 from ...results.store.workspace import DEFAULT_ROOT, ROOT_VARIABLE
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..render.formats import Format
 from . import amounts
 
@@ -79,7 +79,7 @@ Weights = Annotated[
     Option(
         "--weights",
         metavar="FILE|RUN|coco",
-        help="Start from an Ultralytics checkpoint (one for each base), a run, or COCO's download.",
+        help="Start from a file of weights (one for each base), a run, or COCO's download.",
         rich_help_panel=_TRAINING,
     ),
 ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...results.analysis.selection import Trained, find_trained
 from ...results.store.records import Protocol
 from ...results.store.workspace import FIRST_STEP, Workspace
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from .. import options
 from ..render.console import stderr
 from ..render.formats import Format, emit

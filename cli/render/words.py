@@ -10,8 +10,9 @@ from rich.text import Text
 from ...results.costs.frame_rates import FrameRates
 from ...results.store.records import Learned, Protocol, Subset, Timing
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric, Shape
 from ...search_spaces.registry import learnable_values
+from ...search_spaces.settings import Metric, Settings
+from ...search_spaces.shape import Shape
 
 PAPER_STYLE = "cyan"
 SCORE_LABELS = {"precision": "P", "recall": "R", "f1": "F1"} | {each: each.label for each in Metric}
@@ -57,16 +58,30 @@ def describe(protocol: Protocol, candidate: Candidate | None = None) -> str:
     start = f", from {protocol.weights_name}" if protocol.weights else ""
     return (
         f"{protocol.data_name}, recipe {protocol.recipe_name} "
-        f"({settings.imgsz} px, {count(settings.epochs, 'epoch')}){start}"
+        f"({settings.frame} px, {_length(settings)}){start}"
     )
 
 
 def describe_recipe(protocol: Protocol) -> str:
     settings = protocol.settings
+    start = f", from {protocol.weights_name}" if protocol.weights else ""
     return (
-        f"{protocol.recipe_name}: {settings.imgsz} px, {count(settings.epochs, 'epoch')}, "
-        f"batch {settings.batch}, {settings.optimizer}, from {protocol.weights_name or 'scratch'}"
+        f"{protocol.recipe_name}: {settings.frame} px, {_length(settings)}, "
+        f"batch {settings.batch}, {settings.optimizer}{start}"
     )
+
+
+def describe_input(settings: Settings) -> str:
+    if settings.window == settings.frame:
+        return "It trains on whole images"
+    large = settings.large_window
+    larger = f", or {large} px around large defects" if large != settings.window else ""
+    return f"It trains on crops of {settings.window} px{larger}, and scores whole images"
+
+
+def _length(settings: Settings) -> str:
+    steps = f" of {count(settings.steps_per_epoch, 'step')}" if settings.steps_per_epoch else ""
+    return count(settings.epochs, "epoch") + steps
 
 
 def describe_frame_rates(frame_rates: FrameRates, inputs: Iterable[Shape]) -> str:

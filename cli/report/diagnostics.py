@@ -67,7 +67,7 @@ def learning(report: ReportData, models: Models) -> Iterator[Element]:
             )
             for run, curve in curves
             for epoch in curve
-            for y in [epoch.loss if name == "loss" else epoch.val.of(report.metric)]
+            if (y := epoch.loss if name == "loss" else epoch.accuracy(report.metric)) is not None
         ]
         chart = charts.lines(rows, list(models), "epoch", title)
         figures.append(

@@ -5,7 +5,7 @@ from pathlib import Path
 from ...nas.costs.bench import Benchmark
 from ...results.published.tables import paper_name
 from ...results.store.records import Workload
-from ...search_spaces.recipe import Shape
+from ...search_spaces.shape import Shape
 from ..render.table import Column, Table, decimals
 from ..render.words import unsettled
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from rich.console import RenderableType
 from rich.table import Table as RichTable
 
-from ...search_spaces.bases import BASES, Base
+from ...search_spaces.bases import BASES, TIMM, Base
 from ...search_spaces.grid import ALL_PAPERS, GRIDS, Grid
 from ...search_spaces.levels import STOCK_LEVELS
 from ...search_spaces.recipe import RECIPES, Recipe
@@ -21,6 +21,7 @@ _SHAPE_PARTS = {
     LEVELS: "The levels to detect on, as in levels:p2-p4. Every base has p3-p5",
     "KEY=VALUE": "A setting of the recipe, for this candidate alone, as in imgsz=160",
 }
+_ANY_BACKBONE = {f"{TIMM}NAME": "Another of timm's pretrained backbones, as in timm:resnet50"}
 
 
 def print_catalogue(output: Format) -> None:
@@ -50,8 +51,10 @@ def print_catalogue(output: Format) -> None:
         base.family: "Scales "
         + ", ".join(b.scale for b in BASES.values() if b.family == base.family)
         for base in BASES.values()
+        if not base.backbone
     }
-    emit(table, output, _grid(kinds | {"base": families}))
+    backbones = {name: f"timm's {b.backbone}" for name, b in BASES.items() if b.backbone}
+    emit(table, output, _grid(kinds | {"base": families | backbones | _ANY_BACKBONE}))
 
 
 def _places(base: Base) -> str:

@@ -18,6 +18,7 @@ def export_table(trained: Trained, export: Export) -> Table:
     gap, prefix = export.gap, Subset.TEST.prefix
     scale = trained.protocol.pixel_range
     both = {"as trained": export.trained, "in ONNX Runtime": export.exported}
+    notes = [*inspection_sentences(export.inspection), *_scaling(scale), *_tiling(trained)]
     failure = (
         f"Failed: the export is {gap:.2f} mAP50 points off, over {MAX_GAP}. Nothing is written"
     )
@@ -31,7 +32,7 @@ def export_table(trained: Trained, export: Export) -> Table:
             {"model": name, **score_fields(scores, trained.protocol.classes, prefix)}
             for name, scores in both.items()
         ],
-        notes=[*inspection_sentences(export.inspection), *_scaling(scale)] if export.agrees else [],
+        notes=notes if export.agrees else [],
         facts={
             "path": str(export.path) if export.agrees else None,
             **_run_fields(trained),
@@ -51,6 +52,15 @@ def _scaling(scale: PixelRange) -> Iterator[str]:
             "The model trained on images of more than 8 bits. A program that runs this file must "
             f"first scale each image to 8 bits: {scale.black_level:g} becomes 0, and {whites} "
             "becomes 255. 'fmsd predict' does this itself."
+        )
+
+
+def _tiling(trained: Trained) -> Iterator[str]:
+    if (run := trained.run).passes > 1:
+        yield (
+            f"The file takes one tile of {run.input} px. A program that runs it must scale each "
+            f"image to {trained.settings.frame} px, cut it into {run.passes} overlapping tiles and "
+            "merge their boxes. 'fmsd predict' does this itself; stock Ultralytics does not."
         )
 
 

@@ -12,7 +12,7 @@ from ...results.analysis.front import Axis, Entry, Front
 from ...results.analysis.leaderboard import Measured
 from ...results.analysis.learned import learned_fields
 from ...results.published.tables import BASELINES, FINAL_MODELS
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..render.scatter import Point, Scatter
 from ..render.table import LOADED, Column, Row, decimals, filled, note, plain_table
 from ..render.words import PAPER_STYLE, Name, listed, millions, millions_as_printed
@@ -96,6 +96,7 @@ class FrontView:
             "_ties": f"{ties[0] + 1}–{ties[-1] + 1}" if ties and others else None,
             "pretrained": entry.pretrained,
             "input": entry.workload.input,
+            "passes": entry.workload.passes,
             "epochs": entry.epochs,
             **learned_fields(entry.learned),
         }

@@ -10,9 +10,11 @@ from ...nas.execution.plan import DryRun, GridPlan, Plan, SearchPlan
 from ...results.published.departures import departures, start_unlike_the_paper
 from ...results.published.tables import paper_name
 from ...results.store.records import SYNTHETIC, Subset
+from ...search_spaces.bases import base_of
+from ...search_spaces.candidate import Candidate
 from ..render.console import stderr
 from ..render.table import Column, Table
-from ..render.words import count, describe, describe_recipe, duration, listed
+from ..render.words import count, describe, describe_input, describe_recipe, duration, listed
 from .data import data_notes
 
 Line = tuple[str, str]  # a heading, which may be empty, and its text
@@ -29,6 +31,7 @@ def print_plan(plan: Plan, allowed: float | None) -> None:
         ("", f"{subsets} images"),
         *(("", line) for line in data_notes(dataset, experiment.split)),
         ("Recipe", describe_recipe(protocol)),
+        ("", describe_input(protocol.settings)),
         *(("", line) for line in _starts(plan)),
         ("Device", f"{_where(experiment.devices, plan.at_once)}, {protocol.precision}"),
         ("Workspace", f"{experiment.workspace.root}, protocol {protocol.key}"),
@@ -116,11 +119,16 @@ def _time_and_disk(plan: Plan, allowed: float | None) -> Iterator[Line]:
 def _starts(plan: Plan) -> Iterator[str]:
     if unlike := start_unlike_the_paper(plan.experiment.protocol):
         yield unlike
-    for candidate, share in plan.shares_loaded().items():
-        if share is None:
-            yield f"The weights for {candidate} are downloaded when it starts"
+    for candidate, start in plan.starts().items():
+        if isinstance(start, str):
+            yield f"The weights for {candidate} will be downloaded from {start}"
         else:
-            yield f"{share:4.0%} of {candidate} is loaded"
+            source = "" if plan.experiment.pretrained.files else _source_of(candidate)
+            yield f"{start:.0%} of {candidate} is loaded{source}"
+
+
+def _source_of(candidate: Candidate) -> str:
+    return f" from {'ImageNet' if base_of(candidate.base).backbone else 'COCO'} weights"
 
 
 def _where(devices: Devices, at_once: int) -> str:

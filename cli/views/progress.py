@@ -14,7 +14,7 @@ from ...nas.execution.callback import Callback, Phase, RunState
 from ...nas.execution.plan import Plan
 from ...results.published.tables import paper_name
 from ...results.store.records import Run, Status
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..render.console import stderr
 from ..render.table import MISSING, note, plain_table
 from ..render.tracking import track

@@ -11,7 +11,7 @@ from ...results.published.tables import (
     dataset_of,
     table_name,
 )
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..render.formats import Format, emit
 from ..render.table import Column, Row, Table, heading, note
 from .front import FrontView, front_columns

@@ -1,5 +1,6 @@
 """Runs as rows, for `runs` and `train`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from rich.console import Group, RenderableType
@@ -7,7 +8,7 @@ from rich.console import Group, RenderableType
 from ...results.analysis.run_rows import run_row
 from ...results.analysis.warnings import learning_warnings
 from ...results.store.records import Protocol, Run, Scores, Subset
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import AUTO, Metric
 from ..render.table import Column, Table, decimals
 from ..render.words import SCORE_LABELS, describe, describe_learned
 
@@ -22,7 +23,7 @@ def runs_table(runs: list[Run], protocol: Protocol, metric: Metric) -> Table:
         notes=[
             *(f"{run.id} {run.status}: {run.cause}" for run in runs if run.cause),
             *(
-                [f"From another revision of a plug-in, so in no other table: {outdated}."]
+                [f"From another plug-in revision or backbone, so in no other table: {outdated}."]
                 if outdated
                 else []
             ),
@@ -64,6 +65,7 @@ def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> Rend
         rows=[{"split": "validation", **vars(val)}, {"split": "test", **vars(test)}],
         notes=[
             f"Run {run.id}, at its best epoch on validation: {run.best_epoch} of {run.epochs}.",
+            *_how_it_detects(run, protocol),
             *describe_learned({"": run.learned}),
         ],
     )
@@ -82,3 +84,10 @@ def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> Rend
         ],
     )
     return Group(overall, "", by_class)
+
+
+def _how_it_detects(run: Run, protocol: Protocol) -> Iterator[str]:
+    if run.passes > 1:
+        yield f"It sees an image as {run.passes} overlapping tiles of {run.input} px."
+    if protocol.settings_for(run.candidate).iou == AUTO:
+        yield f"NMS has an IoU of {run.iou:g}, which scored best on validation."

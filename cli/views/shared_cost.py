@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import RenderableType
 
 from ...results.analysis.leaderboard import CostGroup, Measured
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ...search_spaces.slots import PLAIN, is_in_stages
 from ..render.table import MISSING, heading, plain_table
 from ..render.words import PAPER_STYLE, millions

@@ -12,7 +12,8 @@ from ...results.store.outputs import check_output
 from ...results.store.records import Timing, TimingSetup, Workload
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.files import blaming
-from ...search_spaces.recipe import Recipe, Shape
+from ...search_spaces.recipe import Recipe
+from ...search_spaces.shape import Shape
 from ...search_spaces.space import Space
 from ..blocks.builders import try_plugins
 from ..devices import Devices, hardware_name, physical_cores

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ...results.costs.limits import CostEstimate
 from ...results.store.records import Protocol, Workload
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import INPUT_SETTINGS
+from ...search_spaces.settings import INPUT_SETTINGS
 from ...search_spaces.slots import SHAPE_SLOTS
 from ...search_spaces.space import Space
 from .counts import cost_of

@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ...results.store.records import Cost
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Shape
+from ...search_spaces.shape import Shape
 from ...search_spaces.slots import HEAD, PLAIN, STAGE_SLOTS, STAGES, STOCK_HEAD
 from ..models.detector import Detector, nodes_of
 from ..models.graph import IMAGE

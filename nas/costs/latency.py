@@ -32,7 +32,10 @@ AGREEMENT, AGREEING_SHARE = 0.05, 0.9
 
 @dataclass(frozen=True, kw_only=True)
 class LatencyMeter:
-    """Each latency is taken beside that of the reference graph, with the same input."""
+    """Each latency is taken beside that of the reference graph, with the same input.
+
+    One pass is timed, and counted as often as an image needs.
+    """
 
     setup: TimingSetup
     device: torch.device
@@ -74,7 +77,7 @@ class LatencyMeter:
             Timing(
                 workload=workload,
                 setup=self.setup,
-                relative_latency=1.0 if workload == reference else float(ratio),
+                relative_latency=1.0 if workload == reference else float(ratio) * workload.passes,
                 reference_seconds=float(median(references)),
                 settled=bool(settled) or workload == reference,
             )

@@ -11,10 +11,10 @@ import numpy as np
 from ...results.metrics.matching import Floats, Ints
 from ...results.store.files import is_intact, write_sealed
 from ...results.store.records import Split, Subset
-from ...search_spaces.recipe import Shape
+from ...search_spaces.shape import Shape
 from .dataset import Dataset
 from .images import Picture, Pixels
-from .letterbox import frame_of, letterbox, to_original, zoom_and_shift
+from .letterbox import FILL, frame_of, letterbox, to_original, zoom_and_shift
 from .parallel import Track, each_in_parallel, unseen
 
 
@@ -23,7 +23,8 @@ class ImageCache:
     """All that a run needs of its data, in a form that Ray can ship."""
 
     classes: int
-    pixels: Pixels  # images × height × width × RGB
+    shape: Shape
+    store: Pixels | Path  # images × height × width × RGB, or the file that holds them
     digests: tuple[str, ...]
     subsets: dict[Subset, Ints]
     sizes: Ints  # each image's original width and height
@@ -31,13 +32,24 @@ class ImageCache:
     box_starts: Ints
 
     @property
-    def shape(self) -> Shape:
-        return Shape(*self.pixels.shape[1:3])
+    def pixels(self) -> Pixels:
+        """A file is mapped anew each time, so that the pages read do not pile up in memory."""
+        return mapped(self.store) if isinstance(self.store, Path) else self.store
 
     @cached_property
     def frames(self) -> Floats:
-        """Each image's left, top, right and bottom within the input."""
+        """Each image's left, top, right and bottom within the frame."""
         return np.array([frame_of(w, h, self.shape) for w, h in self.sizes.tolist()], dtype=float)
+
+    def cut(self, images: Ints, corners: Ints, shape: Shape) -> Pixels:
+        """From each of these images, the part with this shape, and this left and top."""
+        pixels = self.pixels
+        return np.stack(
+            [
+                pixels[image, top : top + shape.height, left : left + shape.width]
+                for image, (left, top) in zip(images, corners.tolist(), strict=True)
+            ]
+        )
 
     def boxes_of(self, image: int) -> Floats:
         return self.boxes[self.box_starts[image] : self.box_starts[image + 1]]
@@ -56,15 +68,12 @@ def open_cache(
     tell: Callable[[str], None] = lambda _: None,
     track: Track = unseen,
 ) -> ImageCache:
-    """Map the cached pixels at `path` into memory, writing them first if need be."""
+    """The pixels stay in the file at `path`, which is written first if need be."""
     if not is_intact(path):
         if path.exists():
             tell(f"{path} is damaged, so the images are packed again.")
         write_sealed(path, _as_npy([sample.picture for sample in dataset.samples], shape, track))
-    subsets = [split.subsets.get(sample.key) for sample in dataset.samples]
-    return _around(
-        mapped(path), dataset, {s: np.flatnonzero([e is s for e in subsets]) for s in Subset}
-    )
+    return _around(path.absolute(), shape, dataset, split)
 
 
 def mapped(path: Path) -> Pixels:
@@ -72,24 +81,26 @@ def mapped(path: Path) -> Pixels:
     return np.asarray(np.load(path, mmap_mode="r"))
 
 
-def cache_in_memory(dataset: Dataset, shape: Shape) -> ImageCache:
-    """With all the images in every subset."""
-    pixels = np.stack([letterbox(sample.picture.decode(), shape) for sample in dataset.samples])
-    return _around(pixels, dataset, dict.fromkeys(Subset, np.arange(len(pixels))))
+def blank_cache(dataset: Dataset, split: Split, shape: Shape) -> ImageCache:
+    """With the real boxes on grey images, which take no time to decode and no memory."""
+    pixels = np.broadcast_to(np.uint8(FILL), (len(dataset.samples), *shape, 3))
+    return _around(pixels, shape, dataset, split)
 
 
-def _around(pixels: Pixels, dataset: Dataset, subsets: dict[Subset, Ints]) -> ImageCache:
+def _around(store: Pixels | Path, shape: Shape, dataset: Dataset, split: Split) -> ImageCache:
+    subsets = [split.subsets.get(sample.key) for sample in dataset.samples]
     pictures = [sample.picture for sample in dataset.samples]
     sizes = [(each.width, each.height) for each in pictures]
-    counts, shape = [len(sample.boxes) for sample in dataset.samples], Shape(*pixels.shape[1:3])
+    counts = [len(sample.boxes) for sample in dataset.samples]
     boxes = np.array([box for sample in dataset.samples for box in sample.boxes], dtype=float)
     zoom, shift = np.stack([zoom_and_shift(*each, shape) for each in sizes], 1).repeat(counts, 1)
     boxes[:, 1:] = boxes[:, 1:] * zoom + shift
     return ImageCache(
         classes=len(dataset.classes),
-        pixels=pixels,
+        shape=shape,
+        store=store,
         digests=tuple(picture.digest for picture in pictures),
-        subsets=subsets,
+        subsets={each: np.flatnonzero([own is each for own in subsets]) for each in Subset},
         sizes=np.array(sizes),
         boxes=boxes,
         box_starts=np.cumsum([0, *counts]),

@@ -11,10 +11,11 @@ import numpy as np
 
 from ...results.store.keys import fingerprint
 from ...results.store.records import PixelRange, Split, Subset
+from ...search_spaces.rules import DataProfile
 from .images import Picture
 from .readers.raw_labels import precedence
 
-SMALL_DEFECT_PERCENTILE = 10
+SMALL, USUAL, LARGE, MOST_FRAMES = 10, 75, 95, 90  # percentiles
 
 
 class Box(NamedTuple):
@@ -90,16 +91,26 @@ class Dataset:
     def on(self, split: Split, subset: Subset) -> list[Sample]:
         return [sample for sample in self.samples if split.subsets.get(sample.key) == subset]
 
+    def profile(self, split: Split) -> DataProfile:
+        training = self.on(split, Subset.TRAIN)
+        sizes = np.array([(each.picture.width, each.picture.height) for each in training])
+        long_sides = sizes.max(axis=1, keepdims=True)
+        width, height = np.percentile(sizes / long_sides, MOST_FRAMES, axis=0)
+        sides = np.array([(box.width, box.height) for each in training for box in each.boxes])
+        shares = sides / long_sides.repeat([len(each.boxes) for each in training], axis=0)
+        labels = np.array([box.label for each in training for box in each.boxes])
+        short, long = shares.min(axis=1), shares.max(axis=1)
+        return DataProfile(
+            training_images=len(training),
+            long_side=float(np.median(long_sides)),
+            aspect=float(width / height),
+            small_defect=float(np.percentile(short, SMALL)),
+            median_defect=float(np.median(long)),
+            usual_defect=float(np.percentile(long, USUAL)),
+            large_defect=max(float(np.percentile(long[labels == c], LARGE)) for c in set(labels)),
+            most_boxes=self.most_boxes,
+        )
+
     def boxes_per_class(self, samples: Iterable[Sample]) -> dict[str, int]:
         counts = Counter(box.label for sample in samples for box in sample.boxes)
         return {name: counts[label] for label, name in enumerate(self.classes)}
-
-
-def small_defect(samples: Iterable[Sample]) -> float:
-    """The short side that nine boxes in ten reach, as a share of their image's long side."""
-    shares = [
-        min(box.width, box.height) / max(sample.picture.width, sample.picture.height)
-        for sample in samples
-        for box in sample.boxes
-    ]
-    return float(np.percentile(shares, SMALL_DEFECT_PERCENTILE))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ...results.metrics.matching import Floats
-from ...search_spaces.recipe import Shape
+from ...search_spaces.shape import Shape
 from .images import Pixels
 
 FILL = 114  # the grey that Ultralytics pads with

@@ -13,7 +13,7 @@ from ...results.store.outputs import check_output
 from ...results.store.records import Split, Subset
 from ...results.store.workspace import Workspace
 from ...search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
-from .dataset import Dataset, Sample, small_defect
+from .dataset import Dataset, Sample
 from .drawing import contact_sheet, encoded
 from .files import PICTURE_SIGNATURE
 from .load import read_dataset
@@ -49,12 +49,8 @@ class DataSummary:
 
     def image_sizes(self) -> dict[str, int]:
         """What each of the default recipes would pick."""
-        training = self.samples[Subset.TRAIN]
-        small, images = small_defect(training), len(training)
-        return {
-            name: Recipe.load(name).resolve(small_defect=small, training_images=images).imgsz
-            for name in (CPU_RECIPE, GPU_RECIPE)
-        }
+        data = self.dataset.profile(self.split)
+        return {name: Recipe.load(name).resolve(data).imgsz for name in (CPU_RECIPE, GPU_RECIPE)}
 
     def frame_sizes(self) -> list[tuple[int, int]]:
         """The widths and heights of the smallest and the largest image."""

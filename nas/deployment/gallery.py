@@ -12,11 +12,11 @@ from ...results.metrics.error_analysis import shown, worst_images
 from ...results.metrics.matching import Evaluation
 from ...results.store.records import Subset
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import Shape
 from ..data.dataset import Box
 from ..data.drawing import annotated, encoded
 from ..data.images import Picture, Pixels
 from ..data.parallel import Track
+from ..detection.predictor import Predictor
 from ..devices import threads
 from ..models.detector import Detector
 from ..models.weights import load_detector
@@ -27,7 +27,7 @@ PICTURE_SIZE, LINE = 400, 4  # pixels; a page shows them at about half of that
 WORST, TYPICAL = 4, 6
 MOST_FOR_SIMILARITY = 500
 
-Networks = Sequence[tuple[Detector, Shape]]  # each with its input
+Networks = Sequence[tuple[Detector, Predictor]]
 
 
 def make_gallery(
@@ -46,8 +46,10 @@ def make_gallery(
     classes = len(protocol.classes)
     try:
         with threads(1):  # more would only wait for each other beside a running search
+            fused = [load_detector(m.workspace, m.run, classes).fused() for m in models]
             networks = [
-                (load_detector(m.workspace, m.run, classes).fused(), m.run.input) for m in models
+                (network, Predictor.of(network, model.run.input, model.settings))
+                for network, model in zip(fused, models, strict=True)
             ]
             return replace(
                 gallery,
@@ -84,7 +86,10 @@ def _with_boxes(
 def _heated(strip: Strip, networks: Networks, picture: Picture) -> Strip:
     """With each network's heat map in the place of its boxes."""
     pixels = picture.decode()
-    maps = (heat_map(p3_features(n, pixels, s), pixels, s, PICTURE_SIZE) for n, s in networks)
+    maps = (
+        heat_map(p3_features(n, p, pixels), pixels, p.settings.frame, PICTURE_SIZE)
+        for n, p in networks
+    )
     return replace(strip, pictures=[strip.pictures[0], *(encoded(each, ".jpg") for each in maps)])
 
 
@@ -99,7 +104,10 @@ def _similarities(
         picture, boxes = pictures[image], record.truth_box[record.truth_image == image]
         pixels, whole = picture.decode(), (picture.width, picture.height)
         cosines.append(
-            [similarity(p3_features(n, pixels, s), boxes, whole, s) for n, s in networks]
+            [
+                similarity(p3_features(n, p, pixels), boxes, whole, p.settings.frame)
+                for n, p in networks
+            ]
         )
     return [[c for c in each if c is not None] for each in zip(*cosines, strict=True)]
 

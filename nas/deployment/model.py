@@ -13,7 +13,7 @@ from ...results.metrics.thresholds import Threshold
 from ...results.store.records import PixelRange
 from ..data.images import Picture
 from ..data.parallel import Track
-from ..inference import Predictor
+from ..detection.predictor import Predictor
 from ..models.weights import load_detector
 
 

@@ -15,8 +15,9 @@ from ...results.analysis.selection import Trained
 from ...results.metrics.thresholds import Threshold
 from ...results.store.records import PixelRange
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import STRIDE, Settings, Shape
-from ..inference import Predictor
+from ...search_spaces.settings import Settings
+from ...search_spaces.shape import STRIDE, Shape
+from ..detection.predictor import Predictor
 from ..models.weights import load_detector
 from ..runtimes.onnx import open_session, to_onnx
 from ..runtimes.torch import CPU
@@ -42,7 +43,7 @@ class _Card(BaseModel):
 
 
 def exported(trained: Trained, threshold: Threshold) -> bytes:
-    """The fused network, for one image of the shape that it trained at."""
+    """The fused network, for one pass: a whole image, or a tile of it."""
     protocol, run, settings = trained.protocol, trained.run, trained.settings
     network = load_detector(trained.workspace, run, len(protocol.classes)).fused()
     network.head.max_det = settings.max_det
@@ -106,14 +107,17 @@ def open_exported(content: bytes, name: Path) -> DeployedModel:
         session = open_session(content, CPU)
     except Exception as error:  # ONNX Runtime's errors share no base class.
         raise damaged from error
+
+    def network(images: torch.Tensor, _max_det: int) -> torch.Tensor:
+        outputs = (session.run(None, {"images": each[None].numpy()})[0] for each in images)
+        return torch.cat([torch.from_numpy(each) for each in outputs])
+
     unchecked = f"{name} has no checksum, so damage to it would go unnoticed. Export it again."
     return DeployedModel(
         predictor=Predictor(
-            network=lambda batch, _: torch.from_numpy(
-                session.run(None, {"images": batch.numpy()})[0]
-            ),
+            network=network,
             end2end=card.end2end,
-            input=card.input or card.settings.input,
+            input=card.input or card.settings.frame,
             settings=card.settings,
         ),
         classes=card.classes,

@@ -8,24 +8,29 @@ import torch
 from PIL import Image
 
 from ...results.metrics.matching import Floats
-from ...search_spaces.recipe import Shape
+from ...search_spaces.shape import Shape
 from ..data.images import Pixels
 from ..data.letterbox import frame_of, zoom_and_shift
-from ..inference import as_input
+from ..detection.predictor import Predictor, as_input
 from ..models.detector import Detector
 
 P3_STRIDE = 8
 
 
-def p3_features(model: Detector, pixels: Pixels, shape: Shape) -> Floats:
-    """Channels × rows × columns, as the head gets them. Without P3, it is the nearest level."""
-    level, seen = int((model.head.stride / P3_STRIDE).log().abs().argmin()), []
-    with (
-        torch.no_grad(),
-        model.head.register_forward_pre_hook(lambda _, maps: seen.append(maps[0][level])),
-    ):
-        model(as_input(pixels, shape))
-    return np.asarray(seen[0][0].numpy())
+def p3_features(model: Detector, predictor: Predictor, pixels: Pixels) -> Floats:
+    """Channels × rows × columns, as the head gets them. Without P3, it is the nearest level.
+
+    Where tiles overlap, the later one's features stand.
+    """
+    level, seen = int((model.head.stride / P3_STRIDE).log().abs().argmin()), list[torch.Tensor]()
+    frame, stride = predictor.settings.frame, int(model.head.stride[level])
+    with model.head.register_forward_pre_hook(lambda _, maps: seen.extend(maps[0][level])):
+        predictor.look_at(as_input(pixels, frame))
+    channels, rows, columns = seen[0].shape
+    features = np.zeros((channels, frame.height // stride, frame.width // stride), np.float32)
+    for tile, (x, y) in zip(seen, np.array(predictor.corners) // stride, strict=True):
+        features[:, y : y + rows, x : x + columns] = tile.numpy()
+    return features
 
 
 def heat_map(features: Floats, pixels: Pixels, shape: Shape, shown: int) -> Image.Image:

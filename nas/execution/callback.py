@@ -61,7 +61,7 @@ class Callback:
         """A run has started, finished an epoch or ended."""
 
     def tell(self, news: str) -> None:
-        """Something has gone wrong, and this is what is done about it."""
+        """Something out of the ordinary is done, such as a download or a repair."""
 
     def track(self, results: Iterable[Any], activity: str, total: int) -> Iterable[Any]:
         """Passes on the results of some long work on images."""

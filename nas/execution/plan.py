@@ -37,14 +37,15 @@ class Plan:
         checkpoints = min(self.at_once, len(self._candidates)) + self.kept_checkpoints
         return disk_bytes(self.experiment, self._candidates, checkpoints) if self._candidates else 0
 
-    def shares_loaded(self) -> dict[Candidate, float | None]:
-        """Of each candidate's parameters, from `--weights`. None where those need a download."""
+    def starts(self) -> dict[Candidate, float | str | None]:
+        """The share of each one's parameters that is loaded, or else where they will come from."""
         pretrained = self.experiment.pretrained
         known = [candidate for candidate, _ in self.missing]
         named = dict.fromkeys(c if c in known else c.skeleton for c in self._candidates)
         return {
-            each: pretrained.start_of(each)[1] if pretrained.is_at_hand(each.base) else None
-            for each in (named if pretrained.key else ())
+            each: pretrained.pending_download(each.base) or pretrained.start_of(each)[1]
+            for each in named
+            if pretrained.gives_a_start(each.base)
         }
 
     @cached_property

@@ -10,7 +10,8 @@ from ...results.metrics.average_precision import score
 from ...results.store.files import SEAL_BYTES, checksum, is_intact, write, write_sealed
 from ...results.store.records import Epoch, Run, Status, Subset
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric, Shape
+from ...search_spaces.settings import Metric
+from ...search_spaces.shape import Shape
 from ..costs.counts import cost_of
 from ..data.cache import ImageCache, open_cache
 from ..data.splits.known_images import KnownImages
@@ -76,7 +77,7 @@ class Recorder:
     def train_here(self, candidate: Candidate, seed: int) -> None:
         """One run, in this process."""
         job = self.start(candidate, seed)
-        for event in train(job, self.cache(job.settings.input), self.experiment.devices.first):
+        for event in train(job, self.cache(job.settings.frame), self.experiment.devices.first):
             self.record(job.run_id, event)
 
     def start(self, candidate: Candidate, seed: int) -> Job:
@@ -86,7 +87,8 @@ class Recorder:
         checkpoint = saved.read_bytes()[:-SEAL_BYTES] if is_intact(saved) else None
         if saved.exists() and not checkpoint:
             self.callback.tell(f"{saved} is damaged, so {candidate} starts again.")
-        self.cache(shape := self._protocol.settings_for(candidate).input)
+        self.cache(self._protocol.settings_for(candidate).frame)
+        _, shape, passes = self._protocol.workload(candidate)
         initial_weights, share = self.experiment.pretrained.start_of(candidate)
         stored = self.experiment.run(candidate, seed)
         if stored and stored.status is Status.DONE:
@@ -100,6 +102,8 @@ class Recorder:
             seed=seed,
             cost=cost_of(candidate, len(self._protocol.classes)),
             input=shape,
+            passes=passes,
+            backbone=self._protocol.backbones.get(candidate.base),
             plugins=candidate.revisions(self._protocol.plugins),
             pretrained=share,
         )
@@ -133,6 +137,7 @@ class Recorder:
                     run,
                     status=Status.DONE,
                     best_epoch=event.best_epoch,
+                    iou=event.iou,
                     val=score(event.evaluations[Subset.VAL], classes),
                     test=score(event.evaluations[Subset.TEST], classes),
                     learned=event.learned,

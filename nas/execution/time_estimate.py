@@ -12,17 +12,17 @@ import torch
 
 from ...results.store.records import Status, Subset
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric, Settings
 from ..costs.counts import cost_of
-from ..data.cache import cache_in_memory
+from ..data.cache import blank_cache
 from ..devices import threads
 from ..experiment import Experiment
 from ..training.evaluate import evaluate
 from ..training.events import Job
 from ..training.trainer import Trainer
 
-TIMED_STEPS = 3
-LONG_ENOUGH_SECONDS = 2  # past this, one timed step will do
+TIMED_STEPS, MIXED_STEPS = 3, 5
+LONG_ENOUGH_SECONDS = 0.5  # past this, one timed step will do
 BYTES_PER_PARAMETER = 4
 BYTES_PER_DETECTION = 24
 WEIGHT_COPIES_IN_CHECKPOINT = 5  # live, averaged, best, and the optimiser's two
@@ -34,7 +34,7 @@ SIMILAR = 2  # Networks whose work lies within this factor are taken to train eq
 
 
 class Pace(NamedTuple):
-    """How long an epoch took, for a network with this much work in each image."""
+    """How long an epoch took, for a network with this much work in it."""
 
     work: float
     epoch_seconds: float
@@ -81,7 +81,7 @@ class TimeEstimate:
         """A step takes as long as several calls on a batch, and a timing some dozens of those."""
         experiment, batch = self.experiment, self.experiment.protocol.settings.batch
         epoch = fmean(pace.epoch_seconds for pace in self.paces)
-        step = epoch / _batches(experiment, Subset.TRAIN, batch)
+        step = epoch / _steps(experiment, experiment.protocol.settings)
         return graphs * (1 + step * (5 + 15 * experiment.fps.batch / batch))
 
     def _epoch_seconds(self, candidate: Candidate) -> float:
@@ -106,7 +106,7 @@ def makespan(seconds: Iterable[float], at_once: int) -> float:
 
 def disk_bytes(experiment: Experiment, candidates: Sequence[Candidate], checkpoints: int) -> float:
     protocol, images = experiment.protocol, len(experiment.dataset.samples)
-    shapes = {protocol.settings_for(each).input for each in candidates}
+    shapes = {protocol.settings_for(each).frame for each in candidates}
     uncached = (
         s for s in shapes if not experiment.workspace.image_cache(protocol.data, s).exists()
     )
@@ -130,15 +130,25 @@ def ending_seconds(experiment: Experiment, judged_runs: int, metric: Metric) -> 
 
 
 def _work(experiment: Experiment, candidate: Candidate) -> float:
-    protocol = experiment.protocol
-    gflops = cost_of(candidate, len(protocol.classes)).gflops
-    return gflops * protocol.settings_for(candidate).input.pixels
+    return cost_of(candidate, len(experiment.protocol.classes)).gflops * _pixels(
+        experiment, candidate
+    )
+
+
+def _pixels(experiment: Experiment, candidate: Candidate) -> int:
+    """That an epoch trains on."""
+    settings = experiment.protocol.settings_for(candidate)
+    return settings.window.pixels * settings.batch * _steps(experiment, settings)
+
+
+def _steps(experiment: Experiment, settings: Settings) -> int:
+    return settings.steps_in_epoch(len(experiment.split.digests(Subset.TRAIN)))
 
 
 def _paces_of_runs(experiment: Experiment) -> list[Pace]:
     hardware = experiment.timing_setup.hardware
     return [
-        Pace(run.cost.gflops * run.input.pixels, run.seconds / run.epochs)
+        Pace(run.cost.gflops * _pixels(experiment, run.candidate), run.seconds / run.epochs)
         for run in experiment.runs()
         if run.status is Status.DONE
         if experiment.devices.cluster or run.environment.get("hardware") == hardware
@@ -146,30 +156,30 @@ def _paces_of_runs(experiment: Experiment) -> list[Pace]:
 
 
 def _pace_of_steps(experiment: Experiment, candidate: Candidate) -> Pace | None:
-    """The same few training images stand in every subset, and nothing is written to disk."""
-    job = Job(candidate=candidate, seed=0, protocol=experiment.protocol, plugins=experiment.plugins)
-    settings = job.settings
-    few = sorted(experiment.on(Subset.TRAIN), key=lambda sample: not sample.boxes)[: settings.batch]
-    cache = cache_in_memory(replace(experiment.dataset, samples=tuple(few)), settings.input)
+    """On blank images, with nothing written to disk."""
+    protocol, settings = experiment.protocol, experiment.protocol.settings_for(candidate)
+    # Enough steps to meet both sizes of crop, and one batch of images to validate.
+    steps = 1 if settings.large_window == settings.window else MIXED_STEPS
+    images = max(settings.batch * settings.window.pixels // settings.frame.pixels, 1)
+    brief = replace(protocol, settings=settings.model_copy(update={"steps_per_epoch": steps}))
+    job = Job(candidate=candidate.network, seed=0, protocol=brief, plugins=experiment.plugins)
+    cache = blank_cache(experiment.dataset, experiment.split, settings.frame)
+    val, test = (len(cache.subsets[each]) for each in (Subset.VAL, Subset.TEST))
+    cache = replace(cache, subsets=cache.subsets | {Subset.VAL: cache.subsets[Subset.VAL][:images]})
     try:
         with threads(1):
             trainer = Trainer(job, cache, experiment.devices.first)
-            step = _seconds(lambda: trainer.fit(0))
-            check = _seconds(
-                lambda: evaluate(trainer.average.model, trainer.loader, Subset.VAL, settings)
-            )
+            step = _seconds(lambda: trainer.fit(0)) / steps
+            predictor = trainer.predictor(trainer.average.model)
+            check = _seconds(lambda: evaluate(predictor, trainer.loader, Subset.VAL))
     except (RuntimeError, MemoryError):
         return None
     finally:
         torch.cuda.empty_cache()
-    epoch = step * _batches(experiment, Subset.TRAIN, settings.batch)
-    epoch += check * _batches(experiment, Subset.VAL, settings.batch)
+    checked = val / settings.val_period + (val + test) / settings.epochs
+    epoch = step * _steps(experiment, settings) + check * checked / min(images, val)
     # Until some have finished, runs that share a GPU are taken to gain nothing by it.
     return Pace(_work(experiment, candidate), epoch * experiment.devices.runs_per_gpu)
-
-
-def _batches(experiment: Experiment, subset: Subset, batch: int) -> float:
-    return max(len(experiment.on(subset)) / batch, 1)
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from ...results.costs.frame_rates import FpsMethod
 from ...results.store.records import Run, Status, Subset, Timing, Workload
-from ...search_spaces.recipe import Shape
 from ...search_spaces.registry import revisions
+from ...search_spaces.shape import Shape
 from ..costs.latency import REFERENCE
+from ..detection.predictor import Predictor
 from ..experiment import Experiment
-from ..inference import Predictor
 from ..models.weights import load_detector
 from ..runtimes.torch import Call
 from .deadline import NEVER, Deadline
@@ -64,7 +64,7 @@ def _end_to_end(experiment: Experiment, runs: list[Run], deadline: Deadline) -> 
     def prepare(workload: Workload) -> Call:
         run = by_workload[workload]
         model = load_detector(experiment.workspace, run, len(protocol.classes)).fused()
-        settings = protocol.settings_for(run.candidate)
+        settings = protocol.settings_of(run)
         predictor = Predictor.of(model.to(experiment.devices.first), run.input, settings)
         deployed = predictor.above(DEPLOYED_CONFIDENCE)
         return lambda: [deployed(image) for image in images]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ...results.store.records import Epoch, Run, Status
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..experiment import Wanted
 from ..training.events import Failed, Job
 from .recorder import Recorder

@@ -14,22 +14,29 @@ from ultralytics.utils.loss import E2ELoss
 from ultralytics.utils.torch_utils import initialize_weights
 
 from ...results.store.records import Learned
-from ...search_spaces.bases import BASES
+from ...search_spaces.bases import base_of
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.components import Kind
 from ...search_spaces.slots import HEAD, Component
 from ..blocks.builders import build
 from ..blocks.fusing import fuse_within
 from ..blocks.plugins import extends_ultralytics
+from .backbones import Stage, new_stage
 from .graph import Node, routing, with_components
-from .yolo import skeleton_of, ultralytics_config
+from .light_neck import light_skeleton, neck_channels
+from .yolo import ultralytics_config, yolo_skeleton
 
 _RANDOM_LAYERS = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d, nn.Linear)
 _TURBO_GROUPS = {"1": 2, "3": 4}  # by layer
 
 
 def nodes_of(candidate: Candidate) -> list[Node]:
-    return with_components(skeleton_of(candidate.skeleton), candidate)
+    return with_components(_skeleton_of(candidate), candidate)
+
+
+def _skeleton_of(candidate: Candidate) -> tuple[Node, ...]:
+    is_pretrained = base_of(candidate.base).backbone
+    return (light_skeleton if is_pretrained else yolo_skeleton)(candidate.skeleton)
 
 
 class Detector(DetectionModel):
@@ -44,22 +51,32 @@ class Detector(DetectionModel):
 
     def __init__(self, candidate: Candidate, classes: int, seed: int = 0) -> None:
         self.candidate, self.nodes = candidate.check(), nodes_of(candidate)
+        base = base_of(candidate.base)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            config = ultralytics_config(candidate.skeleton, classes)
+            config = ultralytics_config(base, _skeleton_of(candidate), classes)
             super().__init__(config, verbose=False)  # type: ignore[no-untyped-call]
             self._add_layers()
-            if BASES[candidate.base].is_turbo:
+            if base.is_turbo:
                 self._make_turbo()
+            if base.backbone and not candidate.option(HEAD):
+                _narrow_box_branches(self.head, neck_channels(candidate))
             self._place_blocks(seed, of_plugins=False)
             self._initialise(seed)
-            self._place_blocks(seed, of_plugins=True)  # These keep their own initial weights.
+            # These keep their own initial weights.
+            self._place_blocks(seed, of_plugins=True)
+            self._place_backbone(base.backbone)
         # YOLOv10 and YOLO26 train two heads, and deploy the one that needs no NMS.
         self.end2end = hasattr(self.head, "one2one_cv2")
 
     @property
     def head(self) -> Any:
         return self.model[-1]
+
+    @property
+    def pretrained_stages(self) -> dict[str, Stage]:
+        """By node, from the first."""
+        return {name: each for name, each in self.model.named_children() if isinstance(each, Stage)}
 
     def slot(self, name: str) -> Any:
         """The layer that is a stage, follows one, is a neck part or is the head."""
@@ -138,6 +155,13 @@ class Detector(DetectionModel):
                 else:
                     self.slot(node.slot).append(build(block, self._channels[node.name]))
 
+    def _place_backbone(self, backbone: str) -> None:
+        for node in (node for node in self.nodes if node.pretrained_level):
+            stand_in = self.slot(node.slot)
+            stage: Any = new_stage(backbone, node.pretrained_level)
+            stage.i, stage.f, stage.type = stand_in.i, stand_in.f, type(stage).__name__
+            self.model.add_module(node.name, stage)
+
     def _initialise(self, seed: int) -> None:
         for name, module in self.named_modules():
             if isinstance(module, _RANDOM_LAYERS) and module.weight.requires_grad:
@@ -173,6 +197,14 @@ def _like(stock: Any, channels: list[int]) -> Detect:
     for unit in (module for module in head.modules() if isinstance(module, Conv)):
         unit.act = stock.cv2[0][0].act
     return head
+
+
+def _narrow_box_branches(head: Any, channels: int) -> None:
+    """Ultralytics keeps them at least 64 channels wide, whatever the width of the neck."""
+    for branch in head.cv2:
+        branch[0] = Conv(branch[0].conv.in_channels, channels, 3)
+        branch[1] = Conv(channels, channels, 3)
+        branch[2] = nn.Conv2d(channels, branch[2].out_channels, 1)
 
 
 def _fill(stage: nn.Module, block: Component) -> None:

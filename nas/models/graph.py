@@ -23,6 +23,7 @@ class Node(NamedTuple):
     arguments: tuple[Any, ...] = ()
     slot: str = ""  # that it is, if any
     component: Component | None = None
+    pretrained_level: int = 0  # that it ends at, if it is a stage of a pretrained backbone
 
 
 def with_components(skeleton: Sequence[Node], candidate: Candidate) -> list[Node]:

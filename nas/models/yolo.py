@@ -12,7 +12,7 @@ from typing import Any
 from ultralytics.utils import ROOT, YAML
 from ultralytics.utils.ops import make_divisible
 
-from ...search_spaces.bases import BASES, Base, deepened
+from ...search_spaces.bases import Base, base_of, deepened
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.levels import DEEPEST, STOCK_LEVELS
 from ...search_spaces.slots import HEAD
@@ -29,9 +29,9 @@ _REPEATS_ARGUMENT = {"RepNCSPELAN4": 3}
 
 
 @cache
-def skeleton_of(skeleton: Candidate) -> tuple[Node, ...]:
+def yolo_skeleton(skeleton: Candidate) -> tuple[Node, ...]:
     """The last node is the head."""
-    base, levels = BASES[skeleton.base], skeleton.levels
+    base, levels = base_of(skeleton.base), skeleton.levels
     *layers, head = _stock_nodes(base)
     first_step = len(_config(base.config)["backbone"])
     nodes = _backbone(layers[:first_step], levels.deepest)
@@ -50,16 +50,16 @@ def skeleton_of(skeleton: Candidate) -> tuple[Node, ...]:
     return (*_scaled(nodes, skeleton), head._replace(inputs=reads, slot=HEAD))
 
 
-def ultralytics_config(skeleton: Candidate, classes: int) -> dict[str, Any]:
-    """A model file from which Ultralytics builds the skeleton's nodes, in their order."""
-    base, nodes = BASES[skeleton.base], skeleton_of(skeleton)
+def ultralytics_config(base: Base, nodes: Sequence[Node], classes: int) -> dict[str, Any]:
+    """A model file from which Ultralytics builds a skeleton's nodes, in their order."""
     rows = [
         [reads, node.repeats, node.module, list(node.arguments)]
         for node, reads in zip(nodes, routing(nodes), strict=True)
     ]
     # The scale's letter still matters: some modules take another form at the larger ones.
     scale = {"scale": base.scale, "scales": {base.scale: [1, 1, math.inf]}}
-    return _config(base.config) | scale | {"nc": classes, "backbone": rows[:-1], "head": rows[-1:]}
+    own = _config(base.config) if base.config else {}
+    return own | scale | {"nc": classes, "backbone": rows[:-1], "head": rows[-1:]}
 
 
 @cache
@@ -122,7 +122,7 @@ def _widened(node: Node, factor: float) -> Node:
 
 def _scaled(nodes: Sequence[Node], skeleton: Candidate) -> list[Node]:
     """By the base's scale as Ultralytics does it, and by the candidate's width and depth."""
-    base = BASES[skeleton.base]
+    base = base_of(skeleton.base)
     depth, width, most = _config(base.config).get("scales", {}).get(base.scale, (1, 1, math.inf))
     scaled: list[Node] = []
     for node in nodes:

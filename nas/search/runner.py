@@ -18,9 +18,8 @@ from ...results.costs.goal import Goal
 from ...results.costs.limits import Limits
 from ...results.store.records import SCREENING_SEED, Confirmation
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ...search_spaces.space import Space
-from ..blocks.builders import try_plugins
 from ..execution.batch import train_and_time
 from ..execution.callback import Callback, Phase
 from ..execution.deadline import NEVER, Deadline
@@ -69,7 +68,7 @@ def run_search(
         target=target,
         end_to_end=experiment.fps is FpsMethod.END_TO_END,
     )
-    try_plugins(space.examples)
+    experiment = experiment.ready_for(space.examples, dry_run=dry_run, tell=callback.tell)
     calibration = Calibration(experiment, space.without(experiment.protocol.own_choices), goal)
     calibration.check_any_fits()
     with experiment.holding(dry_run=dry_run):

@@ -9,7 +9,7 @@ from itertools import islice
 from ...results.published.tables import BASELINES, FINAL_MODELS, papers_configurations
 from ...results.store.records import SCREENING_SEED, Epoch, Run, Status, Subset
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..experiment import Experiment, Wanted
 from .constraints import Constraints
 from .pruner import Pruner
@@ -82,7 +82,9 @@ class Screening:
     def prune(self, run: Run, curve: Sequence[Epoch]) -> dict[Metric, float]:
         """The forecast of a run that is to be stopped. It is empty for one that may go on."""
         # Only runs of one length have curves that can be compared, epoch for epoch.
-        if not self.stops_early or run.candidate in self.papers or run.candidate.option("epochs"):
+        if not (self.stops_early and curve[-1].val):
+            return {}
+        if run.candidate in self.papers or run.candidate.option("epochs"):
             return {}
         for candidate, other in self._runs().items():
             is_new = candidate not in self._pruner and not candidate.option("epochs")
@@ -97,7 +99,11 @@ class Screening:
         return Pruner(self.constraints.estimate_cost, self.experiment.protocol.settings.epochs)
 
     def _values(self, curve: Sequence[Epoch]) -> list[float]:
-        return [epoch.val.of(self.metric) for epoch in curve]
+        """An epoch that was not validated counts as the last one that was."""
+        values = [0.0]
+        for epoch in curve:
+            values.append(epoch.val.of(self.metric) if epoch.val else values[-1])
+        return values[1:]
 
     def _is_settled(self, run: Run) -> bool:
         may_stay_stopped = self.stops_early and run.candidate not in self.papers

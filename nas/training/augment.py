@@ -1,10 +1,11 @@
 """Mosaic, scale, translation, flips and HSV, on whole batches on the training device.
 
-Each source image is a tile, placed in its output by one zoom and one shift along each axis. The
-same two numbers move its pixels and its boxes. Draws and boxes stay in NumPy, so the device is
-never waited for and a seed gives the same batches on every device.
+Each source is a patch of a cached image, placed in its output by one zoom and one shift along each
+axis. The same two numbers move its pixels and its boxes. Draws and boxes stay in NumPy, so the
+device is never waited for and a seed gives the same batches on every device.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,46 +14,61 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...results.metrics.matching import Floats, Ints
-from ...results.store.records import Subset
-from ...search_spaces.recipe import Settings
+from ...search_spaces.settings import Settings
+from ...search_spaces.shape import Shape
 from ..data.cache import ImageCache
 from ..data.letterbox import FILL
 from .device_loader import DeviceLoader
+from .sampling import Sampler, Windows
 
 # A box is dropped once the edge of the output has cut it down to less than this.
-MIN_VISIBLE_SHARE = 0.1
+MIN_VISIBLE_SHARE, MIN_VISIBLE_SHARE_IN_CROP = 0.1, 0.3
 MIN_VISIBLE_PIXELS = 2
 
-# For each quarter of a mosaic, the corner of its image's frame that touches the centre.
+_GROWING = ("mosaic", "scale", "translate", "hsv_h", "hsv_s", "hsv_v")
+# For each quarter of a mosaic, the corner of its patch that touches the centre.
 _INNER_CORNERS = np.array([(2, 3), (0, 3), (2, 1), (0, 1)])
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tiles:
-    """A point p of cached image `source` lands at `zoom * p + shift` in output image `target`."""
+class Patches:
+    """A point p of a patch lands at `zoom * p + shift` in output image `target`."""
 
-    source: Ints
+    source: Ints  # the cached image
+    corner: Ints  # the patch's left and top in it
+    shape: Shape
     target: Ints
     zoom: Floats
     shift: Floats
 
 
+def for_length(settings: Settings, passes: float) -> Settings:
+    """With less augmentation for a run that is too short to overfit, where it only costs."""
+    if not (full := settings.augment_passes):
+        return settings
+    # Even a faint zoom blurs, since it resamples the image. So the shortest runs get none.
+    strength = float(np.interp(passes, [full / 4, full], [0, 1]))
+    return settings.model_copy(update={key: getattr(settings, key) * strength for key in _GROWING})
+
+
 def training_batch(
     loader: DeviceLoader,
-    images: Ints,
+    sampler: Sampler,
+    windows: Windows,
     settings: Settings,
     rng: np.random.Generator,
     *,
     mosaic: bool,
 ) -> dict[str, Tensor]:
     """Augmented images and their boxes, in the form that Ultralytics' losses take."""
-    tiles = _lay_out(loader.cache, images, settings, rng, settings.mosaic if mosaic else 0)
-    pixels = _render(loader, tiles, len(images))
+    count, shape = len(windows.images), windows.shape
+    patches = _lay_out(loader.cache, sampler, windows, settings, rng, settings.mosaic * mosaic)
+    pixels = _render(loader, patches, count, shape)
     gains = np.array([settings.hsv_h, settings.hsv_s, settings.hsv_v])
     if gains.any():
-        changes = rng.uniform(-1, 1, (len(images), 3)) * gains
-        pixels = shift_hsv(pixels, loader.send(changes, torch.float32))
-    boxes = loader.send(_move_boxes(loader.cache, tiles), torch.float32)
+        changes = loader.send(rng.uniform(-1, 1, (count, 3)) * gains, torch.float32)
+        pixels = shift_hsv(pixels, changes) if gains[:2].any() else _brighten(pixels, changes[:, 2])
+    boxes = loader.send(_move_boxes(loader.cache, patches, shape), torch.float32)
     return {
         "img": pixels.contiguous(memory_format=torch.channels_last),
         "batch_idx": boxes[:, 0],
@@ -79,61 +95,92 @@ def shift_hsv(images: Tensor, changes: Tensor) -> Tensor:
     return torch.stack([value * (1 - saturation * k.minimum(4 - k).clamp(0, 1)) for k in phases], 1)
 
 
+def _brighten(images: Tensor, changes: Tensor) -> Tensor:
+    """As `shift_hsv` changes the value alone, at a tenth of the cost."""
+    return images * (1 + changes[:, None, None, None]).minimum(1 / images.amax(1, keepdim=True))
+
+
 def _lay_out(
-    cache: ImageCache, images: Ints, settings: Settings, rng: np.random.Generator, mosaic: float
-) -> Tiles:
-    count, size = len(images), _extent(cache)
+    cache: ImageCache,
+    sampler: Sampler,
+    windows: Windows,
+    settings: Settings,
+    rng: np.random.Generator,
+    mosaic: float,
+) -> Patches:
+    count, size = len(windows.images), _extent(windows.shape)
     is_mosaic = rng.random(count) < mosaic
     zoom = rng.uniform(1 - settings.scale, 1 + settings.scale, (count, 1))
     zoom = zoom * np.where(rng.random((count, 2)) < [settings.fliplr, settings.flipud], -1, 1)
-    centre = size * (0.5 + rng.uniform(-settings.translate, settings.translate, (count, 2)))
+    # A crop lies at random already.
+    translate = settings.translate if windows.shape == cache.shape else 0
+    centre = size * (0.5 + rng.uniform(-translate, translate, (count, 2)))
     centre += is_mosaic[:, None] * zoom * size * rng.uniform(-0.5, 0.5, (count, 2))
 
-    sources = np.column_stack([images, rng.choice(cache.subsets[Subset.TRAIN], (count, 3))])
+    more = sampler.like(windows, 3 * count, rng)
     target, quarter = np.nonzero(is_mosaic[:, None] | (np.arange(4) == 0))
-    source = sources[target, quarter]
-    corner = cache.frames[source[:, None], _INNER_CORNERS[quarter]]
-    anchor = np.where(is_mosaic[target, None], corner, size / 2)
-    return Tiles(
+    source = np.concatenate([windows.images, more.images])[quarter * count + target]
+    middle = np.concatenate([windows.centres, more.centres])[quarter * count + target].round()
+    # A patch is larger than its window, so that zooming out shows more of the image and no border.
+    reach = np.minimum(
+        [math.ceil(side / (1 - settings.scale)) for side in size], _extent(cache.shape)
+    )
+    # In a mosaic, the window lies in that corner of its patch which touches the centre.
+    margin = np.where(is_mosaic[target, None], _INNER_CORNERS[quarter] // 2, 0.5) * (reach - size)
+    corner = (middle - size / 2 - margin).clip(0, _extent(cache.shape) - reach).astype(int)
+    image = (cache.frames[source] - np.tile(corner, 2)).clip(0, np.tile(reach, 2))
+    inner = np.take_along_axis(image, _INNER_CORNERS[quarter], axis=1)
+    anchor = np.where(is_mosaic[target, None], inner, middle - corner)
+    return Patches(
         source=source,
+        corner=corner,
+        shape=Shape(*reach[::-1].tolist()),
         target=target,
         zoom=zoom[target],
         shift=centre[target] - zoom[target] * anchor,
     )
 
 
-def _render(loader: DeviceLoader, tiles: Tiles, count: int) -> Tensor:
-    """With the padding grey taken as zero, an output is simply the sum of its tiles."""
-    shape, grey = loader.cache.shape, FILL / 255
+def _render(loader: DeviceLoader, patches: Patches, count: int, shape: Shape) -> Tensor:
+    """With the padding grey taken as zero, an output is simply the sum of its patches."""
+    grey = FILL / 255
 
-    def read_at(axis: int, length: int) -> Tensor:
-        centres = (np.arange(length) + 0.5 - tiles.shift[:, axis, None]) / tiles.zoom[:, axis, None]
+    def read_at(axis: int) -> Tensor:
+        centres = np.arange(_extent(shape)[axis]) + 0.5 - patches.shift[:, axis, None]
+        length = patches.zoom[:, axis, None] * _extent(patches.shape)[axis]
         return loader.send(2 * centres / length - 1, torch.float32)
 
-    x, y = read_at(0, shape.width), read_at(1, shape.height)
+    x, y = read_at(0), read_at(1)
     grid = torch.stack(torch.broadcast_tensors(x[:, None, :], y[:, :, None]), dim=-1)
-    sources = loader.images(tiles.source) - grey
+    sources = loader.patches(patches.source, patches.corner, patches.shape).sub_(grey)
     placed = F.grid_sample(sources, grid, align_corners=False)
     outputs = torch.full((count, 3, *shape), grey, device=loader.device)
-    return outputs.index_add_(0, loader.send(tiles.target), placed).clamp_(0, 1)
+    return outputs.index_add_(0, loader.send(patches.target), placed).clamp_(0, 1)
 
 
-def _move_boxes(cache: ImageCache, tiles: Tiles) -> Floats:
+def _move_boxes(cache: ImageCache, patches: Patches, shape: Shape) -> Floats:
     """Rows of (output image, label, centre x, centre y, width, height), as fractions."""
-    per_tile = [cache.boxes_of(source) for source in tiles.source]
-    tile = np.arange(len(per_tile)).repeat([len(boxes) for boxes in per_tile])
-    boxes = np.concatenate(per_tile)
-    corners = boxes[:, 1:].reshape(-1, 2, 2) * tiles.zoom[tile, None] + tiles.shift[tile, None]
-    corners.sort(axis=1)  # a flip swaps them
-    visible = corners.clip(0, _extent(cache))
-    whole, sides = corners[:, 1] - corners[:, 0], visible[:, 1] - visible[:, 0]
-    enough_area = sides.prod(axis=1) > MIN_VISIBLE_SHARE * whole.prod(axis=1)
+    per_patch, size = [cache.boxes_of(source) for source in patches.source], _extent(shape)
+    patch = np.arange(len(per_patch)).repeat([len(boxes) for boxes in per_patch])
+    boxes = np.concatenate(per_patch)
+
+    def placed(points: Floats) -> Floats:  # sorted, because a flip swaps them
+        return np.sort(points * patches.zoom[patch, None] + patches.shift[patch, None], axis=1)
+
+    corners = boxes[:, 1:].reshape(-1, 2, 2) - patches.corner[patch, None]
+    visible = placed(corners.clip(0, _extent(patches.shape))).clip(0, size)
+    whole, sides = np.ptp(placed(corners), axis=1), np.ptp(visible, axis=1)
+    if shape == cache.shape:
+        least = MIN_VISIBLE_SHARE * whole.prod(axis=1)
+    else:  # A crop may lie wholly inside a large defect.
+        least = MIN_VISIBLE_SHARE_IN_CROP * np.minimum(whole, size).prod(axis=1)
+    enough_area = sides.prod(axis=1) > least
     no_sliver = (sides >= np.minimum(whole, MIN_VISIBLE_PIXELS)).all(axis=1)
-    fractions = np.column_stack([visible.mean(axis=1), sides]) / np.tile(_extent(cache), 2)
-    rows = np.column_stack([tiles.target[tile], boxes[:, 0], fractions])
+    fractions = np.column_stack([visible.mean(axis=1), sides]) / np.tile(size, 2)
+    rows = np.column_stack([patches.target[patch], boxes[:, 0], fractions])
     return rows.compress(enough_area & no_sliver, axis=0)
 
 
-def _extent(cache: ImageCache) -> Ints:
+def _extent(shape: Shape) -> Ints:
     """In the order of a point's coordinates."""
-    return np.array([cache.shape.width, cache.shape.height])
+    return np.array([shape.width, shape.height])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...results.metrics.matching import Ints
+from ...search_spaces.shape import Shape
 from ..data.cache import ImageCache
 
 MAX_SHARE_OF_FREE_MEMORY = 0.5
@@ -22,10 +23,16 @@ class DeviceLoader:
 
     def images(self, numbers: Ints) -> Tensor:
         """Images × RGB × height × width, from 0 to 1."""
+        return self.patches(numbers, np.zeros((len(numbers), 2), int), self.cache.shape)
+
+    def patches(self, numbers: Ints, corners: Ints, shape: Shape) -> Tensor:
+        """From each of these images, the part with this shape, and this left and top."""
         if self.held is None:
-            pixels = self.send(self.cache.pixels[numbers])
+            pixels = self.send(self.cache.cut(numbers, corners, shape))
         else:
-            pixels = self.held[self.send(numbers)]
+            rows = self.send(corners[:, 1, None, None] + np.arange(shape.height)[:, None])
+            columns = self.send(corners[:, 0, None, None] + np.arange(shape.width))
+            pixels = self.held[self.send(numbers[:, None, None]), rows, columns]
         return pixels.permute(0, 3, 1, 2) / 255
 
     def send(self, values: NDArray[np.number], dtype: torch.dtype | None = None) -> Tensor:

@@ -7,7 +7,7 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from ...search_spaces.recipe import Settings
+from ...search_spaces.settings import Settings
 from ..models.detector import Detector
 
 

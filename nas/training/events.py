@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ...results.metrics.matching import Evaluation
 from ...results.store.records import Epoch, Learned, Protocol, Subset
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Settings
+from ...search_spaces.settings import Settings
 from ..blocks.plugins import Plugin
 
 
@@ -40,6 +40,7 @@ class Finished:
     best_epoch: int
     weights: bytes  # the best epoch's moving average, not yet fused, as a state dict
     evaluations: dict[Subset, Evaluation]
+    iou: float  # that NMS had for them
     learned: Learned
     environment: dict[str, str]
 

@@ -1,32 +1,90 @@
-"""The optimiser and its schedule, as the stock trainer has them."""
+"""The optimiser and its schedule. SGD and AdamW are as the stock trainer has them."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from ...search_spaces.recipe import Settings
+from ...search_spaces.settings import Settings
+from ..models.detector import Detector
+from .muon import Muon
 
 
-def make_optimizer(model: nn.Module, settings: Settings) -> torch.optim.Optimizer:
-    """Only kernels decay: biases, norms, per-level scales and learned values do not."""
-    trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
-    biases = [trained.pop(name) for name in list(trained) if name.endswith(".bias")]
-    kernels = [each for each in trained.values() if each.ndim > 1]
-    gains = [each for each in trained.values() if each.ndim <= 1]
+class _Role(Enum):
+    MATRIX = auto()  # a kernel that Muon takes
+    KERNEL = auto()
+    GAIN = auto()
+    BIAS = auto()
+
+
+def make_optimizer(model: Detector, settings: Settings) -> torch.optim.Optimizer:
+    """Only kernels decay: biases, norms, per-level scales and learned values do not.
+
+    The optimiser gets a few large tensors, of which the model's parameters become views.
+    """
+    pretrained = {p for stage in model.pretrained_stages.values() for p in stage.parameters()}
+    matrices = _matrices(model) if settings.optimizer == "Muon" else set()
+    members: dict[tuple[_Role, bool], list[Tensor]] = defaultdict(list)
+    for name, each in model.named_parameters():
+        if each.requires_grad:
+            members[_role(name, each, matrices), each in pretrained].append(each)
     # The loss is summed over a step's images, so decay keeps in proportion with their number.
     decay = settings.weight_decay * settings.batch * full_accumulation(settings) / settings.nbs
-    groups = [
-        {"params": kernels, "weight_decay": decay, "warmup_lr": 0.0},
-        {"params": gains, "weight_decay": 0.0, "warmup_lr": 0.0},
-        {"params": biases, "weight_decay": 0.0, "warmup_lr": settings.warmup_bias_lr},
+    groups: list[dict[str, Any]] = [
+        {
+            "params": _stacks(own) if role is _Role.MATRIX else [_joined(own, -1)],
+            "orthogonal": role is _Role.MATRIX,
+            "weight_decay": decay if role in (_Role.MATRIX, _Role.KERNEL) else 0.0,
+            "warmup_lr": settings.warmup_bias_lr if role is _Role.BIAS else 0.0,
+            "share": settings.backbone_lr if is_pretrained else 1.0,
+        }
+        for (role, is_pretrained), own in members.items()
     ]
+    if settings.optimizer == "Muon":
+        return Muon(groups, settings.lr0, settings.momentum)
     if settings.optimizer == "AdamW":
         return torch.optim.AdamW(groups, settings.lr0, (settings.momentum, 0.999), fused=True)
     # Fused, its momentum is left uninitialised if mixed precision skips the first step.
-    fused = kernels[0].is_cpu or None
+    fused = next(model.parameters()).is_cpu or None
     return torch.optim.SGD(groups, settings.lr0, settings.momentum, nesterov=True, fused=fused)
+
+
+def _role(name: str, parameter: Tensor, matrices: set[Tensor]) -> _Role:
+    if name.endswith(".bias"):
+        return _Role.BIAS
+    if parameter.ndim <= 1:
+        return _Role.GAIN
+    return _Role.MATRIX if parameter in matrices else _Role.KERNEL
+
+
+def _matrices(model: nn.Module) -> set[Tensor]:
+    """Not the first layer, the depthwise ones, or those with a bias, such as a head's last."""
+    convs = [each for each in model.modules() if isinstance(each, nn.Conv2d)]
+    return {each.weight for each in convs[1:] if each.groups == 1 and each.bias is None}
+
+
+def _stacks(kernels: Sequence[Tensor]) -> list[Tensor]:
+    """A kernel is a matrix with a row for each output channel. Those of one shape are stacked."""
+    by_shape: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
+    for each in kernels:
+        by_shape[len(each), each[0].numel()].append(each)
+    return [_joined(own, -1, *shape) for shape, own in by_shape.items()]
+
+
+def _joined(parameters: Sequence[Tensor], *shape: int) -> Tensor:
+    """One tensor with all of their values, and one with all of their gradients."""
+    values = parameters[0].new_empty(sum(each.numel() for each in parameters)).view(shape)
+    values.grad, start = torch.zeros_like(values), 0
+    for each in parameters:
+        each.data = values.as_strided(each.shape, each.stride(), start).copy_(each.data)
+        each.grad = values.grad.as_strided(each.shape, each.stride(), start)
+        start += each.numel()
+    return values
 
 
 def full_accumulation(settings: Settings) -> int:
@@ -46,17 +104,20 @@ class Schedule:
 
     def apply(self, optimizer: torch.optim.Optimizer, batch: int) -> None:
         settings = self.settings
-        progress = batch // self.batches_per_epoch / settings.epochs
+        epochs = batch / self.batches_per_epoch
+        # The stock trainer lowers the rate once an epoch. A run counted in steps does so each step.
+        progress = (epochs if settings.steps_per_epoch else math.floor(epochs)) / settings.epochs
         decayed = (1 - math.cos(math.pi * progress)) / 2 if settings.cos_lr else progress
         rate = settings.lr0 * (1 - decayed * (1 - settings.lrf))
         for group in optimizer.param_groups:
-            group["lr"] = self._warming(batch, group["warmup_lr"], rate)
+            group["lr"] = self._warming(batch, group["warmup_lr"], rate) * group["share"]
             if "momentum" in group:
                 group["momentum"] = self._warming(
                     batch, settings.warmup_momentum, settings.momentum
                 )
 
     def _warming(self, batch: int, start: float, end: float) -> float:
-        epochs = min(self.settings.warmup_epochs, self.settings.epochs - 1)
+        longest = self.settings.epochs - (0.5 if self.settings.steps_per_epoch else 1)
+        epochs = min(self.settings.warmup_epochs, longest)
         length = round(epochs * self.batches_per_epoch)
         return end if batch >= length else start + (end - start) * batch / length

@@ -16,21 +16,27 @@ from torch import nn
 from ultralytics.utils.loss import E2ELoss
 
 from ...results.metrics.average_precision import score
+from ...results.metrics.matching import Evaluation
 from ...results.store.records import Epoch, Scores, Subset
+from ...search_spaces.settings import AUTO
+from ...search_spaces.tiling import input_shape
 from ..blocks.plugins import use_plugins
 from ..data.cache import ImageCache
+from ..detection.predictor import Predictor
 from ..devices import HALF, describe_environment, threads
 from ..models.detector import Detector
-from .augment import training_batch
+from ..models.priors import set_priors
+from .augment import for_length, training_batch
 from .device_loader import DeviceLoader
 from .ema import EMA
-from .evaluate import evaluate
+from .evaluate import evaluate, fit_iou
 from .events import Event, Failed, Finished, Job, Progressed
 from .memory import prepare_memory
 from .optim import Schedule, make_optimizer
+from .sampling import Sampler
 
 # Part of every protocol. Raise it with any change that alters a run's result.
-TRAINER_VERSION = 1
+TRAINER_VERSION = 2
 
 MAX_GRADIENT_NORM = 10.0
 BATCH_NORM_MOMENTUM = 0.03
@@ -75,42 +81,55 @@ class Trainer:
         self.half = job.protocol.precision == HALF
         use_plugins(job.plugins)
         self.model = Detector(job.candidate, cache.classes, job.seed)
+        set_priors(self.model.head, settings.cls_prior, settings.box_prior)
         if job.initial_weights:
             self.model.load_state_dict(_deserialise(job.initial_weights), strict=False)
         self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.model.args = SimpleNamespace(**dict(settings))  # type: ignore[assignment]
-        self._parameters = list(self.model.parameters())
+        for stage in [*self.model.pretrained_stages.values()][: settings.frozen_stages]:
+            stage.eval().requires_grad_(False)
         self._norms = [each for each in self.model.modules() if isinstance(each, nn.BatchNorm2d)]
-        self.average = EMA(self.model, settings)
         self.optimizer = make_optimizer(self.model, settings)
+        self._parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
+        self.average = EMA(self.model, settings)
         self.scaler = torch.GradScaler(device.type, INITIAL_LOSS_SCALE, enabled=self.half)
-        self.schedule = Schedule(
-            settings, math.ceil(len(cache.subsets[Subset.TRAIN]) / settings.batch)
-        )
+        self.sampler = Sampler(cache, settings)
+        self.schedule = Schedule(settings, self.sampler.steps)
         self.curve: list[Epoch] = []
         self.best_weights: dict[str, Any] = {}
+        self._last: tuple[Predictor, Evaluation] | None = None  # It is usually the best epoch.
         if job.checkpoint:
             self._restore(job.checkpoint)
 
     @property
     def best_epoch(self) -> int:
         """The later of equals, so that a score that is still zero uses up no patience."""
-        return max(reversed(self.curve), key=lambda e: e.val.of(self.settings.best_by)).number
+        scores = {e.number: e.val.of(self.settings.best_by) for e in reversed(self.curve) if e.val}
+        return max(scores, key=scores.__getitem__, default=0)
 
     @property
     def done(self) -> bool:
         trained, patience = len(self.curve), self.settings.patience
-        out_of_patience = bool(patience and trained and trained - self.best_epoch >= patience)
+        is_due = trained and patience and self.settings.validates_after(trained)
+        out_of_patience = bool(is_due and trained - self.best_epoch >= patience)
         return trained >= self.settings.epochs or out_of_patience
+
+    def predictor(self, model: Detector) -> Predictor:
+        return Predictor.of(model, input_shape(model.candidate, self.settings), self.settings)
 
     def run_epoch(self) -> None:
         started, number = time.perf_counter(), len(self.curve) + 1
-        loss = self.fit(len(self.curve))
+        loss, classes = self.fit(len(self.curve)), self.loader.cache.classes
         # The last step can ruin the weights after the last loss, and that must not score as 0.
         if not (math.isfinite(loss) and self.average.is_finite()):
             raise FloatingPointError(f"the loss became NaN in epoch {number}; try a lower lr0")
-        evaluation = evaluate(self.average.model, self.loader, Subset.VAL, self.settings)
-        val = score(evaluation, self.loader.cache.classes)
+        val = None
+        if number == self.settings.epochs:
+            self._last = self._as_deployed()
+            val = score(self._last[1], classes)
+        elif self.settings.validates_after(number):
+            predictor = self.predictor(self.average.model)
+            val = score(evaluate(predictor, self.loader, Subset.VAL), classes)
         seconds = time.perf_counter() - started
         self.curve.append(Epoch(number=number, loss=loss, val=val, seconds=seconds))
         if self.best_epoch == number:
@@ -119,36 +138,39 @@ class Trainer:
     def finish(self) -> Finished:
         """Score the best epoch as it would be deployed. Only this reads the test split."""
         self.average.model.load_state_dict(self.best_weights)
-        deployed = self.average.model.fused()
+        is_last_best = self.best_epoch == self.settings.epochs
+        deployed, val = self._last if self._last and is_last_best else self._as_deployed()
         return Finished(
             curve=tuple(self.curve),
             best_epoch=self.best_epoch,
             weights=_serialise({name: each.cpu() for name, each in self.best_weights.items()}),
             evaluations={
-                subset: evaluate(deployed, self.loader, subset, self.settings)
-                for subset in (Subset.VAL, Subset.TEST)
+                Subset.VAL: val,
+                Subset.TEST: evaluate(deployed, self.loader, Subset.TEST),
             },
+            iou=float(deployed.settings.iou),
             learned=self.average.model.learned(),
             environment=describe_environment(self.loader.device),
         )
 
+    def _as_deployed(self) -> tuple[Predictor, Evaluation]:
+        """The fused moving average, with the IoU of its NMS settled, and its validation."""
+        predictor = self.predictor(self.average.model.fused())
+        if self.settings.iou == AUTO:
+            return fit_iou(predictor, self.loader)
+        return predictor, evaluate(predictor, self.loader, Subset.VAL)
+
     def fit(self, epoch: int) -> float:
-        """One pass over the training images. Returns the mean loss for one image."""
-        settings, batches, device = (
-            self.settings,
-            self.schedule.batches_per_epoch,
-            self.loader.device,
-        )
-        rng = np.random.default_rng([self.seed, epoch])
+        """One epoch's steps. Returns the mean loss for one image."""
+        settings, batches = for_length(self.settings, self.sampler.passes), self.sampler.steps
+        device, rng = self.loader.device, np.random.default_rng([self.seed, epoch])
         torch.manual_seed(self.seed * 1_000_003 + epoch)  # for a plug-in's dropout
-        order = rng.permutation(self.loader.cache.subsets[Subset.TRAIN])
         mosaic = epoch < settings.epochs - settings.close_mosaic
         criterion = self._criterion(epoch)
-        total, unstepped = torch.zeros((), device=device), 0
-        for index in range(batches):
-            number = epoch * batches + index
-            images = order[index * settings.batch : (index + 1) * settings.batch]
-            batch = training_batch(self.loader, images, settings, rng, mosaic=mosaic)
+        total, images, unstepped = torch.zeros((), device=device), 0, 0
+        for index, windows in enumerate(self.sampler.epoch(rng)):
+            number, images = epoch * batches + index, images + len(windows.images)
+            batch = training_batch(self.loader, self.sampler, windows, settings, rng, mosaic=mosaic)
             self._warm_batch_norm(number)
             with torch.autocast(device.type, torch.float16, enabled=self.half):
                 loss = criterion(self.model(batch["img"]), batch)[0].sum()
@@ -159,7 +181,7 @@ class Trainer:
             if unstepped >= self.schedule.accumulation(number) or index == batches - 1:
                 self._step(number)
                 unstepped = 0
-        return total.item() / len(order)
+        return total.item() / images
 
     def _step(self, batch: int) -> None:
         self.schedule.apply(self.optimizer, batch)
@@ -167,7 +189,7 @@ class Trainer:
         nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.optimizer.zero_grad()
+        self.optimizer.zero_grad(set_to_none=False)
         self.average.update()
 
     def _criterion(self, epoch: int) -> Any:
@@ -211,7 +233,7 @@ class Trainer:
         for name, part in self._stateful().items():
             part.load_state_dict(state[name])
         self.average.updates, self.best_weights = state["updates"], state["best_weights"]
-        self.curve = [Epoch(**each | {"val": Scores(**each["val"])}) for each in state["curve"]]
+        self.curve = [Epoch(**e | {"val": e["val"] and Scores(**e["val"])}) for e in state["curve"]]
 
 
 def _serialise(state: dict[str, Any]) -> bytes:

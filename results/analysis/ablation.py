@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.contrasts import Contrast, contrasts
 from ...search_spaces.grid import Grid
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..costs.frame_rates import FrameRates
 from ..stats.effects import Effect, estimate_effects
 from ..store.records import GridRecord, Protocol, Run, Scores, Status, Subset

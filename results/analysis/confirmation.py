@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ...search_spaces.slots import Choice
 from ..published.tables import FINAL_MODELS
 from ..store.ledger import Ledger

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..stats.pareto import undominated
 from ..stats.seed_noise import SeedNoise
 

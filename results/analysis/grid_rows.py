@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..published.tables import (
     NEU_DET,
     PublishedRow,

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from ...search_spaces.candidate import Candidate, fuses_away
 from ...search_spaces.components import Value
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ...search_spaces.slots import Component, slot_order
 from ..costs.frame_rates import FrameRates
 from ..costs.limits import Limits

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..metrics.average_precision import bootstrap
 from ..metrics.matching import Ints
 from ..stats.effects import Observations

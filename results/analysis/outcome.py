@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..stats.effects import Effect, estimate_effects, estimate_mean
 from ..store.records import Confirmation, Protocol, Run, Subset
 from ..store.workspace import Workspace

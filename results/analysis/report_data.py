@@ -8,7 +8,7 @@ from typing import Self
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..published.tables import FINAL_MODELS
 from ..stats.intervals import Interval, t_interval
 from ..store.records import Protocol, Run, Status, Subset

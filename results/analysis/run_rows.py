@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..published.tables import paper_name
 from ..store.records import Protocol, Run, Scores, Subset
 from .learned import learned_fields
@@ -19,6 +19,8 @@ def run_row(run: Run, protocol: Protocol) -> dict[str, Any]:
         "cause": run.cause,
         "epochs": run.epochs,
         "input": run.input,
+        "passes": run.passes,
+        "iou": run.iou,
         "best_epoch": run.best_epoch,
         "seconds": run.seconds,
         "params": run.cost.params,

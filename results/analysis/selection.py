@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import Metric, Settings
+from ...search_spaces.settings import Metric, Settings
 from ..costs.bench_file import BenchFile
 from ..costs.goal import Goal
 from ..metrics.matching import Evaluation
@@ -35,7 +35,7 @@ class Trained:
 
     @property
     def settings(self) -> Settings:
-        return self.protocol.settings_for(self.run.candidate)
+        return self.protocol.settings_of(self.run)
 
     def evaluation(self, subset: Subset) -> Evaluation:
         return self.workspace.read_evaluation(self.run, subset)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import Shape
+from ...search_spaces.shape import Shape
 from ..store.records import Revisions, Timing, TimingSetup, Workload
 from .bench_format_1 import whole_graphs
 from .frame_rates import FrameRates
@@ -37,7 +37,7 @@ class BenchFile(BaseModel):
     def of(cls, timings: Sequence[Timing]) -> Self:
         by_size: dict[int, dict[str, float]] = {}
         for each in timings:
-            graph, shape = each.workload
+            graph, shape, _ = each.workload
             milliseconds = 1000 * each.relative_latency * each.reference_seconds
             by_size.setdefault(shape.width, {})[graph] = round(milliseconds, 5)
         plugins = {name: rev for each in timings for name, rev in each.plugins.items()}
@@ -81,12 +81,14 @@ class BenchFile(BaseModel):
             return LatencyModel(seconds)
 
         def predict(workload: Workload) -> float | None:
-            graph, shape = workload
+            graph, shape, passes = workload
             if not self._covers(shape):
                 return None
             below = max(size for size in self.milliseconds if size**2 <= shape.pixels)
             above = min(size for size in self.milliseconds if size**2 >= shape.pixels)
-            low, high = (model(s).predict(Workload(graph, Shape(s, s))) for s in (below, above))
+            low, high = (
+                model(s).predict(Workload(graph, Shape(s, s), passes)) for s in (below, above)
+            )
             return (
                 low and high and float(np.interp(shape.pixels, [below**2, above**2], [low, high]))
             )

@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Self
 
-from ...search_spaces.recipe import Shape
+from ...search_spaces.shape import Shape
 from ..store.records import Run, Timing, TimingSetup, Workload
 
 QUIETER = 0.9  # A timing of the reference below this share of the last one replaces it.
@@ -76,7 +76,7 @@ class FrameRates:
         Small differences are ignored, so that frame rates do not move from command to command.
         """
         seconds: dict[Shape, float] = defaultdict(lambda: math.inf)
-        for (_, shape), timing in self.timings.items():
+        for (_, shape, _), timing in self.timings.items():
             if timing.reference_seconds < QUIETER * seconds[shape]:
                 seconds[shape] = timing.reference_seconds
         return seconds

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..store.records import Protocol, Timing, TimingSetup
 from .bench_file import BenchFile
 from .frame_rates import FrameRates

@@ -41,7 +41,7 @@ class LatencyModel:
         factors, shares = _terms(workload)
         share = 1 + sum(self._shares.get(term, 0) for term, _ in shares)
         logarithm = sum(self._factors.get(term, 0) for term, _ in factors)
-        return float(np.exp(logarithm) * max(share, _LEAST_SHARE))
+        return float(np.exp(logarithm) * max(share, _LEAST_SHARE) * workload.passes)
 
 
 def needs_of(workload: Workload) -> set[object]:
@@ -71,7 +71,8 @@ def _fit(seconds: Mapping[Workload, float]) -> tuple[dict[object, float], dict[o
     from scipy.optimize import least_squares  # It takes a moment to import.
 
     factors, shares = (_design(rows) for rows in zip(*map(_terms, seconds), strict=True))
-    logarithms, split = np.log(list(seconds.values())), len(factors.terms)
+    logarithms = np.log([whole / workload.passes for workload, whole in seconds.items()])
+    split = len(factors.terms)
 
     def residuals(weights: Floats) -> Floats:
         share = np.maximum(1 + shares.matrix @ weights[split:], _LEAST_SHARE)

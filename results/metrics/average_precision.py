@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..store.records import Scores
 from .matching import IOU_THRESHOLDS, Evaluation, Floats, Ints
 

@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.recipe import Metric
 from ...search_spaces.registry import ALIASES
+from ...search_spaces.settings import Metric
 from ...search_spaces.space import Space
 
 PAPERS = {"fmsd": "FMSD-YOLO12", "scd": "SCD-YOLO"}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
-from ...search_spaces.recipe import Metric
+from ...search_spaces.settings import Metric
 from ..analysis.front import Axis, on_front, shared_axes
 from ..analysis.leaderboard import leaderboard
 from ..analysis.selection import find_best

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 
-from ...search_spaces.recipe import Settings
+from ...search_spaces.settings import Settings
 
 # A key leaves a setting out while it has the value below. Never change these values, whatever a
 # recipe's defaults become: stored runs would then train again. Add a new setting with the value
@@ -19,6 +19,8 @@ UNKEYED_SETTINGS = {
     "mosaic": 1.0, "close_mosaic": 10, "scale": 0.5, "translate": 0.1, "fliplr": 0.5, "flipud": 0.0,
     "hsv_h": 0.015, "hsv_s": 0.7, "hsv_v": 0.4,
     "conf": 0.001, "iou": 0.7, "max_det": 300,
+    "aspect": 1.0, "crop": 0, "large_crop": 0, "tile": 1280, "steps_per_epoch": 0, "val_period": 1,
+    "backbone_lr": 1.0, "frozen_stages": 0, "cls_prior": 0.0, "box_prior": 0.0, "augment_passes": 0,
 }  # fmt: skip
 
 

@@ -93,7 +93,7 @@ def _format_2_timings(rows: list[Any]) -> Iterator[tuple[str, str, Json]]:
         timing["reference_seconds"] = references.setdefault(bench, timing["reference_seconds"])
         if "/" not in subject:  # Timings of single layers only steered a search.
             setup = timing.pop("bench")
-            workload = [timing.pop("subject"), [setup.pop("imgsz")] * 2]
+            workload = [timing.pop("subject"), [setup.pop("imgsz")] * 2, 1]
             key = json.dumps([*setup.values(), workload])
             yield "timings", key, timing | {"setup": setup, "workload": workload}
 

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, Self
 
 from ...search_spaces.candidate import Candidate, StoredCandidate
 from ...search_spaces.grid import Grid
-from ...search_spaces.recipe import Metric, Settings, Shape, setting_text
+from ...search_spaces.settings import Metric, Settings, setting_text
+from ...search_spaces.shape import Shape
 from ...search_spaces.slots import Choice
+from ...search_spaces.tiling import input_shape, tile_corners
 from ..costs.limits import Limits
 from .keys import fingerprint, training_key
 
@@ -68,7 +70,8 @@ class Workload(NamedTuple):
     """What is timed."""
 
     subject: str  # a fused graph, or the id of a run that is timed end to end
-    input: Shape
+    input: Shape  # of one pass
+    passes: int = 1  # over one image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +94,7 @@ class Protocol:
     weights_name: str = ""
     parents: tuple[str, ...] = ()  # the runs among those weights
     plugins: Revisions = field(default_factory=dict)  # as last used; a run's id holds its own
+    backbones: Revisions = field(default_factory=dict)  # likewise: the hub's weights, by base
     pixel_range: PixelRange = PixelRange()
 
     @classmethod
@@ -102,8 +106,14 @@ class Protocol:
     def settings_for(self, candidate: Candidate) -> Settings:
         return self.settings.model_copy(update=candidate.settings)
 
+    def settings_of(self, run: "Run") -> Settings:
+        """With the IoU for NMS that it fitted."""
+        settings = self.settings_for(run.candidate)
+        return settings if run.iou is None else settings.model_copy(update={"iou": run.iou})
+
     def workload(self, candidate: Candidate) -> Workload:
-        return Workload(str(candidate.graph), self.settings_for(candidate).input)
+        shape = input_shape(candidate, settings := self.settings_for(candidate))
+        return Workload(str(candidate.graph), shape, len(tile_corners(settings, shape)))
 
     @cached_property
     def own_choices(self) -> frozenset[Choice]:
@@ -114,7 +124,8 @@ class Protocol:
         """The same for a setting that the candidate has, and for one that the recipe has."""
         training = self._training_key(self.settings_for(candidate))
         plugins = candidate.revisions(self.plugins).values()
-        return fingerprint([training, str(candidate.network), seed, *plugins])
+        backbone = filter(None, [self.backbones.get(candidate.base)])
+        return fingerprint([training, str(candidate.network), seed, *plugins, *backbone])
 
     def _training_key(self, settings: Settings) -> str:
         return training_key(
@@ -122,7 +133,9 @@ class Protocol:
         )
 
     def is_current(self, record: "Run | Timing") -> bool:
-        """Whether none of its plug-ins has been edited since."""
+        """Whether none of its plug-ins has been edited since, and its backbone's weights stand."""
+        if isinstance(record, Run) and record.backbone != self.backbones.get(record.candidate.base):
+            return False
         return record.plugins.items() <= self.plugins.items()
 
 
@@ -159,8 +172,11 @@ class Epoch:
 
     number: int
     loss: float
-    val: Scores
+    val: Scores | None  # if it was validated
     seconds: float
+
+    def accuracy(self, metric: Metric) -> float | None:
+        return self.val.of(metric) if self.val else None
 
 
 class Status(StrEnum):
@@ -179,8 +195,10 @@ class Run:
     candidate: StoredCandidate
     seed: int
     cost: Cost
-    input: Shape
+    input: Shape  # of one pass
+    passes: int = 1  # over one image
     plugins: Revisions = field(default_factory=dict)
+    backbone: str | None = None  # the hash of the hub's weights that it started from
     pretrained: float | None = None  # the share of its parameters that it started with
     status: Status = Status.RUNNING
     cause: str | None = None  # why it stopped or failed
@@ -192,6 +210,7 @@ class Run:
     environment: Mapping[str, str] = field(default_factory=dict)  # in which it ended
     # Only a run that is done has the rest.
     best_epoch: int | None = None
+    iou: float | None = None  # for NMS. Format 1 did not store it, and had only the recipe's.
     val: Scores | None = None
     test: Scores | None = None
     learned: Learned = field(default_factory=dict)
@@ -199,7 +218,7 @@ class Run:
 
     @property
     def workload(self) -> Workload:
-        return Workload(self.cost.graph, self.input)
+        return Workload(self.cost.graph, self.input, self.passes)
 
     def scores_on(self, subset: Subset) -> Scores:
         scores = self.test if subset is Subset.TEST else self.val

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError, unknown
-from ...search_spaces.recipe import Shape
+from ...search_spaces.shape import Shape
 from ..metrics.matching import Evaluation
 from .files import checksum, is_intact_archive
 from .ledger import Ledger

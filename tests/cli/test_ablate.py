@@ -17,7 +17,7 @@ from fmsd.results.analysis.ablation import Ablation
 from fmsd.results.store.records import Status, Subset
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.grid import Grid, load_grids
-from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.settings import Metric
 
 WORKSPACE = Workspace(Path("fmsd-runs"))
 
@@ -30,7 +30,7 @@ def odd(tmp_path_factory):
 
 def pretend_trained(data, target, seeds=3):
     """CFC is worth 30 points on validation and costs 30 on test; nothing else matters."""
-    experiment = Experiment.prepare(WORKSPACE, data=str(data), device="cpu")
+    experiment = Experiment.prepare(WORKSPACE, data=str(data), recipe="smoke", device="cpu")
     WORKSPACE.root.mkdir(exist_ok=True)
     rng = np.random.default_rng(0)
     for cell in dict.fromkeys(cell for grid in load_grids(target) for cell in grid.candidates):

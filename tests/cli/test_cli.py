@@ -15,7 +15,7 @@ from fmsd.nas.experiment import Experiment
 from fmsd.results.store.records import Status
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.errors import InputError
-from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.settings import Metric
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from fmsd.search_spaces.recipe import Metric
     [
         ("search --space dens", "csfcn, den, full, head, placement"),
         ("search --space blocks.yaml", "plain, sr, star, star-caa"),
-        ("search --space den --recipe fast", "fmsd-paper, quick, scd-paper, standard"),
+        ("search --space den --recipe fast", "fmsd-paper, quick, scd-paper, smoke, standard"),
         ("search --space den --set epoch=1", "lr0"),
         ("search --space den --data nowhere", "synthetic"),
         ("search --space den --data empty", "Pascal VOC"),
@@ -56,7 +56,7 @@ def test_list_names_what_is_built_in():
     assert sum(row["kind"] == "grid" for row in rows) == 7
     assert names == {
         "space": ["csfcn", "den", "full", "head", "placement"],
-        "recipe": ["fmsd-paper", "quick", "scd-paper", "standard"],
+        "recipe": ["fmsd-paper", "quick", "scd-paper", "smoke", "standard"],
     }
     assert "star-caa" in fmsd("list").stdout
 
@@ -79,7 +79,7 @@ def test_gpus_set_the_defaults(monkeypatch, tiny):
 
     assert chosen(data=str(tiny)) == ("standard", "fp16-mixed")
     assert chosen(data=str(tiny), device="cpu") == ("quick", "fp32")
-    assert chosen(changes=["amp=false"]) == ("quick amp=false", "fp32")
+    assert chosen(changes=["amp=false"]) == ("smoke amp=false", "fp32")
     parsed = [Devices.parse(text).gpus for text in ("auto", "cuda", "2, 0", "cuda:1")]
     assert parsed == [(0, 1, 2), (0, 1, 2), (0, 2), (1,)]
     with pytest.raises(InputError, match="only 3"):

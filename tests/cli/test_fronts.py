@@ -17,7 +17,7 @@ from fmsd.cli.views.front import FrontView
 from fmsd.results.analysis.front import Axis, Entry, Front, on_front
 from fmsd.results.store.records import Split, Status
 from fmsd.results.store.workspace import Workspace
-from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.settings import Metric
 
 PROTOCOL = a_protocol()
 TURBO = "yolo12n-turbo"

@@ -14,7 +14,7 @@ from fmsd.results.store.records import Confirmation, GridRecord, Status, Subset
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.grid import Grid
-from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.settings import Metric
 
 WORKSPACE = Workspace(Path("fmsd-runs"))
 REPORT = Path("fmsd-runs/report.html")

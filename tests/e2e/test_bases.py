@@ -14,7 +14,9 @@ def params(model):
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-@pytest.mark.parametrize("name", [name for name, base in BASES.items() if not base.is_turbo])
+@pytest.mark.parametrize(
+    "name", [name for name, base in BASES.items() if base.config and not base.is_turbo]
+)
 def test_a_stock_base_has_ultralytics_fused_count(name):
     stock = DetectionModel(f"{name}.yaml", nc=6, verbose=False).eval()
     stock.end2end = hasattr(stock.model[-1], "one2one_cv2")

@@ -19,7 +19,7 @@ from fmsd.nas.execution.recorder import recording
 from fmsd.nas.experiment import Experiment
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
-from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.settings import Metric
 
 # Logs the hosts that any Python process of a command reaches for, whether it gets through or not.
 SPY = """
@@ -44,7 +44,7 @@ def test_a_search_trains_quietly_and_ends_with_a_front(tmp_path):
     tiny = write_spots(tmp_path / "spots")
     (home := tmp_path / "home").mkdir()
     data_before = sorted(tiny.rglob("*"))
-    training = ["--data", tiny, "--set", "epochs=10", "--device", "cpu"]
+    training = ["--data", tiny, "--recipe", "smoke", "--set", "epochs=10", "--device", "cpu"]
     Path("mine.yaml").write_text("base: yolo11n\nstages: {p2: [plain, star]}\npublished_rows: no")
     command = ["search", "--space", "mine.yaml", "--confirm", "1", *training]
     (spy := tmp_path / "spy").mkdir()
@@ -84,7 +84,11 @@ def test_a_search_trains_quietly_and_ends_with_a_front(tmp_path):
 @pytest.mark.usefixtures("one_worker")
 def test_a_run_stopped_by_the_scheduler_or_the_clock_ends_as_an_unbroken_one(tiny):
     experiment = Experiment.prepare(
-        Workspace(Path("fmsd-runs")), data=str(tiny), changes=["epochs=4"], device="cpu"
+        Workspace(Path("fmsd-runs")),
+        data=str(tiny),
+        recipe="smoke",
+        changes=["epochs=4"],
+        device="cpu",
     )
     wanted = [(Candidate(base="yolo11n"), seed) for seed in (0, 1)]
     with recording(experiment, Callback()) as recorder:
@@ -115,7 +119,9 @@ def test_runs_are_packed_on_the_chosen_gpus(tiny, tmp_path, monkeypatch):
 
     monkeypatch.setattr("fmsd.nas.execution.ray_tune.trials._Trial", Trial)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
-    experiment = Experiment.prepare(Workspace(Path("fmsd-runs")), data=str(tiny), device="cpu")
+    experiment = Experiment.prepare(
+        Workspace(Path("fmsd-runs")), data=str(tiny), recipe="smoke", device="cpu"
+    )
     experiment = replace(experiment, devices=Devices((0, 2), runs_per_gpu=2))
     wanted = ((Candidate(base="yolo11n"), seed) for seed in range(9))
     with recording(experiment, Callback()) as recorder:

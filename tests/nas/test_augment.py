@@ -10,13 +10,14 @@ from fmsd.nas.data.cache import open_cache
 from fmsd.nas.data.dataset import Box, Dataset, Sample
 from fmsd.nas.data.images import Picture
 from fmsd.nas.data.letterbox import FILL
-from fmsd.nas.training.augment import shift_hsv, training_batch
+from fmsd.nas.training.augment import for_length, shift_hsv, training_batch
 from fmsd.nas.training.device_loader import DeviceLoader, spare_bytes
+from fmsd.nas.training.sampling import Sampler
 from fmsd.results.store.records import Split, Subset
-from fmsd.search_spaces.recipe import Settings, Shape
+from fmsd.search_spaces.settings import Settings
+from fmsd.search_spaces.shape import Shape
 
 SHAPE = Shape(height=96, width=128)
-EXTENT = torch.tensor([SHAPE.width, SHAPE.height])
 CPU = torch.device("cpu")
 STILL = dict.fromkeys(["mosaic", "scale", "translate", "fliplr", "hsv_h", "hsv_s", "hsv_v"], 0)
 
@@ -43,11 +44,7 @@ def cache(tmp_path_factory):
 
 
 def augmented(cache, seed=0, **changes):
-    settings = Settings(imgsz=SHAPE.width, epochs=1, **STILL | changes)
-    rng = np.random.default_rng(seed)
-    return training_batch(
-        DeviceLoader(cache, CPU), cache.subsets[Subset.TRAIN], settings, rng, mosaic=True
-    )
+    return batch_from(DeviceLoader(cache, CPU), seed, **STILL | changes)
 
 
 @given(
@@ -55,27 +52,29 @@ def augmented(cache, seed=0, **changes):
     mosaic=st.sampled_from([0, 0.5, 1]),
     scale=st.floats(0, 0.6),
     translate=st.floats(0, 0.3),
+    crop=st.sampled_from([0, 64, 96]),
 )
-def test_boxes_follow_pixels(cache, seed, mosaic, scale, translate):
-    batch = augmented(
-        cache, seed, mosaic=mosaic, scale=scale, translate=translate, flipud=0.5, fliplr=0.5
-    )
+def test_boxes_follow_pixels(cache, seed, mosaic, scale, translate, crop):
+    moves = {"scale": scale, "translate": translate, "flipud": 0.5, "fliplr": 0.5}
+    batch = augmented(cache, seed, mosaic=mosaic, crop=crop, **moves)
+    extent = torch.tensor(batch["img"].shape[:1:-1])
     painted = batch["img"][:, :2] - batch["img"][:, 2:] > 0.5
     boxed = torch.zeros_like(painted)
     rows = zip(
-        batch["batch_idx"].int(), batch["cls"].int(), batch["bboxes"] * EXTENT.tile(2), strict=True
+        batch["batch_idx"].int(), batch["cls"].int(), batch["bboxes"] * extent.tile(2), strict=True
     )
     for image, label, (x, y, width, height) in rows:
         across, down = (
-            (torch.arange(n) + 0.5 - c).abs() for n, c in zip(EXTENT, (x, y), strict=True)
+            (torch.arange(n) + 0.5 - c).abs() for n, c in zip(extent, (x, y), strict=True)
         )
         inside = (down < height / 2 - 1)[:, None] & (across < width / 2 - 1)
         assert painted[image, label][inside].all()
         boxed[image, label] |= (down < height / 2 + 1)[:, None] & (across < width / 2 + 1)
-    # Only what the edge has cut to a tenth of a box, or to a sliver, may go without one.
+    # Only what the edge has cut to a small share of a box, or to a sliver, may go without one.
     margin = 28
-    assert not (painted & ~boxed)[..., margin:-margin, margin:-margin].any()
-    assert (painted & ~boxed).sum() <= 0.1 * painted.sum()
+    if not (crop and mosaic):  # whose seams are edges too
+        assert not (painted & ~boxed)[..., margin:-margin, margin:-margin].any()
+        assert (painted & ~boxed).sum() <= (0.3 if crop else 0.1) * painted.sum()
     assert batch["img"][:, 2].max() <= FILL / 255 + 1e-5, "a held-out image got into a mosaic"
 
 
@@ -110,7 +109,9 @@ def test_held_pixels_give_the_same_batch(cache, monkeypatch):
     crowded.hold_if_room(runs=4)
     roomy.hold_if_room(runs=3)
     assert (crowded.held is None, roomy.held is None) == (True, False)
-    torch.testing.assert_close(batch_from(roomy), batch_from(crowded), rtol=0, atol=0)
+    for crop in (0, 64):
+        held, sent = (batch_from(each, crop=crop) for each in (roomy, crowded))
+        torch.testing.assert_close(held, sent, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
@@ -134,6 +135,28 @@ def test_a_batch_is_made_without_waiting_for_the_device(cache, held):
     assert {each.device for each in batch.values()} == {meta}
 
 
-def batch_from(loader):
-    settings, rng = Settings(imgsz=SHAPE.width, epochs=1), np.random.default_rng(0)
-    return training_batch(loader, loader.cache.subsets[Subset.TRAIN], settings, rng, mosaic=True)
+def batch_from(loader, seed=0, **changes):
+    """Whole frames come in the cache's order."""
+    settings = Settings(imgsz=SHAPE.width, aspect=4 / 3, epochs=1, **changes)
+    sampler, rng = Sampler(loader.cache, settings), np.random.default_rng(seed)
+    windows = next(sampler.epoch(rng))
+    if not settings.crop:
+        windows = windows._replace(images=np.sort(windows.images))
+    return training_batch(loader, sampler, windows, settings, rng, mosaic=True)
+
+
+def test_value_alone_changes_as_it_does_with_hue_and_saturation(cache):
+    quick, full = (augmented(cache, hsv_v=0.9, hsv_s=s)["img"] for s in (0, 1e-9))
+    torch.testing.assert_close(quick, full, rtol=0, atol=1e-4)
+
+
+def test_augmentation_grows_with_the_length_of_a_run_if_the_recipe_asks():
+    stock, growing = (Settings(imgsz=64, epochs=1, augment_passes=n) for n in (0, 60))
+    assert for_length(stock, passes=1) == stock
+    assert [for_length(growing, passes).scale for passes in (15, 37.5, 60, 600)] == [
+        0,
+        0.25,
+        0.5,
+        0.5,
+    ]
+    assert for_length(growing, passes=6).fliplr == 0.5

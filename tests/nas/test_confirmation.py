@@ -30,7 +30,7 @@ from fmsd.results.stats.effects import Observations, estimate_mean
 from fmsd.results.store.records import Confirmation, Status, Subset, Workload
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
-from fmsd.search_spaces.recipe import Shape
+from fmsd.search_spaces.shape import Shape
 from fmsd.search_spaces.space import Space
 
 LUCKY, SOLID, SLOW = "yolo11n+lscd", "yolo11n+lsdecd", "yolo12n-turbo+lscd"
@@ -51,7 +51,9 @@ SEARCH = ["search", "--space", "head", "--min-fps", 80]
 
 def pretend(tiny, seeds, skill=1):
     """Every network of the space is timed, so its predictions are its measurements."""
-    experiment = Experiment.prepare(Workspace(Path("fmsd-runs")), data=str(tiny), device="cpu")
+    experiment = Experiment.prepare(
+        Workspace(Path("fmsd-runs")), data=str(tiny), recipe="smoke", device="cpu"
+    )
     rng = np.random.default_rng(0)
     for name, (first, val, test) in SHARES.items():
         for seed in range(seeds):
@@ -159,7 +161,8 @@ def test_a_confirmation_shrinks_to_the_time_left(tiny, hours, shape):
     goal = Goal(limits=Limits(fps=80), setup=experiment.timing_setup)
     constraints = Calibration(experiment, Space.load("head"), goal).constraints()
     screening = Screening(experiment=experiment, constraints=constraints, trials=9)
-    an_hour_a_run = Pace(6.5 * 64**2, 3600 / experiment.protocol.settings.epochs)
+    settings = experiment.protocol.settings
+    an_hour_a_run = Pace(6.5 * 64**2 * settings.batch, 3600 / settings.epochs)
     estimate = TimeEstimate(experiment=experiment, paces=[an_hour_a_run])
     promotion = Promotion(screening=screening, goal=goal, seeds=3)
     confirmation = promotion.confirmation_within(hours * 3600, estimate)

@@ -14,7 +14,7 @@ from fmsd.nas.data.dataset import Box, Dataset, Sample
 from fmsd.nas.data.images import Photo, Picture, pixel_range
 from fmsd.nas.data.letterbox import FILL
 from fmsd.results.store.records import Split, Subset
-from fmsd.search_spaces.recipe import Shape
+from fmsd.search_spaces.shape import Shape
 
 RAMP = np.tile(np.arange(40, dtype=np.uint8) * 6, (20, 1))
 

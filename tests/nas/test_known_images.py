@@ -64,8 +64,8 @@ def test_val_makes_room_for_crowded_images(spots, monkeypatch):
     )
     limits = []
     monkeypatch.setattr(
-        "fmsd.nas.inference.non_max_suppression",
-        lambda *_, max_det, **__: limits.append(max_det) or [torch.zeros(0, 6)],
+        "fmsd.nas.detection.predictor.suppress",
+        lambda _rows, _iou, max_det: limits.append(max_det) or torch.zeros(0, 6),
     )
     fmsd("val", "best", "--data", crowded)
     assert limits == [882]

@@ -27,7 +27,8 @@ from fmsd.results.store.records import Confirmation, Status, Subset
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.errors import InputError
-from fmsd.search_spaces.recipe import Metric, Shape
+from fmsd.search_spaces.settings import Metric
+from fmsd.search_spaces.shape import Shape
 
 YOLO11N = Candidate(base="yolo11n")
 WORKSPACE = Workspace(Path("fmsd-runs"))
@@ -35,7 +36,9 @@ WORKSPACE = Workspace(Path("fmsd-runs"))
 
 @pytest.fixture
 def experiment(tiny):
-    return Experiment.prepare(WORKSPACE, data=str(tiny), changes=["epochs=2"], device="cpu")
+    return Experiment.prepare(
+        WORKSPACE, data=str(tiny), recipe="smoke", changes=["epochs=2"], device="cpu"
+    )
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from ultralytics.nn.modules import Detect
 
 from fmsd.nas.costs.counts import cost_of, slot_costs
 from fmsd.nas.models.detector import Detector
-from fmsd.nas.models.yolo import skeleton_of
+from fmsd.nas.models.yolo import yolo_skeleton
 from fmsd.search_spaces.bases import BASES
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.components import ComponentType, Kind
@@ -121,20 +121,20 @@ def test_the_head_keeps_the_activation_of_its_base():
 
 def test_width_and_depth_multiply_those_of_the_base():
     def layers(name):
-        return skeleton_of(Candidate.parse(name))
+        return yolo_skeleton(Candidate.parse(name))
 
     assert layers("yolo11n+width:2") == layers("yolo11s")
     assert layers("yolo11m+depth:2") == layers("yolo11l")
     assert len(layers("yolo11n+levels:p3-p4")) == len(layers("yolo11n")) - 8
 
 
-@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("base", [name for name, base in BASES.items() if base.config])
 def test_a_depth_stays_in_the_name_exactly_if_it_changes_the_network(base):
-    stock = skeleton_of(Candidate(base))
+    stock = yolo_skeleton(Candidate(base))
     for depth in ("0.1", "0.5", "0.75", "0.9", "1.1", "1.25", "1.5"):
         named = Candidate.parse(f"{base}+depth:{depth}")
         unnamed = SimpleNamespace(base=base, width=1, depth=float(depth), levels=named.levels)
-        assert (named == Candidate(base)) == (skeleton_of.__wrapped__(unnamed) == stock), depth
+        assert (named == Candidate(base)) == (yolo_skeleton.__wrapped__(unnamed) == stock), depth
 
 
 def test_a_graph_of_layers_that_were_all_seen_is_counted_exactly_and_not_built(monkeypatch):

@@ -119,12 +119,17 @@ def test_a_mistake_in_a_plug_in_is_refused_by_its_line(source, cause):
 def test_a_block_with_dropout_resumes_exactly(tiny):
     name, workspace = "yolo11n+noisy@p2,after-p5", Workspace(Path("fmsd-runs"))
     experiment = Experiment.prepare(
-        workspace, data=str(tiny), plugins=[plugin(NOISY)], changes=["epochs=2"], device="cpu"
+        workspace,
+        data=str(tiny),
+        recipe="smoke",
+        plugins=[plugin(NOISY)],
+        changes=["epochs=2"],
+        device="cpu",
     )
     with recording(experiment, Callback()) as recorder:
         job = recorder.start(Candidate.parse(name), 0)
         recorder.record(
-            job.run_id, next(train(job, recorder.cache(job.settings.input), torch.device("cpu")))
+            job.run_id, next(train(job, recorder.cache(job.settings.frame), torch.device("cpu")))
         )
     command = ["train", name, "--plugin", "mine.py", *on(tiny), "--set", "epochs=2"]
     assert "resumed after epoch 1" in fmsd(*command).stderr

@@ -26,7 +26,7 @@ from fmsd.results.published.tables import papers_configurations
 from fmsd.results.store.records import Epoch, Status
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
-from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.settings import Metric
 from fmsd.search_spaces.space import Space
 
 FULL = Space.load("full")
@@ -95,7 +95,9 @@ def test_parts_that_were_only_tried_together_are_one_choice():
 
 @pytest.fixture
 def experiment(tiny):
-    return Experiment.prepare(Workspace(Path()), data=str(tiny), changes=["epochs=8"])
+    return Experiment.prepare(
+        Workspace(Path()), data=str(tiny), recipe="smoke", changes=["epochs=8"]
+    )
 
 
 def a_search(experiment, name, trials, limits=None, **options):

@@ -23,7 +23,7 @@ from fmsd.results.costs.latency_model import LatencyModel, needs_of
 from fmsd.results.store.records import Workload
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.errors import InputError
-from fmsd.search_spaces.recipe import Shape
+from fmsd.search_spaces.shape import Shape
 from fmsd.search_spaces.space import SPACES, Space
 
 EVERYTHING = a_space_of_everything(["yolo11n", "yolo12n", "yolov6n"])

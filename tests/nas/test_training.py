@@ -1,3 +1,4 @@
+import copy
 import io
 import shutil
 from dataclasses import replace
@@ -6,26 +7,28 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import a_protocol, a_run, fmsd, fmsd_json, on
+from helpers import SMOKE, a_protocol, a_run, fmsd, fmsd_json, on
 
 from fmsd.nas.data.cache import open_cache
 from fmsd.nas.data.splits.choose import choose_split
 from fmsd.nas.data.synthetic import generate
+from fmsd.nas.detection.predictor import Predictor
 from fmsd.nas.devices import HALF
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import recording
 from fmsd.nas.experiment import Experiment
-from fmsd.nas.inference import Predictor
 from fmsd.nas.models.detector import Detector
+from fmsd.nas.models.priors import set_priors
 from fmsd.nas.training.ema import EMA
-from fmsd.nas.training.evaluate import detect
+from fmsd.nas.training.evaluate import evaluate
 from fmsd.nas.training.events import Finished, Job
+from fmsd.nas.training.muon import orthogonalised
 from fmsd.nas.training.optim import Schedule, make_optimizer
 from fmsd.nas.training.trainer import Trainer, train
 from fmsd.results.store.records import Epoch, Status, Subset
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
-from fmsd.search_spaces.recipe import Shape
+from fmsd.search_spaces.shape import Shape
 
 CPU = torch.device("cpu")
 YOLO11N = Candidate(base="yolo11n")
@@ -50,7 +53,12 @@ def weights_of(event):
 
 
 @pytest.mark.parametrize(
-    ("name", "optimizer"), [("fmsd-yolo12+sr:learn@td3", "SGD"), ("yolo26n", "AdamW")]
+    ("name", "optimizer"),
+    [
+        ("fmsd-yolo12+sr:learn@td3", "SGD"),
+        ("yolo26n", "AdamW"),
+        ("mobilenetv4s+levels:p3-p4+frozen_stages=1+steps_per_epoch=2+val_period=2", "Muon"),
+    ],
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(cache, name, optimizer):
     job = a_job(name, epochs=3, batch=6, nbs=12, close_mosaic=1, optimizer=optimizer)
@@ -116,11 +124,83 @@ def test_the_schedule_warms_up_and_then_decays():
 def test_only_kernels_decay():
     model = Detector(Candidate.parse("yolo11n+sr:learn@p2+lsdecd"), 1)
     groups = make_optimizer(model, a_protocol().settings).param_groups
-    decay = {id(each): group["weight_decay"] for group in groups for each in group["params"]}
+    decay = {storage(p): group["weight_decay"] for group in groups for p in group["params"]}
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
             is_kernel = name.endswith("weight") and parameter.ndim > 1
-            assert decay[id(parameter)] == (0.0005 if is_kernel else 0), name
+            assert decay[storage(parameter)] == (0.0005 if is_kernel else 0), name
+
+
+def storage(tensor):
+    return tensor.untyped_storage().data_ptr()
+
+
+@pytest.mark.parametrize("name", ["SGD", "AdamW"])
+def test_joined_parameters_step_as_separate_ones(name):
+    joined = Detector(Candidate.parse("yolo11n+width:0.25"), 1).to(
+        memory_format=torch.channels_last
+    )
+    separate, settings = copy.deepcopy(joined), a_protocol(optimizer=name, weight_decay=0).settings
+    ours = make_optimizer(joined, settings)
+    options = {"momentum": 0.937, "nesterov": True} if name == "SGD" else {"betas": (0.937, 0.999)}
+    theirs = getattr(torch.optim, name)(separate.parameters(), 0.01, weight_decay=0, **options)
+    for model, optimizer in ((joined, ours), (separate, theirs)):
+        for _ in range(2):
+            sum((3 * each).sin().sum() for each in model.parameters()).backward()
+            optimizer.step()
+            optimizer.zero_grad(set_to_none=False)
+    torch.testing.assert_close(joined.state_dict(), separate.state_dict())
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 72), (2, 24, 8), (1, 32, 300)])
+def test_muons_update_is_nearly_orthogonal_and_points_downhill(shape):
+    gradients = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * 1e-3
+    update = orthogonalised(gradients)
+    assert 0.6 < (values := torch.linalg.svdvals(update)).min() <= values.max() < 1.3
+    assert torch.cosine_similarity(update.flatten(1), gradients.flatten(1)).min() > 0.8
+
+
+def test_a_pretrained_backbone_can_be_frozen_in_part_and_learn_more_slowly(cache):
+    def moved(**settings):
+        brief = {"optimizer": "AdamW", "warmup_epochs": 0, "weight_decay": 0, "frozen_stages": 1}
+        trainer = Trainer(a_job("mobilenetv4s+levels:p3", **brief, **settings), cache, CPU)
+        before = copy.deepcopy(trainer.model)
+        trainer.fit(0)
+        return [
+            max(
+                float((old - new).abs().max())
+                for old, new in zip(
+                    tensors(before, node), tensors(trainer.model, node), strict=True
+                )
+            )
+            for node in ("p2", "p3", "lateral3")
+        ]
+
+    def tensors(model, node):
+        layer = model.model.get_submodule(node)
+        return (
+            layer.state_dict().values() if node == "p2" else map(torch.detach, layer.parameters())
+        )
+
+    assert moved(backbone_lr=0.1) == pytest.approx([0, 0.001, 0.01], rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["yolo11n", "yolo11n+lsdecd", "yolo26n"])
+def test_an_untrained_head_predicts_its_priors(name):
+    model = Detector(Candidate.parse(f"{name}+width:0.25+levels:p3"), 2).eval()
+    set_priors(model.head, confidence=0.02, reach=2)
+    for layer in model.head.modules():
+        if isinstance(layer, torch.nn.Conv2d) and layer.bias is not None:
+            torch.nn.init.zeros_(layer.weight)
+    found = Predictor.of(model, Shape(64, 64), a_protocol().settings)(np.zeros((64, 64, 3), "u1"))
+    assert found[:, 4] == pytest.approx(0.02, abs=1e-4)
+    assert found[:, 2:4] - found[:, :2] == pytest.approx(2 * 2 * 8, abs=0.5)
+
+
+def test_the_last_epoch_is_validated_and_every_few_before_it(cache):
+    *_, end = train(a_job("yolo11n+width:0.25", epochs=5, val_period=3), cache, CPU)
+    assert [epoch.number for epoch in end.curve if epoch.val] == [2, 5]
+    assert end.best_epoch in (2, 5)
 
 
 def test_the_moving_average_trails_the_model():
@@ -144,7 +224,7 @@ def test_mixed_precision_trains(cache, device):
 
 
 def test_a_diverged_run_fails_with_its_cause_and_no_score(tiny):
-    command = ["train", "yolo11n", "--data", tiny, "--set", "lr0=1e30", "--set", "epochs=4"]
+    command = ["train", "yolo11n", *on(tiny), "--set", "lr0=1e30", "--set", "epochs=4"]
     assert "the loss became NaN" in fmsd(*command, status=1).stderr
     again = fmsd(*command, status=1).stderr
     assert ("0 to train" in again, "it would again" in again) == (True, True)
@@ -165,14 +245,14 @@ def test_repeating_a_command_resumes_and_then_reuses(tiny):
             if run.epochs == 1:
                 raise KeyboardInterrupt
 
-    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), changes=["epochs=2"])
+    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", changes=["epochs=2"])
     with pytest.raises(KeyboardInterrupt), recording(experiment, Interrupter()) as recorder:
         recorder.train_here(YOLO11N, 0)
     stopped = experiment.run(YOLO11N, 0)
     assert (stopped.status, stopped.epochs) == (Status.STOPPED, 1)
     first_epoch = WORKSPACE.ledger.curve(stopped.id)
 
-    command = ["train", "yolo11n", "--set", "epochs=2"]  # on the workspace's last real data
+    command = ["train", "yolo11n", *SMOKE, "--set", "epochs=2"]  # on the workspace's last real data
     (row,) = fmsd_json(*command)["rows"]
     assert (row["id"], row["status"], row["epochs"]) == (stopped.id, "done", 2)
     assert WORKSPACE.ledger.curve(stopped.id)[:1] == first_epoch
@@ -186,13 +266,14 @@ def test_repeating_a_command_resumes_and_then_reuses(tiny):
 def test_an_input_need_not_be_square():
     dataset, shape = generate(20), Shape(height=64, width=96)
     cache = open_cache(dataset, choose_split(dataset), shape, Path("wide.npy"))
-    trainer = Trainer(a_job("yolo11n+width:0.5+levels:p2-p3+sfc", close_mosaic=0), cache, CPU)
+    job = a_job("yolo11n+width:0.5+levels:p2-p3+sfc+imgsz=96+aspect=1.5", close_mosaic=0, conf=0)
+    trainer = Trainer(job, cache, CPU)
     trainer.run_epoch()
-    model, settings = trainer.average.model, trainer.settings.model_copy(update={"conf": 0})
-    first, *_ = detect(model, trainer.loader, Subset.VAL, settings)
-    pixels = dataset.samples[cache.subsets[Subset.VAL][0]].picture.decode()
-    alone = Predictor.of(model, shape, settings)(pixels)
-    np.testing.assert_allclose(alone[:5], first[:5], rtol=1e-3, atol=1e-3)
+    predictor = trainer.predictor(trainer.average.model)
+    assert predictor.input == shape
+    scored = evaluate(predictor, trainer.loader, Subset.VAL)
+    alone = predictor(dataset.samples[cache.subsets[Subset.VAL][0]].picture.decode())
+    np.testing.assert_allclose(alone[:5, :4], scored.box[:5], rtol=1e-3, atol=1e-3)
 
 
 def test_candidates_of_any_shape_and_input_share_a_front_and_their_runs(tiny):

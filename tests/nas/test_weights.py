@@ -37,13 +37,15 @@ def stock(tmp_path_factory):
 
 def test_every_tensor_that_fits_is_loaded(stock, tiny):
     theirs = torch.load(stock, weights_only=False)["model"].float().state_dict()
-    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), weights=[str(stock)], device="cpu")
+    experiment = Experiment.prepare(
+        WORKSPACE, data=str(tiny), recipe="smoke", weights=[str(stock)], device="cpu"
+    )
     shares = {}
     with recording(experiment, Callback()) as recorder:
         for name in ("yolo11n", "yolo11n+sr@p2+star@after-p3+cfc", "scd-yolo", "yolo12n"):
             job = recorder.start(Candidate.parse(name), 0)
             ours = Trainer(
-                job, recorder.cache(job.settings.input), torch.device("cpu")
+                job, recorder.cache(job.settings.frame), torch.device("cpu")
             ).average.model.state_dict()
             fitting = [
                 key for key in theirs if key in ours and ours[key].shape == theirs[key].shape
@@ -79,7 +81,7 @@ def test_coco_is_downloaded_once_for_each_base(stock, tiny, monkeypatch):
 
     monkeypatch.setattr("ultralytics.utils.downloads.safe_download", download)
     command = ["train", "fmsd-yolo12", *on(tiny), "--set", "epochs=1", "--weights", "coco"]
-    assert "downloaded when it starts" in fmsd(*command, "--dry-run").stderr
+    assert "downloaded from github.com" in " ".join(fmsd(*command, "--dry-run").stderr.split())
     assert "Cannot download yolo12n.pt" in fmsd(*command, status=2).stderr
     for seed in (0, 1):
         fmsd(*command, "--seed", seed)
@@ -113,4 +115,4 @@ def test_coco_weights_that_fit_nothing_are_refused(tiny):
     WORKSPACE.download("yolo11n.pt").parent.mkdir(parents=True)
     torch.save({"other.weight": torch.ones(3)}, WORKSPACE.download("yolo11n.pt"))
     refusal = fmsd("train", "yolo11n", *on(tiny), "--weights", "coco", status=2)
-    assert "Next to nothing in COCO weights fits" in refusal.stderr
+    assert "Too little in COCO weights fits" in refusal.stderr

@@ -13,14 +13,14 @@ from fmsd.results.store.ledger import Ledger
 from fmsd.results.store.migrations import FORMAT
 from fmsd.results.store.records import Split, Status, Subset
 from fmsd.search_spaces.candidate import Candidate
-from fmsd.search_spaces.recipe import Settings
+from fmsd.search_spaces.settings import Settings
 
 LEDGER = Ledger(Path("ledger.sqlite"))
 
 
 def test_keys_never_change():
     """If this fails, stored workspaces would train everything again."""
-    protocol = a_protocol(lr0=0.002)
+    protocol = a_protocol(lr0=0.002, trainer_version=1)
     assert (protocol.key, protocol.run_id(Candidate.parse("scd-yolo"), 1)) == (
         "9572ca0e2482",
         "d0f76b27550f",
@@ -34,7 +34,7 @@ def test_a_protocol_is_keyed_by_values_and_not_by_names():
         a_protocol(batch=8),
         a_protocol(best_by="map50"),
         *(a_protocol(**{field: "x"}) for field in ("data", "split", "precision")),
-        a_protocol(trainer_version=2),
+        a_protocol(trainer_version=1),
         a_protocol(weights=("coco",)),
     ]
     assert {each.key for each in same} == {protocol.key}

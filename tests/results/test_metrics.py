@@ -11,7 +11,7 @@ from fmsd.results.metrics.average_precision import (
     score,
 )
 from fmsd.results.metrics.matching import Evaluation
-from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.settings import Metric
 
 CLASSES = 4
 

@@ -24,7 +24,17 @@ from fmsd.results.store.workspace import Workspace
 
 ARCHIVE = Path(__file__).parents[1] / "data/format-1.tar.xz"
 WORKSPACE = Workspace(Path("fmsd-runs"))
-TRAINING = ["--data", "spots", "--device", "cpu", "--set", "imgsz=64"]
+QUICK_OF_0_1 = [
+    "--recipe",
+    "smoke",
+    "--set",
+    "cls=0.5",
+    "--set",
+    "cls_prior=0",
+    "--set",
+    "box_prior=0",
+]
+TRAINING = ["--data", "spots", "--device", "cpu", *QUICK_OF_0_1, "--set", "imgsz=64"]
 AS_SEARCHED = [*TRAINING, "--set", "epochs=30", "--set", "lr0=0.01", "--weights", "sparse.pt"]
 
 
@@ -87,7 +97,10 @@ def test_its_best_run_exports_predicts_loads_and_is_reported(printed):
     assert "effects, with 95% intervals" in WORKSPACE.report.read_text()
 
 
-def test_its_runs_are_reused_and_start_others(printed):
+def test_its_settings_can_be_had_again_and_its_runs_start_others(printed, monkeypatch):
+    """Only the trainer's version then stands between its runs and their reuse."""
+    for module in ("experiment", "training.trainer"):
+        monkeypatch.setattr(f"fmsd.nas.{module}.TRAINER_VERSION", 1)
     weights = {path: path.read_bytes() for path in WORKSPACE.root.glob("runs/*/weights.pt")}
     child = [
         "train",
@@ -110,8 +123,8 @@ def test_its_runs_are_reused_and_start_others(printed):
 def test_copies_of_its_images_are_known_from_its_cache(printed):
     splits = fmsd_json("data", "spots")["splits"]
     dataset, protocol = read_dataset("spots"), WORKSPACE.protocol()
-    cache = WORKSPACE.image_cache(protocol.data, protocol.settings.input)
-    open_cache(dataset, WORKSPACE.ledger.split_of(protocol), protocol.settings.input, cache)
+    cache = WORKSPACE.image_cache(protocol.data, protocol.settings.frame)
+    open_cache(dataset, WORKSPACE.ledger.split_of(protocol), protocol.settings.frame, cache)
     WORKSPACE.ledger.use(replace(protocol, data_source="gone"), WORKSPACE.ledger.split_of(protocol))
     for image in map(str, Path("spots").glob("*.png")):
         cv2.imwrite(image, cv2.imread(image), [cv2.IMWRITE_PNG_COMPRESSION, 9])

@@ -19,7 +19,7 @@ from fmsd.results.store.records import Confirmation, Split
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.errors import InputError
-from fmsd.search_spaces.recipe import Metric
+from fmsd.search_spaces.settings import Metric
 from fmsd.search_spaces.space import Space
 
 WORKSPACE = Workspace(Path("fmsd-runs"))

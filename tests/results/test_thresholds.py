@@ -8,7 +8,7 @@ from fmsd.results.metrics.error_analysis import confusion, worst_images
 from fmsd.results.metrics.matching import Evaluation
 from fmsd.results.metrics.thresholds import Inspection, Threshold
 from fmsd.search_spaces.errors import InputError
-from fmsd.search_spaces.recipe import Shape
+from fmsd.search_spaces.shape import Shape
 
 HERE, THERE = [0, 0, 9, 9], [50, 50, 59, 59]
 

@@ -3,14 +3,15 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
-from helpers import a_space_of_everything, candidates
+from helpers import a_profile, a_space_of_everything, candidates
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fmsd.results.published.tables import paper_name, papers_configurations
+from fmsd.results.store.keys import training_key
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.errors import InputError
-from fmsd.search_spaces.recipe import Recipe
+from fmsd.search_spaces.recipe import Recipe, read_changes
 from fmsd.search_spaces.space import Space
 
 
@@ -99,24 +100,17 @@ def test_the_papers_recipes_hold_their_protocols():
 
 
 @pytest.mark.parametrize(
-    ("recipe", "small_defect", "imgsz"),
-    [("quick", 0.5, 64), ("quick", 0.1, 96), ("quick", 0.001, 256), ("standard", 0.025, 640)],
+    ("name", "key"), [("fmsd-paper", "8ff47e55dc44"), ("scd-paper", "035643abdc5c")]
 )
-def test_smaller_defects_get_larger_images(recipe, small_defect, imgsz):
-    resolved = Recipe.load(recipe).resolve(small_defect=small_defect, training_images=1000)
-    assert resolved.imgsz == imgsz
-
-
-def test_little_data_gets_more_epochs_unless_they_are_set():
-    def epochs(images, *changes):
-        recipe = Recipe.load("quick", changes)
-        return recipe.resolve(small_defect=0.1, training_images=images).epochs
-
-    assert (epochs(1440), epochs(32), epochs(32, "epochs=3")) == (12, 70, 3)
+def test_the_papers_recipes_resolve_as_in_the_first_release_whatever_the_data(name, key):
+    settings = Recipe.load(name).resolve(a_profile(aspect=4, small_defect=0.001, training_images=9))
+    assert training_key("data", "split", settings, "fp32", 1, ()) == key
 
 
 def test_settings_read_as_people_type_them():
-    recipe = Recipe.load(saved("lr0: 1e-3\noptimizer: adamw"), ["cos_lr=True", " lrf = .1"])
+    recipe = Recipe.load(saved("lr0: 1e-3\noptimizer: adamw")).resolve(
+        a_profile(), ["cos_lr=True", " lrf = .1"]
+    )
     assert (recipe.lr0, recipe.optimizer, recipe.cos_lr, recipe.lrf) == (0.001, "AdamW", True, 0.1)
 
 
@@ -128,12 +122,13 @@ def test_settings_read_as_people_type_them():
         ("epochs=0", "greater than or equal to 1"),
         ("imgsz=100", "multiple of 32"),
         ("lr0=nan", "finite"),
-        ("optimizer=auto", "'SGD' or 'AdamW'"),
+        ("optimizer=auto", "'SGD', 'AdamW' or 'Muon'"),
+        ("iou=best", "iou"),
     ],
 )
 def test_a_bad_setting_is_refused(change, message):
     with pytest.raises(InputError, match=message):
-        Recipe.load("quick", [change])
+        read_changes([change])
 
 
 def a_space(text):
@@ -176,8 +171,7 @@ def test_a_mistake_in_a_space_is_refused_by_its_key(text, cause):
 
 def test_max_det_leaves_room_for_the_most_crowded_image_unless_it_is_set():
     def max_det(boxes, *changes):
-        recipe = Recipe.load("quick", changes)
-        return recipe.resolve(small_defect=0.1, training_images=9, most_boxes=boxes).max_det
+        return Recipe.load("quick").resolve(a_profile(most_boxes=boxes), changes).max_det
 
     assert [max_det(9), max_det(441), max_det(441, "max_det=300")] == [300, 882, 300]
 

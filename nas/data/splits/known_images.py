@@ -79,7 +79,7 @@ class KnownImages:
                     split, (data := read_dataset(protocol.data_source, self.track)).samples
                 ):
                     return data
-            cached = self.workspace.image_cache(protocol.data, protocol.settings.input)
+            cached = self.workspace.image_cache(protocol.data, protocol.settings.frame)
             if is_intact(cached) and len(pixels := mapped(cached)) == len(split.subsets):
                 return _without_labels(pixels, split)
         return None

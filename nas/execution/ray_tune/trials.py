@@ -19,8 +19,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from ....search_spaces.errors import InputError
-from ....search_spaces.recipe import Shape
-from ...data.cache import mapped
+from ....search_spaces.shape import Shape
 from ...experiment import Wanted
 from ...training.events import Failed, Progressed
 from ...training.trainer import train
@@ -75,12 +74,9 @@ def train_all(
 
 def _shared_config(recorder: Recorder, shape: Shape) -> dict[str, Any]:
     """Workers on this machine map the pixels from their file, which may be larger than memory."""
-    experiment, cache = recorder.experiment, recorder.cache(shape)
-    config = {"device": "cuda" if experiment.devices.trains_on_gpus else "cpu"}
-    if experiment.devices.cluster:
-        return config | {"cache": ray.put(cache)}
-    path = experiment.workspace.image_cache(experiment.protocol.data, shape).absolute()
-    return config | {"cache": ray.put(replace(cache, pixels=cache.pixels[:0])), "pixels": str(path)}
+    devices, cache = recorder.experiment.devices, recorder.cache(shape)
+    shipped = replace(cache, store=cache.pixels) if devices.cluster else cache
+    return {"device": "cuda" if devices.trains_on_gpus else "cpu", "cache": ray.put(shipped)}
 
 
 class _Trial(tune.Trainable):
@@ -102,8 +98,6 @@ class _Trial(tune.Trainable):
 
 def _results(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
     job, cache = ray.get([config["job"], config["cache"]])
-    if "pixels" in config:
-        cache = replace(cache, pixels=mapped(config["pixels"]))
     for event in train(job, cache, torch.device(config["device"])):
         # Tune prints a line, however silenced, for a trial whose last result is left empty.
         yield {"events": [ray.put(event)], "kind": type(event).__name__}
@@ -148,7 +142,7 @@ class _Queue(_Helper, Searcher):
     def suggest(self, trial_id: str) -> Any:
         with self._driver.keeping_errors():
             if job := self._driver.queue.next_job():
-                if (shape := job.settings.input) not in self._configs:
+                if (shape := job.settings.frame) not in self._configs:
                     self._configs[shape] = _shared_config(self._driver.recorder, shape)
                 return self._configs[shape] | {"run": job.run_id, "job": ray.put(job)}
         return None if self._driver.queue.is_busy else Searcher.FINISHED

@@ -1,25 +1,39 @@
 description: Minutes a run on one CPU core
-imgsz: {min: 64, max: 256, defect: 8}
-epochs: {min: 12, batches: 140}
+imgsz: {min: 64, max: native, defect: 8, median: 32, large: 384}
+aspect: auto
+crop: {size: 96, large: 384}
+epochs: 12
+steps_per_epoch: {frames: 75, crops: 375, pixels: 147456, passes: 12}
 batch: 16
 nbs: 16
 patience: 0
+val_period: 6
 best_by: map50
 
-optimizer: AdamW
-lr0: 0.0015
+optimizer: Muon
+lr0: 0.006
+backbone_lr: 0.4
+frozen_stages: 1
 momentum: 0.9
-warmup_epochs: 1
+warmup_epochs: 0.5
 warmup_bias_lr: 0
 ema_decay: 0.98
 ema_tau: 200
 
-# Flips alone: a run this short underfits, and anything heavier costs accuracy.
-mosaic: 0
-scale: 0
-translate: 0
+cls: 2
+cls_prior: 0.01
+box_prior: 2
+
+# A run that sees its data only a few times underfits, and gets the flips alone.
+augment_passes: 80
+mosaic: 0.3
+close_mosaic: 2
+scale: 0.4
+translate: 0.15
 fliplr: 0.5
 flipud: 0.5
 hsv_h: 0
 hsv_s: 0
-hsv_v: 0
+hsv_v: 0.5
+
+iou: auto

@@ -1,0 +1,125 @@
+"""From images to boxes in their own pixels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...results.metrics.matching import Floats
+from ...search_spaces.settings import AUTO, Settings
+from ...search_spaces.shape import Shape
+from ...search_spaces.tiling import overlap_of, tile_corners
+from ..data.images import Pixels
+from ..data.letterbox import letterbox, to_original
+from ..data.readers.raw_labels import MAX_BOXES
+from ..models.detector import Detector
+from ..runtimes.torch import CPU
+from .merging import FAINTEST_PIECE, merged
+from .nms import candidates, suppress
+
+UNFITTED_IOU = 0.5  # for NMS, until a run has fitted its own
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictor:
+    """It gives rows of (left, top, right, bottom, confidence, label), the surest first.
+
+    As made, it detects for scoring: down to the least confidence, with a box counted for every
+    class that it might be. `above` gives the form that runs on a line.
+    """
+
+    network: Callable[[Tensor, int], Tensor]  # from a batch and `max_det` to the head's output
+    end2end: bool
+    input: Shape  # of one pass: the frame, or a tile of it
+    settings: Settings
+    device: torch.device = CPU
+    is_deployed: bool = False
+
+    @classmethod
+    def of(cls, model: Detector, shape: Shape, settings: Settings) -> Self:
+        def network(images: Tensor, max_det: int) -> Tensor:
+            model.head.max_det = max_det
+            output: Tensor = model(images.contiguous(memory_format=torch.channels_last))[0]
+            return output
+
+        device = next(model.parameters()).device
+        return cls(
+            network=network, end2end=model.end2end, input=shape, settings=settings, device=device
+        )
+
+    @cached_property
+    def corners(self) -> list[tuple[int, int]]:
+        return tile_corners(self.settings, self.input)
+
+    @property
+    def passes_at_once(self) -> int:
+        """As many pixels as a training batch has, which is known to fit."""
+        return max(self.settings.batch * self.settings.window.pixels // self.input.pixels, 1)
+
+    @property
+    def needs_nms(self) -> bool:
+        return not self.end2end or len(self.corners) > 1
+
+    def with_room_for(self, boxes: int) -> Self:
+        return replace(self, settings=self.settings.room_for(boxes))
+
+    def with_iou(self, iou: float) -> Self:
+        return replace(self, settings=self.settings.model_copy(update={"iou": iou}))
+
+    def above(self, threshold: float) -> Self:
+        """Each box gets its surest class alone, and is clipped to its image."""
+        settings = self.settings.room_for(MAX_BOXES).model_copy(update={"conf": threshold})
+        return replace(self, settings=settings, is_deployed=True)
+
+    def __call__(self, pixels: Pixels) -> Floats:
+        height, width, _ = pixels.shape
+        (found,) = self.look_at(as_input(pixels, self.settings.frame, self.device))
+        return self.boxes(found, width, height)
+
+    @torch.no_grad()
+    def look_at(self, frames: Tensor) -> list[list[Tensor]]:
+        """For each letterboxed frame, the candidate boxes of each of its passes."""
+        (height, width), settings = self.input, self.settings
+        tiles = (f[:, y : y + height, x : x + width] for f in frames for x, y in self.corners)
+        # A faint piece can belong to a sure defect.
+        conf = settings.conf * (FAINTEST_PIECE if self.is_deployed and self.corners[1:] else 1)
+        found = []
+        while batch := list(islice(tiles, self.passes_at_once)):
+            found += [
+                candidates(output, conf, end2end=self.end2end, multi_label=not self.is_deployed)
+                for output in self.network(torch.stack(batch), settings.max_det)
+            ]
+        passes = len(self.corners)
+        return [found[start : start + passes] for start in range(0, len(found), passes)]
+
+    def boxes(self, passes: Sequence[Tensor], width: int, height: int) -> Floats:
+        """From what `look_at` found in an image of this size."""
+        found = list(passes) if self.end2end else [self._suppress(each) for each in passes]
+        rows = (self._merge(found) if found[1:] else found[0]).cpu().numpy()
+        corners = to_original(rows[:, :4], width, height, self.settings.frame)
+        corners = corners.clip(0, (width, height) * 2) if self.is_deployed else corners
+        return np.column_stack([corners, rows[:, 4:]])
+
+    def _suppress(self, ranked: Tensor) -> Tensor:
+        iou = UNFITTED_IOU if self.settings.iou == AUTO else float(self.settings.iou)
+        return suppress(ranked, iou, self.settings.max_det)
+
+    def _merge(self, found: Sequence[Tensor]) -> Tensor:
+        settings, rows = self.settings, torch.cat(list(found)).cpu().numpy()
+        corners = np.repeat(self.corners, [len(each) for each in found], axis=0)
+        rows[:, :4] += np.tile(corners, 2)
+        tiles = np.column_stack([corners, corners + self.input[::-1]]).astype(float)
+        order = np.argsort(-rows[:, 4], kind="stable")[: 8 * settings.max_det]
+        overlap = overlap_of(settings, self.input)
+        whole = merged(rows[order], tiles[order], settings.frame, overlap, settings.max_det)
+        return self._suppress(torch.from_numpy(whole[whole[:, 4] > settings.conf]))
+
+
+def as_input(pixels: Pixels, shape: Shape, device: torch.device = CPU) -> Tensor:
+    letterboxed = torch.from_numpy(letterbox(pixels, shape)).to(device)
+    return letterboxed.permute(2, 0, 1).contiguous()[None] / 255

@@ -1,0 +1,97 @@
+"""What each step of an epoch looks at: whole frames, or crops that are mostly around defects."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...results.metrics.matching import Floats, Ints
+from ...results.store.records import Subset
+from ...search_spaces.rules import FITS_A_CROP
+from ...search_spaces.settings import Settings
+from ...search_spaces.shape import Shape
+from ..data.cache import ImageCache
+
+ANYWHERE = 0.25  # the share of crops that are taken with no regard to defects
+LEAST_LARGE_BATCH = 4  # BatchNorm needs several images.
+
+
+class Windows(NamedTuple):
+    """Parts of cached images, all of one shape."""
+
+    images: Ints
+    centres: Floats  # x and y
+    shape: Shape
+
+
+class Sampler:
+    def __init__(self, cache: ImageCache, settings: Settings) -> None:
+        self._cache, self._settings = cache, settings
+        self._images = cache.subsets[Subset.TRAIN]
+        self.steps = settings.steps_in_epoch(len(self._images))
+        self._crops = settings.window != settings.frame
+
+        owners = np.arange(len(cache.digests)).repeat(np.diff(cache.box_starts))
+        in_training = np.isin(owners, self._images)
+        self._owners, self._boxes = owners[in_training], cache.boxes[in_training, 1:]
+        labels = cache.boxes[in_training, 0].astype(int)
+        # Every class counts alike in mAP, so a rare one is shown more often.
+        self._weights = np.bincount(labels)[labels] ** -0.5
+        sides = self._boxes[:, 2:] - self._boxes[:, :2]
+        self._is_large = (sides.max(axis=1) > FITS_A_CROP * max(settings.window)) & (
+            settings.large_window != settings.window
+        )
+
+    @property
+    def passes(self) -> float:
+        """How often the whole run shows each image, or each defect if it trains on crops."""
+        shown = self._settings.epochs * self.steps * self._settings.batch
+        return shown / len(self._boxes if self._crops else self._images)
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[Windows]:
+        return self._cropped(rng) if self._crops else self._whole(rng)
+
+    def like(self, windows: Windows, count: int, rng: np.random.Generator) -> Windows:
+        """More windows of the same shape, to fill mosaics."""
+        if self._crops:
+            return self._draw(windows.shape, count, rng)
+        return self._frames(rng.choice(self._images, count))
+
+    def _whole(self, rng: np.random.Generator) -> Iterator[Windows]:
+        batch = self._settings.batch
+        count = self._settings.steps_per_epoch * batch or len(self._images)
+        passes = math.ceil(count / len(self._images))
+        order = np.concatenate([rng.permutation(self._images) for _ in range(passes)])
+        for start in range(0, count, batch):
+            yield self._frames(order[start : start + batch])
+
+    def _frames(self, images: Ints) -> Windows:
+        shape = self._cache.shape
+        return Windows(images, np.tile(shape[::-1], (len(images), 1)) / 2, shape)
+
+    def _cropped(self, rng: np.random.Generator) -> Iterator[Windows]:
+        """Large defects get their share of the pixels, in smaller batches of larger windows."""
+        small, large = self._settings.window, self._settings.large_window
+        batch = self._settings.batch
+        large_batch = min(max(batch * small.pixels // large.pixels, LEAST_LARGE_BATCH), batch)
+        large_steps = self._weights[self._is_large].sum() / (large_batch * large.pixels)
+        small_steps = self._weights[~self._is_large].sum() / (batch * small.pixels)
+        share = large_steps / (large_steps + small_steps)
+        for is_large in np.diff(np.floor(np.arange(self.steps + 1) * share + rng.random())):
+            yield self._draw(large, large_batch, rng) if is_large else self._draw(small, batch, rng)
+
+    def _draw(self, shape: Shape, count: int, rng: np.random.Generator) -> Windows:
+        # Small crops show parts of large defects too, or they would pass for background.
+        weights = self._weights * (self._is_large if shape != self._settings.window else 1)
+        defects = rng.choice(len(weights), count, p=weights / weights.sum())
+        anywhere = rng.random(count) < ANYWHERE
+        images = np.where(anywhere, rng.choice(self._images, count), self._owners[defects])
+        frames, half = self._cache.frames[images], np.array(shape[::-1]) / 2
+        boxes = self._boxes[defects]
+        # Between these two centres, the window holds the defect, or the defect holds the window.
+        first = np.where(anywhere[:, None], frames[:, :2], boxes[:, 2:] - half)
+        last = np.where(anywhere[:, None], frames[:, 2:], boxes[:, :2] + half)
+        centres = first + rng.random((count, 2)) * (last - first)
+        # A window takes in the grey border, which a defect at an image's edge will have beside it.
+        return Windows(images, centres.clip(half, self._cache.shape[::-1] - half), shape)

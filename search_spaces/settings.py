@@ -1,0 +1,159 @@
+"""How one run trains. Settings that Ultralytics has keep its names and its defaults."""
+
+import math
+from decimal import Decimal
+from enum import StrEnum
+from functools import cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
+
+from .errors import InputError, unknown
+from .files import validate
+from .shape import STRIDE, Shape, whole_strides
+
+AUTO = "auto"
+SMALLEST_SIDE, LONGEST_SIDE = 2 * STRIDE, 16384
+DETECTIONS_PER_BOX = 2  # `max_det` leaves this much room in the most crowded image
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=1)]
+CountOrZero = Annotated[int, Field(ge=0)]
+ImageSize = Annotated[int, Field(ge=SMALLEST_SIDE, le=LONGEST_SIDE, multiple_of=STRIDE)]
+SizeOrZero = Annotated[int, Field(ge=0, le=LONGEST_SIDE, multiple_of=STRIDE)]
+Auto = Annotated[Literal["auto"], Tag(AUTO)]
+
+A_NUMBER, A_RULE = Tag("a number"), Tag("a rule")
+NUMBER_OR_AUTO = Discriminator(lambda given: AUTO if given == AUTO else A_NUMBER.tag)
+
+
+class Metric(StrEnum):
+    MAP50 = "map50"
+    MAP75 = "map75"
+    MAP50_95 = "map50_95"
+
+    @property
+    def label(self) -> str:
+        return self.replace("map", "mAP").replace("_", "-")
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def _optimizer_name(name: Any) -> Any:
+    return {"sgd": "SGD", "adamw": "AdamW", "muon": "Muon"}.get(str(name).lower(), name)
+
+
+class PlainSettings(Strict):
+    """Those that no rule of a recipe fits to the data."""
+
+    batch: Count = 16
+    nbs: Count = 64
+    patience: CountOrZero = 100
+    val_period: Count = 1
+    best_by: Metric = Metric.MAP50_95
+    amp: bool = True
+
+    large_crop: SizeOrZero = 0
+    tile: ImageSize = 1280
+
+    optimizer: Annotated[Literal["SGD", "AdamW", "Muon"], BeforeValidator(_optimizer_name)] = "SGD"
+    lr0: Positive = 0.01
+    lrf: Fraction = 0.01
+    cos_lr: bool = False
+    momentum: Annotated[float, Field(gt=0, lt=1)] = 0.937
+    weight_decay: NonNegative = 0.0005
+    warmup_epochs: NonNegative = 3.0
+    warmup_momentum: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    warmup_bias_lr: NonNegative = 0.1
+    ema_decay: Annotated[float, Field(ge=0, lt=1)] = 0.9999
+    ema_tau: Count = 2000
+    backbone_lr: Positive = 1.0
+    frozen_stages: Annotated[int, Field(ge=0, le=4)] = 0
+
+    box: NonNegative = 7.5
+    cls: NonNegative = 0.5
+    dfl: NonNegative = 1.5
+    cls_prior: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    box_prior: Annotated[float, Field(ge=0, le=7)] = 0.0
+
+    mosaic: Fraction = 1.0
+    close_mosaic: CountOrZero = 10
+    scale: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    translate: Fraction = 0.1
+    fliplr: Fraction = 0.5
+    flipud: Fraction = 0.0
+    hsv_h: Fraction = 0.015
+    hsv_s: Fraction = 0.7
+    hsv_v: Fraction = 0.4
+    augment_passes: CountOrZero = 0
+
+    conf: Fraction = 0.001
+    iou: Annotated[Annotated[Fraction, A_NUMBER] | Auto, NUMBER_OR_AUTO] = 0.7
+    max_det: Count = 300
+
+
+class Settings(PlainSettings):
+    """A recipe's resolved values. Only an `iou` of auto is still to be fitted, by the run."""
+
+    imgsz: ImageSize
+    aspect: Positive = 1.0
+    crop: SizeOrZero = 0
+    epochs: Count
+    steps_per_epoch: CountOrZero = 0
+
+    @property
+    def frame(self) -> Shape:
+        """What a whole image is scaled to fit. Its long side is `imgsz`."""
+        short = max(whole_strides(self.imgsz * min(self.aspect, 1 / self.aspect)), SMALLEST_SIDE)
+        return Shape(short, self.imgsz) if self.aspect >= 1 else Shape(self.imgsz, short)
+
+    @property
+    def window(self) -> Shape:
+        """What a training step sees of a frame."""
+        return self.frame.within(max(self.crop, SMALLEST_SIDE)) if self.crop else self.frame
+
+    @property
+    def large_window(self) -> Shape:
+        """What it sees around a defect that is too large for that."""
+        return self.frame.within(max(*self.window, self.large_crop))
+
+    def steps_in_epoch(self, training_images: int) -> int:
+        return self.steps_per_epoch or math.ceil(training_images / self.batch)
+
+    def validates_after(self, epoch: int) -> bool:
+        return (self.epochs - epoch) % self.val_period == 0
+
+    def room_for(self, boxes: int) -> Self:
+        """With a `max_det` that does not limit the score of an image with this many boxes."""
+        return self.model_copy(update={"max_det": max(self.max_det, DETECTIONS_PER_BOX * boxes)})
+
+
+# The rows of one table share these, so no candidate sets them.
+_PROTOCOL_SETTINGS = {"conf": "a scoring rule", "max_det": "a scoring rule", "amp": "the precision"}
+CANDIDATE_SETTINGS = tuple(sorted(Settings.model_fields.keys() - _PROTOCOL_SETTINGS.keys()))
+# Only these change what a candidate costs to run.
+INPUT_SETTINGS = ("imgsz", "aspect", "crop", "large_crop", "tile")
+
+
+@cache
+def read_setting(key: str, text: str) -> Any:
+    """The value of a candidate's setting."""
+    if key in _PROTOCOL_SETTINGS:
+        raise InputError(
+            f"{key} is {_PROTOCOL_SETTINGS[key]}, which all the rows of a table share. "
+            f"Change it with --set {key}={text}."
+        )
+    if key not in CANDIDATE_SETTINGS:
+        raise unknown("setting", key, CANDIDATE_SETTINGS)
+    return getattr(validate(Settings, {"imgsz": 640, "epochs": 1, key: text}), key)
+
+
+def setting_text(value: object) -> str:
+    """One spelling for each value, with no character that a name or a shell would misread."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{Decimal(repr(value + 0)).normalize():f}" if isinstance(value, float) else str(value)
