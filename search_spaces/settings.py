@@ -55,6 +55,7 @@ class PlainSettings(Strict):
     patience: CountOrZero = 100
     val_period: Count = 1
     best_by: Metric = Metric.MAP50_95
+    keep: Literal["best", "last"] = "best"
     amp: bool = True
 
     large_crop: SizeOrZero = 0

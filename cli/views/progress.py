@@ -66,7 +66,7 @@ class Progress(Callback):
         self._phase = phase
         if not stderr.is_interactive and (is_news or is_due or run.epochs == 1):
             self._reported[run.id] = time.monotonic()
-            stderr.print(self._line(phase.runs[run.id]), soft_wrap=True)
+            stderr.print(self._line(phase.runs[run.id], is_news), soft_wrap=True)
 
     def __rich__(self) -> RenderableType:
         states = sorted(self._phase.runs.values(), key=lambda s: s.run.status is Status.RUNNING)
@@ -89,16 +89,17 @@ class Progress(Callback):
         summary = self._summary() + (f" ({hidden} not shown)" if hidden else "")
         return Group(grid, note(summary)) if states else Text()
 
-    def _line(self, own: RunState) -> str:
+    def _line(self, own: RunState, is_news: bool) -> str:
         run, epochs, latest = own
         if run.status is Status.FAILED:
             state = "failed"
-        elif latest is None:
+        elif is_news and run.status is Status.RUNNING:
             state = f"resumed after epoch {run.epochs}" if run.epochs else "started"
         else:
-            reached = "done" if run.status is Status.DONE else f"epoch {run.epochs}/{epochs}"
-            reached = f"stopped early at {reached}" if run.forecast else reached
-            state = f"{reached}, val {self.metric.label} {latest.of(self.metric):.1f}"
+            state = "done" if run.status is Status.DONE else f"epoch {run.epochs}/{epochs}"
+            state = f"stopped early at {state}" if run.forecast else state
+            if latest:
+                state += f", val {self.metric.label} {latest.of(self.metric):.1f}"
         seed = f", seed {run.seed}" if run.seed else ""
         return f"{run.candidate}{seed}: {state} [{self._summary()}]"
 

@@ -64,7 +64,9 @@ def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> Rend
         ],
         rows=[{"split": "validation", **vars(val)}, {"split": "test", **vars(test)}],
         notes=[
-            f"Run {run.id}, at its best epoch on validation: {run.best_epoch} of {run.epochs}.",
+            f"Run {run.id}, at its last epoch."
+            if protocol.settings_for(run.candidate).keep == "last"
+            else f"Run {run.id}, at its best epoch on validation: {run.best_epoch} of {run.epochs}.",
             *_how_it_detects(run, protocol),
             *describe_learned({"": run.learned}),
         ],

@@ -104,6 +104,8 @@ class Trainer:
     @property
     def best_epoch(self) -> int:
         """The later of equals, so that a score that is still zero uses up no patience."""
+        if self.settings.keep == "last":
+            return len(self.curve)
         scores = {e.number: e.val.of(self.settings.best_by) for e in reversed(self.curve) if e.val}
         return max(scores, key=scores.__getitem__, default=0)
 

@@ -104,6 +104,15 @@ def test_patience_counts_from_the_best_epoch(cache, accuracies, patience, best, 
     assert (trainer.best_epoch, trainer.done) == (best, done)
 
 
+def test_a_recipe_can_keep_the_last_epoch_whatever_it_scores(cache):
+    trainer = Trainer(a_job(keep="last"), cache, CPU)
+    trainer.curve = [
+        Epoch(number=n, loss=1, val=a_run(a_protocol(), "yolo11n", 9 - n).val, seconds=1)
+        for n in (1, 2)
+    ]
+    assert trainer.best_epoch == 2
+
+
 def test_the_schedule_warms_up_and_then_decays():
     settings = a_protocol(epochs=10, warmup_epochs=2, lr0=0.01, lrf=0.1, batch=16, nbs=64).settings
     optimizer = make_optimizer(Detector(YOLO11N, 1), settings)

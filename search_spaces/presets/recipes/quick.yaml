@@ -9,6 +9,8 @@ nbs: 16
 patience: 0
 val_period: 6
 best_by: map50
+# The rate falls to nothing, so an earlier epoch leads only by the noise of a small validation set.
+keep: last
 
 optimizer: Muon
 lr0: 0.006
