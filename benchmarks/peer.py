@@ -54,7 +54,9 @@ def prepare(given: argparse.Namespace, workspace: Path, runs_per_gpu: int = 1):
     )
 
 
-def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path:
+def train_with_stock(
+    given: argparse.Namespace, seed: int, folder: Path, validates: bool = True
+) -> Path:
     sys.modules["ray"] = None  # or it would spend seconds on importing fmsd's Ray
 
     import torch
@@ -82,11 +84,12 @@ def train_with_stock(given: argparse.Namespace, seed: int, folder: Path) -> Path
             cache="ram",
             plots=False,
             deterministic=False,
+            val=validates,
             **json.loads(given.recipe.read_text()),
         )
     if model.trainer.batch_size != DEFAULT_CFG.batch:
         raise RuntimeError("The stock trainer ran out of memory, and halved its batch.")
-    return model.trainer.best
+    return model.trainer.best if validates else model.trainer.last
 
 
 def scores(given: argparse.Namespace, experiment, weights: Path) -> list[float]:

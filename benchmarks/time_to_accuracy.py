@@ -1,8 +1,9 @@
 """The CPU time in which `fmsd train` reaches the stock trainer's validation mAP50.
 
-The peer is `yolo11n` from scratch, at its best settings for a short run. fmsd has its defaults, and
-trains from the start for ever more epochs until the mean of its seeds gets there. Every run is a
-whole process in an empty folder, and NMS has an IoU of 0.7. `trainers.py` runs this.
+The peer is `yolo11n` from scratch, at its best settings for a short run, with no validation before
+its last epoch. fmsd has its defaults, and trains from the start for ever more epochs until the mean
+of its seeds gets there. Every run is a whole process in an empty folder, and NMS has an IoU of 0.7.
+`trainers.py` runs this.
 """
 
 import argparse
@@ -72,7 +73,7 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
     print(f"Time to accuracy, on {experiment.timing_setup.hardware}\n")
     print("| trainer | epochs | val mAP50 | CPU time | sooner |\n|---|---:|---:|---:|---:|")
     weights, peer_seconds = for_each_seed(
-        lambda seed: in_own_process(train_with_stock, given, seed, folder / f"peer-{seed}")
+        lambda seed: in_own_process(train_with_stock, given, seed, folder / f"peer-{seed}", False)
     )
     goals = [scores(given, experiment, each)[0] for each in weights]
     print_row(f"stock, `yolo11n` at {imgsz} px", PEER["epochs"], goals, peer_seconds)

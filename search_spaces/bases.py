@@ -9,6 +9,9 @@ from .registry import ALIASES
 from .slots import STOCK
 
 TIMM = "timm:"
+_PURELY_CONVOLUTIONAL = re.compile(
+    r"resnet\d+[dt]?|regnetx_\d+|mobilenetv2_\d+d?|mobilenetv4_conv_\w+|convnext_[a-z]+"
+)
 
 _ATTENTION = dict.fromkeys(("p4", "p5"), "an attention stage")
 _YOLOV10_CIB_STAGES = {
@@ -32,6 +35,7 @@ class Base:
     backbone: str = ""  # timm's name, for a pretrained backbone
     most_repeats: int  # in any one stage
     is_turbo: bool = False
+    is_end2end: bool = False  # whether its own head needs no NMS
     is_equivariant: bool = False  # Attention and pooling over a whole map make it false.
     # The stages with no Bottleneck for a block to replace, and what each of them is.
     closed: Mapping[str, str] = field(default_factory=dict)
@@ -55,6 +59,7 @@ def _family(
     coco_weights: str | None = "{name}",
     closed: Mapping[str, Mapping[str, str]] | None = None,
     is_turbo: bool = False,
+    is_end2end: bool = False,
     is_equivariant: bool = False,
 ) -> Iterator[Base]:
     """In the patterns, `{}` stands for the scale. `closed` is by scale."""
@@ -68,6 +73,7 @@ def _family(
             most_repeats=repeats,
             closed=(closed or {}).get(scale, {}),
             is_turbo=is_turbo,
+            is_end2end=is_end2end,
             is_equivariant=is_equivariant,
         )
 
@@ -76,13 +82,13 @@ def _made_of(module: str, stages: str) -> dict[str, str]:
     return dict.fromkeys(stages.split(), f"made of {module}")
 
 
-def _pretrained(name: str, backbone: str, *, is_equivariant: bool = False) -> Base:
+def _pretrained(name: str, backbone: str) -> Base:
     return Base(
         name=name,
         family=name,
         backbone=backbone,
         most_repeats=1,
-        is_equivariant=is_equivariant,
+        is_equivariant=bool(_PURELY_CONVOLUTIONAL.fullmatch(backbone.partition(".")[0])),
         closed=dict.fromkeys(("p2", "p3", "p4", "p5"), "pretrained"),
     )
 
@@ -108,7 +114,7 @@ BASES = {
             closed=dict.fromkeys(_USUAL, _ATTENTION),
             is_turbo=True,
         ),
-        *_family("yolo26{}", _USUAL, "26/yolo26.yaml", (1, 1, 1, 2, 2)),
+        *_family("yolo26{}", _USUAL, "26/yolo26.yaml", (1, 1, 1, 2, 2), is_end2end=True),
         *_family(
             "yolov5{}",
             _USUAL,
@@ -140,11 +146,12 @@ BASES = {
             "".join(_YOLOV10_CIB_STAGES),
             "v10/yolov10{}.yaml",
             (2, 2, 4, 4, 6, 6),
+            is_end2end=True,
             closed={scale: _made_of("CIBs", own) for scale, own in _YOLOV10_CIB_STAGES.items()},
         ),
-        _pretrained("mobilenetv4s", "mobilenetv4_conv_small.e2400_r224_in1k", is_equivariant=True),
+        _pretrained("mobilenetv4s", "mobilenetv4_conv_small.e2400_r224_in1k"),
         _pretrained("mobilenetv3s", "mobilenetv3_small_100.lamb_in1k"),
-        _pretrained("resnet18", "resnet18.a1_in1k", is_equivariant=True),
+        _pretrained("resnet18", "resnet18.a1_in1k"),
     )
 }
 

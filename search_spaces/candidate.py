@@ -117,6 +117,10 @@ class Candidate:
         return {key: read_setting(key, text) for key, text in own}
 
     @property
+    def is_end2end(self) -> bool:
+        return base_of(self.base).is_end2end and not self.option(HEAD)
+
+    @property
     def is_equivariant(self) -> bool:
         """Whether it sees a defect alike in a crop and in a whole frame. A plug-in may not."""
         known = (COMPONENTS.get(each.name) for each in self.components.values())

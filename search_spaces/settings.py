@@ -27,6 +27,7 @@ Auto = Annotated[Literal["auto"], Tag(AUTO)]
 
 A_NUMBER, A_RULE = Tag("a number"), Tag("a rule")
 NUMBER_OR_AUTO = Discriminator(lambda given: AUTO if given == AUTO else A_NUMBER.tag)
+FractionOrAuto = Annotated[Annotated[Fraction, A_NUMBER] | Auto, NUMBER_OR_AUTO]
 
 
 class Metric(StrEnum):
@@ -81,24 +82,23 @@ class PlainSettings(Strict):
     cls_prior: Annotated[float, Field(ge=0, lt=1)] = 0.0
     box_prior: Annotated[float, Field(ge=0, le=7)] = 0.0
 
-    mosaic: Fraction = 1.0
+    mosaic: FractionOrAuto = 1.0
     close_mosaic: CountOrZero = 10
-    scale: Annotated[float, Field(ge=0, lt=1)] = 0.5
-    translate: Fraction = 0.1
+    scale: Annotated[Annotated[float, Field(ge=0, lt=1), A_NUMBER] | Auto, NUMBER_OR_AUTO] = 0.5
+    translate: FractionOrAuto = 0.1
     fliplr: Fraction = 0.5
     flipud: Fraction = 0.0
     hsv_h: Fraction = 0.015
     hsv_s: Fraction = 0.7
-    hsv_v: Fraction = 0.4
-    augment_passes: CountOrZero = 0
+    hsv_v: FractionOrAuto = 0.4
 
     conf: Fraction = 0.001
-    iou: Annotated[Annotated[Fraction, A_NUMBER] | Auto, NUMBER_OR_AUTO] = 0.7
+    iou: FractionOrAuto = 0.7
     max_det: Count = 300
 
 
 class Settings(PlainSettings):
-    """A recipe's resolved values. Only an `iou` of auto is still to be fitted, by the run."""
+    """A recipe's resolved values. Those that are still auto follow from the run itself."""
 
     imgsz: ImageSize
     aspect: Positive = 1.0

@@ -7,6 +7,8 @@ from .candidate import Candidate
 from .settings import Settings
 from .shape import Shape, whole_strides
 
+_PIXELS_AT_ONCE = 384**2  # Small tiles are run in batches of this many.
+
 
 def input_shape(candidate: Candidate, settings: Settings) -> Shape:
     """Of one pass."""
@@ -34,6 +36,10 @@ def tile_corners(settings: Settings, tile: Shape) -> list[tuple[int, int]]:
     frame, overlap = settings.frame, overlap_of(settings, tile)
     lefts = _starts(frame.width, tile.width, overlap)
     return [(x, y) for y, x in product(_starts(frame.height, tile.height, overlap), lefts)]
+
+
+def tiles_at_once(tile: Shape) -> int:
+    return max(_PIXELS_AT_ONCE // tile.pixels, 1)
 
 
 def _starts(length: int, side: int, overlap: int) -> list[int]:

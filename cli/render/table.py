@@ -57,6 +57,7 @@ def decimals(places: int) -> Callable[[float], str]:
 
 
 LOADED = Column("pretrained", "loaded", "{:.0%}".format)
+TILES = Column("_tiles", "tiles")
 
 
 def signed(value: float) -> str:

@@ -8,11 +8,10 @@ from rich.measure import Measurement
 from rich.text import Text
 
 from ...results.costs.frame_rates import FrameRates
-from ...results.store.records import Learned, Protocol, Subset, Timing
+from ...results.store.records import Learned, Protocol, Subset, Timing, Workload
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.registry import learnable_values
 from ...search_spaces.settings import Metric, Settings
-from ...search_spaces.shape import Shape
 
 PAPER_STYLE = "cyan"
 SCORE_LABELS = {"precision": "P", "recall": "R", "f1": "F1"} | {each: each.label for each in Metric}
@@ -56,6 +55,8 @@ def duration(seconds: float) -> str:
 def describe(protocol: Protocol, candidate: Candidate | None = None) -> str:
     settings = protocol.settings_for(candidate) if candidate else protocol.settings
     start = f", from {protocol.weights_name}" if protocol.weights else ""
+    if candidate and candidate.base in protocol.backbones:
+        start = ", from ImageNet weights"
     return (
         f"{protocol.data_name}, recipe {protocol.recipe_name} "
         f"({settings.frame} px, {_length(settings)}){start}"
@@ -84,9 +85,21 @@ def _length(settings: Settings) -> str:
     return count(settings.epochs, "epoch") + steps
 
 
-def describe_frame_rates(frame_rates: FrameRates, inputs: Iterable[Shape]) -> str:
-    setup, sizes = frame_rates.setup, [f"{shape} px" for shape in sorted(set(inputs))]
-    at = f" at {sizes[0]}" if len(sizes) == 1 else " at each row's input size"
+def tiles_cell(workload: Workload | None) -> str | None:
+    """Empty for a network that takes an image in one pass."""
+    return (
+        f"{workload.passes:,} × {workload.input} px" if workload and workload.passes > 1 else None
+    )
+
+
+def describe_workload(workload: Workload) -> str:
+    tiles = f"{workload.passes:,} tiles of " if workload.passes > 1 else ""
+    return f"{tiles}{workload.input} px"
+
+
+def describe_frame_rates(frame_rates: FrameRates, workloads: Iterable[Workload]) -> str:
+    setup, sizes = frame_rates.setup, list({describe_workload(each) for each in workloads})
+    at = f" at {sizes[0]}" if len(sizes) == 1 else " at each row's input"
     return (
         f"FPS{' (predicted)' if frame_rates.are_predicted else ''}: the network alone{at}, "
         f"batch {setup.batch}, {setup.runtime}, on {setup.hardware}."

@@ -9,7 +9,7 @@ from ...results.published.tables import FINAL_MODELS, paper_name
 from ...results.store.records import Run, Subset
 from ...search_spaces.candidate import Candidate
 from ..render.table import Column, Table, decimals, filled, signed
-from ..render.words import count, listed, millions
+from ..render.words import count, describe_workload, listed, millions
 from ..views.front import cost_columns
 from ..views.inspection import NO_GOOD_IMAGES, describe_threshold
 from ..views.outcome import comparisons, contestants_table
@@ -91,7 +91,7 @@ def _headline(report: ReportData, best: Measured) -> Headline:
             Tile(
                 f"{best.fps:.0f}",
                 "FPS",
-                f"at {best.workload.input} px on {frame_rates.setup.hardware}",
+                f"at {describe_workload(best.workload)} on {frame_rates.setup.hardware}",
             )
         )
     paper = paper_name(best.candidate)

@@ -8,7 +8,7 @@ from ...results.analysis.leaderboard import Measured
 from ...results.analysis.report_data import ReportData
 from ...results.stats.intervals import Interval
 from ...search_spaces.candidate import Candidate
-from ..render.table import LOADED, Column, Row, Table, filled
+from ..render.table import LOADED, TILES, Column, Row, Table, filled
 from ..render.words import millions
 from ..views.front import HEADLINERS, FrontView, front_columns
 from ..views.leaderboard import front_notes
@@ -42,7 +42,7 @@ def fronts(report: ReportData) -> Iterator[Element]:
         title=f"Validation {report.metric.label}",
         columns=[
             Column("rank", "#", str),
-            *filled([*front_columns(report.metric), Column("_ties", "ties"), LOADED], rows),
+            *filled([*front_columns(report.metric), Column("_ties", "ties"), LOADED, TILES], rows),
         ],
         rows=rows,
         notes=[f"Marked: {view.front_words}."],

@@ -59,7 +59,7 @@ def _facts(report: ReportData) -> Iterator[tuple[str, str]]:
         libraries = ", ".join(f"{name} {version}" for name, version in versions)
         yield "Trained on", f"{hardware}; {libraries} ({count(number, 'run')})"
     if frame_rates := report.leaderboard.frame_rates:
-        yield "Timed", describe_frame_rates(frame_rates, (run.input for run in runs))
+        yield "Timed", describe_frame_rates(frame_rates, (run.workload for run in runs))
     yield "Protocol", protocol.key
     for other in (each for each in ledger.protocols() if each.key != protocol.key):
         yield "Not shown", f"--protocol {other.key}: {describe(other)}"

@@ -14,8 +14,8 @@ from ...results.analysis.learned import learned_fields
 from ...results.published.tables import BASELINES, FINAL_MODELS
 from ...search_spaces.settings import Metric
 from ..render.scatter import Point, Scatter
-from ..render.table import LOADED, Column, Row, decimals, filled, note, plain_table
-from ..render.words import PAPER_STYLE, Name, listed, millions, millions_as_printed
+from ..render.table import LOADED, TILES, Column, Row, decimals, filled, note, plain_table
+from ..render.words import PAPER_STYLE, Name, listed, millions, millions_as_printed, tiles_cell
 
 WIDE = 110  # columns from which the plots stand side by side
 MOST_ROWS = 60  # in a terminal, unless the front alone has more
@@ -97,6 +97,7 @@ class FrontView:
             "pretrained": entry.pretrained,
             "input": entry.workload.input,
             "passes": entry.workload.passes,
+            "_tiles": tiles_cell(entry.workload),
             "epochs": entry.epochs,
             **learned_fields(entry.learned),
         }
@@ -131,7 +132,7 @@ class FrontView:
     def _table(self, wide: bool) -> RichTable:
         figures = [Column(self.metric, self.metric.label, decimals(1))]
         figures += [Column("_ties", "ties"), *cost_columns(self.published)]
-        figures += [Column("end_to_end_fps", "end to\nend", decimals(1)), LOADED]
+        figures += [Column("end_to_end_fps", "end to\nend", decimals(1)), LOADED, TILES]
         if len({entry.seeds for entry in self.entries}) > 1:
             figures.insert(0, Column("seeds", "seeds", str))
         grid = plain_table()

@@ -10,7 +10,7 @@ from ...results.published.departures import departures
 from ...results.published.tables import DATASETS, NEU_DET, dataset_of, table_name
 from ...results.store.records import Status
 from ...search_spaces.grid import Grid
-from ..render.table import LOADED, Column, Row, Table, decimals, filled, signed
+from ..render.table import LOADED, TILES, Column, Row, Table, decimals, filled, signed
 from ..render.words import (
     END_TO_END,
     PRETRAINED,
@@ -21,6 +21,7 @@ from ..render.words import (
     describe_learned,
     listed,
     millions_as_printed,
+    tiles_cell,
 )
 from .front import cost_columns
 
@@ -33,7 +34,9 @@ _COSTS = {
 def grid_table(ablation: Ablation) -> Table:
     grid, protocol = ablation.grid, ablation.protocol
     rows = [
-        row | {"_label": f"{number if grid.is_ticked else row['row']}{_marks(grid, row['row'])}"}
+        row
+        | {"_tiles": tiles_cell(row["_workload"])}
+        | {"_label": f"{number if grid.is_ticked else row['row']}{_marks(grid, row['row'])}"}
         for number, row in enumerate(grid_rows(ablation), 1)
     ]
     spread = f"mean ± SD over {ablation.seeds} seeds" if ablation.seeds > 1 else "one seed"
@@ -107,7 +110,7 @@ def _columns(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Column]:
     for index, column in enumerate(others):
         yield replace(column, starts_panel=index == 0)
     yield Column("end_to_end_fps", "end to\nend", decimals(1))
-    yield LOADED
+    yield from (LOADED, TILES)
     yield Column("published_params", "published\nparams", millions_as_printed)
     if "gflops" in grid.columns:
         yield Column("published_gflops", "published\nGFLOPs", decimals(1))
@@ -128,9 +131,13 @@ def _notes(ablation: Ablation, rows: Sequence[Row]) -> Iterator[str]:
         sources = (f"{table_name(*table)} ({DATASETS[dataset_of(*table)]})" for table in tables)
         yield f"Published figures are single runs, from {listed(sources)}."
     if "fps" in grid.columns and ablation.frame_rates:
-        yield describe_frame_rates(ablation.frame_rates, filter(None, (r["input"] for r in rows)))
+        yield describe_frame_rates(
+            ablation.frame_rates, filter(None, (r["_workload"] for r in rows))
+        )
     if any(row["end_to_end_fps"] for row in rows):
         yield END_TO_END
+    if len({row["_tiles"] for row in rows if row["_workload"]}) > 1:
+        yield "Some rows must see an image as tiles. Their differences include that change."
     if ablation.protocol.weights:
         yield PRETRAINED
     yield from describe_learned({f"{row['row']}:": row["_learned"] for row in rows})

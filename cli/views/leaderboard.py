@@ -124,7 +124,7 @@ def front_notes(leaderboard: Leaderboard, front: Front) -> Iterator[str]:
     if leaderboard.limits.given:
         yield f"Limits: {leaderboard.limits}."
     if frame_rates := leaderboard.frame_rates:
-        yield describe_frame_rates(frame_rates, (entry.workload.input for entry in entries))
+        yield describe_frame_rates(frame_rates, (entry.workload for entry in entries))
         yield from unsettled(
             filter(None, map(frame_rates.timings.get, {e.workload for e in entries}))
         )

@@ -32,7 +32,7 @@ def print_plan(plan: Plan, allowed: float | None) -> None:
         *(("", line) for line in data_notes(dataset, experiment.split)),
         ("Recipe", describe_recipe(protocol)),
         ("", describe_input(protocol.settings)),
-        *(("", line) for line in _starts(plan)),
+        *(("", line) for line in (*_tiling(plan), *_starts(plan))),
         ("Device", f"{_where(experiment.devices, plan.at_once)}, {protocol.precision}"),
         ("Workspace", f"{experiment.workspace.root}, protocol {protocol.key}"),
         *_work(plan),
@@ -116,8 +116,17 @@ def _time_and_disk(plan: Plan, allowed: float | None) -> Iterator[Line]:
     yield "Disk", f"about {filesize.decimal(int(plan.disk_bytes), precision=1)}"
 
 
+def _tiling(plan: Plan) -> Iterator[str]:
+    workloads = [plan.experiment.protocol.workload(each) for each in plan.candidates]
+    if tiled := [each for each in workloads if each.passes > 1]:
+        most = max(tiled, key=lambda each: each.passes)
+        who = "It sees" if len(set(workloads)) == 1 else "Some networks see"
+        yield f"{who} an image as {most.passes:,} overlapping tiles of {most.input} px"
+
+
 def _starts(plan: Plan) -> Iterator[str]:
-    if unlike := start_unlike_the_paper(plan.experiment.protocol):
+    has_yolo = not all(base_of(each.base).backbone for each in plan.candidates)
+    if has_yolo and (unlike := start_unlike_the_paper(plan.experiment.protocol)):
         yield unlike
     for candidate, start in plan.starts().items():
         if isinstance(start, str):

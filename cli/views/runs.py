@@ -64,10 +64,7 @@ def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> Rend
         ],
         rows=[{"split": "validation", **vars(val)}, {"split": "test", **vars(test)}],
         notes=[
-            f"Run {run.id}, at its last epoch."
-            if protocol.settings_for(run.candidate).keep == "last"
-            else f"Run {run.id}, at its best epoch on validation: {run.best_epoch} of {run.epochs}.",
-            *_how_it_detects(run, protocol),
+            *_about_the_model(run, protocol),
             *describe_learned({"": run.learned}),
         ],
     )
@@ -88,8 +85,13 @@ def scores_view(run: Run, val: Scores, test: Scores, protocol: Protocol) -> Rend
     return Group(overall, "", by_class)
 
 
-def _how_it_detects(run: Run, protocol: Protocol) -> Iterator[str]:
+def _about_the_model(run: Run, protocol: Protocol) -> Iterator[str]:
+    settings = protocol.settings_for(run.candidate)
+    if settings.keep == "last":
+        yield f"Run {run.id}, at its last epoch."
+    else:
+        yield f"Run {run.id}, at its best epoch on validation: {run.best_epoch} of {run.epochs}."
     if run.passes > 1:
         yield f"It sees an image as {run.passes} overlapping tiles of {run.input} px."
-    if protocol.settings_for(run.candidate).iou == AUTO:
+    if settings.iou == AUTO and (run.passes > 1 or not run.candidate.is_end2end):
         yield f"NMS has an IoU of {run.iou:g}, which scored best on validation."

@@ -15,6 +15,7 @@ from ...results.metrics.matching import Floats
 from ...results.store.records import Timing, TimingSetup, Workload
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.registry import revisions
+from ...search_spaces.tiling import tiles_at_once
 from ..devices import threads
 from ..execution.deadline import NEVER, Deadline
 from ..models.detector import Detector
@@ -34,7 +35,7 @@ AGREEMENT, AGREEING_SHARE = 0.05, 0.9
 class LatencyMeter:
     """Each latency is taken beside that of the reference graph, with the same input.
 
-    One pass is timed, and counted as often as an image needs.
+    One batch of tiles is timed, and counted as often as an image needs.
     """
 
     setup: TimingSetup
@@ -77,16 +78,23 @@ class LatencyMeter:
             Timing(
                 workload=workload,
                 setup=self.setup,
-                relative_latency=1.0 if workload == reference else float(ratio) * workload.passes,
+                relative_latency=1.0
+                if workload == reference
+                else float(ratio) * workload.passes / self._tiles(workload),
                 reference_seconds=float(median(references)),
                 settled=bool(settled) or workload == reference,
             )
             for workload, (ratio, settled) in found.items()
         ]
 
+    def _tiles(self, workload: Workload) -> int:
+        """An exported file takes one at a time."""
+        is_batched = self.setup.runtime == Runtime.TORCH.label and self.setup.batch == 1
+        return min(workload.passes, tiles_at_once(workload.input)) if is_batched else 1
+
     def _prepare(self, workload: Workload) -> Call:
         model = Detector(Candidate.parse(workload.subject), self.setup.classes).fused()
-        images = torch.rand(self.setup.batch, 3, *workload.input)
+        images = torch.rand(self.setup.batch * self._tiles(workload), 3, *workload.input)
         runtime = in_onnx_runtime if self.setup.runtime == Runtime.ONNX.label else in_torch
         return runtime(model, images, self.device)
 

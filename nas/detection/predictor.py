@@ -13,7 +13,7 @@ from torch import Tensor
 from ...results.metrics.matching import Floats
 from ...search_spaces.settings import AUTO, Settings
 from ...search_spaces.shape import Shape
-from ...search_spaces.tiling import overlap_of, tile_corners
+from ...search_spaces.tiling import overlap_of, tile_corners, tiles_at_once
 from ..data.images import Pixels
 from ..data.letterbox import letterbox, to_original
 from ..data.readers.raw_labels import MAX_BOXES
@@ -58,8 +58,9 @@ class Predictor:
 
     @property
     def passes_at_once(self) -> int:
-        """As many pixels as a training batch has, which is known to fit."""
-        return max(self.settings.batch * self.settings.window.pixels // self.input.pixels, 1)
+        """Up to as many pixels as a training batch has, which is known to fit."""
+        fitting = self.settings.batch * self.settings.window.pixels // self.input.pixels
+        return max(fitting, tiles_at_once(self.input))
 
     @property
     def needs_nms(self) -> bool:

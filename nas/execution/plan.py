@@ -24,7 +24,7 @@ class Plan:
 
     @cached_property
     def estimate(self) -> TimeEstimate | None:
-        return TimeEstimate.of(self.experiment, self._candidates) if self._candidates else None
+        return TimeEstimate.of(self.experiment, self.candidates) if self.candidates else None
 
     @property
     def seconds(self) -> float | None:
@@ -34,14 +34,14 @@ class Plan:
 
     @property
     def disk_bytes(self) -> float:
-        checkpoints = min(self.at_once, len(self._candidates)) + self.kept_checkpoints
-        return disk_bytes(self.experiment, self._candidates, checkpoints) if self._candidates else 0
+        checkpoints = min(self.at_once, len(self.candidates)) + self.kept_checkpoints
+        return disk_bytes(self.experiment, self.candidates, checkpoints) if self.candidates else 0
 
     def starts(self) -> dict[Candidate, float | str | None]:
         """The share of each one's parameters that is loaded, or else where they will come from."""
         pretrained = self.experiment.pretrained
         known = [candidate for candidate, _ in self.missing]
-        named = dict.fromkeys(c if c in known else c.skeleton for c in self._candidates)
+        named = dict.fromkeys(c if c in known else c.skeleton for c in self.candidates)
         return {
             each: pretrained.pending_download(each.base) or pretrained.start_of(each)[1]
             for each in named
@@ -49,7 +49,7 @@ class Plan:
         }
 
     @cached_property
-    def _candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[Candidate]:
         return [candidate for phase in self.phases for candidate in phase]
 
 

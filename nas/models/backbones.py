@@ -64,7 +64,7 @@ class Stage(nn.Module):
         from timm.layers.conv2d_same import Conv2dSame
         from timm.layers.norm_act import BatchNormAct2d
 
-        seen = _traced(self, self.modules(), self.in_channels)
+        seen = _traced(self, self.modules(), self.in_channels, next(self.parameters()).device)
         for parent in list(self.modules()):
             for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
                 if isinstance(conv, nn.Sequential) and len(conv):  # such as a deep stem
@@ -131,7 +131,7 @@ def _cut(model: Any, normalise: Normalise) -> dict[int, Stage]:
     layers = list(_in_order(model, list(taps.values())))
     names = [name for name, _ in layers]
     # timm does not promise that its layers run in this order, so its own outputs are the proof.
-    seen = _traced(model.forward_features, dict(layers).values(), 3)
+    seen = _traced(model.forward_features, dict(layers).values(), 3, torch.device("cpu"))
     stages, start, features = {}, 0, seen[layers[0][1]][0]
     for level, tap in taps.items():
         own, start = layers[start : (end := names.index(tap) + 1)], end
@@ -168,7 +168,9 @@ def _only_widens(layer: nn.Module) -> bool:
 
 
 @torch.no_grad()
-def _traced(network: Any, watched: Any, channels: int) -> dict[nn.Module, tuple[Tensor, Tensor]]:
+def _traced(
+    network: Any, watched: Any, channels: int, device: torch.device
+) -> dict[nn.Module, tuple[Tensor, Tensor]]:
     """The input and the output of each watched module, for a fixed probe."""
     seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 
@@ -178,6 +180,6 @@ def _traced(network: Any, watched: Any, channels: int) -> dict[nn.Module, tuple[
     with ExitStack() as hooks:
         for module in watched:
             hooks.enter_context(module.register_forward_hook(note))
-        probe = torch.linspace(-1, 1, channels * _PROBE_SIDE**2)
+        probe = torch.linspace(-1, 1, channels * _PROBE_SIDE**2, device=device)
         network(probe.view(1, channels, _PROBE_SIDE, _PROBE_SIDE))
     return seen

@@ -67,7 +67,7 @@ class Detector(DetectionModel):
             self._place_blocks(seed, of_plugins=True)
             self._place_backbone(base.backbone)
         # YOLOv10 and YOLO26 train two heads, and deploy the one that needs no NMS.
-        self.end2end = hasattr(self.head, "one2one_cv2")
+        self.end2end = candidate.is_end2end
 
     @property
     def head(self) -> Any:

@@ -25,6 +25,7 @@ RIVALS = 3  # so that a lucky seed or two stop nobody
 class Pruner:
     estimate_cost: Callable[[Candidate], CostEstimate]
     epochs: int
+    val_period: int = 1  # If it is more, each validated epoch is a look.
     _finals: dict[Candidate, float] = field(default_factory=dict)
     _bests: list[np.ndarray] = field(default_factory=list)  # each one's, up to each epoch
 
@@ -38,7 +39,7 @@ class Pruner:
 
     def forecast_if_behind(self, candidate: Candidate, curve: Sequence[float]) -> float | None:
         """Behind is when even its best case loses to finished runs no larger and no slower."""
-        is_due = len(curve) % max(self.epochs // LOOKS, 1) == 0
+        is_due = self.val_period > 1 or len(curve) % max(self.epochs // LOOKS, 1) == 0
         in_season = is_due and EARLIEST <= len(curve) / self.epochs <= LATEST
         if not in_season or len(self._finals) < MIN_FINISHED:
             return None

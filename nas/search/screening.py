@@ -96,7 +96,8 @@ class Screening:
 
     @cached_property
     def _pruner(self) -> Pruner:
-        return Pruner(self.constraints.estimate_cost, self.experiment.protocol.settings.epochs)
+        settings = self.experiment.protocol.settings
+        return Pruner(self.constraints.estimate_cost, settings.epochs, settings.val_period)
 
     def _values(self, curve: Sequence[Epoch]) -> list[float]:
         """An epoch that was not validated counts as the last one that was."""

@@ -7,6 +7,7 @@ device is never waited for and a seed gives the same batches on every device.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...results.metrics.matching import Floats, Ints
-from ...search_spaces.settings import Settings
+from ...search_spaces.settings import AUTO, Settings
 from ...search_spaces.shape import Shape
 from ..data.cache import ImageCache
 from ..data.letterbox import FILL
@@ -25,7 +26,9 @@ from .sampling import Sampler, Windows
 MIN_VISIBLE_SHARE, MIN_VISIBLE_SHARE_IN_CROP = 0.1, 0.3
 MIN_VISIBLE_PIXELS = 2
 
-_GROWING = ("mosaic", "scale", "translate", "hsv_h", "hsv_s", "hsv_v")
+# What a setting of auto grows to, between these numbers of passes over the data.
+FULL_STRENGTH = {"mosaic": 0.3, "scale": 0.4, "translate": 0.15, "hsv_v": 0.5}
+GROWING_PASSES = (20, 80)
 # For each quarter of a mosaic, the corner of its patch that touches the centre.
 _INNER_CORNERS = np.array([(2, 3), (0, 3), (2, 1), (0, 1)])
 
@@ -42,29 +45,37 @@ class Patches:
     shift: Floats
 
 
-def for_length(settings: Settings, passes: float) -> Settings:
-    """With less augmentation for a run that is too short to overfit, where it only costs."""
-    if not (full := settings.augment_passes):
-        return settings
-    # Even a faint zoom blurs, since it resamples the image. So the shortest runs get none.
-    strength = float(np.interp(passes, [full / 4, full], [0, 1]))
-    return settings.model_copy(update={key: getattr(settings, key) * strength for key in _GROWING})
+class Augmentation(NamedTuple):
+    mosaic: float
+    scale: float
+    translate: float
+    fliplr: float
+    flipud: float
+    hsv_h: float
+    hsv_s: float
+    hsv_v: float
+
+    @classmethod
+    def of(cls, settings: Settings, passes: float, epoch: int) -> Self:
+        """A short run underfits, and even a faint zoom costs it accuracy, since that blurs."""
+        strength = float(np.interp(passes, GROWING_PASSES, [0, 1]))
+        given = {key: getattr(settings, key) for key in cls._fields}
+        own = cls(*(FULL_STRENGTH[k] * strength if v == AUTO else v for k, v in given.items()))
+        return own if epoch < settings.epochs - settings.close_mosaic else own._replace(mosaic=0)
 
 
 def training_batch(
     loader: DeviceLoader,
     sampler: Sampler,
     windows: Windows,
-    settings: Settings,
+    amounts: Augmentation,
     rng: np.random.Generator,
-    *,
-    mosaic: bool,
 ) -> dict[str, Tensor]:
     """Augmented images and their boxes, in the form that Ultralytics' losses take."""
     count, shape = len(windows.images), windows.shape
-    patches = _lay_out(loader.cache, sampler, windows, settings, rng, settings.mosaic * mosaic)
+    patches = _lay_out(loader.cache, sampler, windows, amounts, rng)
     pixels = _render(loader, patches, count, shape)
-    gains = np.array([settings.hsv_h, settings.hsv_s, settings.hsv_v])
+    gains = np.array([amounts.hsv_h, amounts.hsv_s, amounts.hsv_v])
     if gains.any():
         changes = loader.send(rng.uniform(-1, 1, (count, 3)) * gains, torch.float32)
         pixels = shift_hsv(pixels, changes) if gains[:2].any() else _brighten(pixels, changes[:, 2])
@@ -104,16 +115,15 @@ def _lay_out(
     cache: ImageCache,
     sampler: Sampler,
     windows: Windows,
-    settings: Settings,
+    amounts: Augmentation,
     rng: np.random.Generator,
-    mosaic: float,
 ) -> Patches:
     count, size = len(windows.images), _extent(windows.shape)
-    is_mosaic = rng.random(count) < mosaic
-    zoom = rng.uniform(1 - settings.scale, 1 + settings.scale, (count, 1))
-    zoom = zoom * np.where(rng.random((count, 2)) < [settings.fliplr, settings.flipud], -1, 1)
+    is_mosaic = rng.random(count) < amounts.mosaic
+    zoom = rng.uniform(1 - amounts.scale, 1 + amounts.scale, (count, 1))
+    zoom = zoom * np.where(rng.random((count, 2)) < [amounts.fliplr, amounts.flipud], -1, 1)
     # A crop lies at random already.
-    translate = settings.translate if windows.shape == cache.shape else 0
+    translate = amounts.translate if windows.shape == cache.shape else 0
     centre = size * (0.5 + rng.uniform(-translate, translate, (count, 2)))
     centre += is_mosaic[:, None] * zoom * size * rng.uniform(-0.5, 0.5, (count, 2))
 
@@ -123,7 +133,7 @@ def _lay_out(
     middle = np.concatenate([windows.centres, more.centres])[quarter * count + target].round()
     # A patch is larger than its window, so that zooming out shows more of the image and no border.
     reach = np.minimum(
-        [math.ceil(side / (1 - settings.scale)) for side in size], _extent(cache.shape)
+        [math.ceil(side / (1 - amounts.scale)) for side in size], _extent(cache.shape)
     )
     # In a mosaic, the window lies in that corner of its patch which touches the centre.
     margin = np.where(is_mosaic[target, None], _INNER_CORNERS[quarter] // 2, 0.5) * (reach - size)

@@ -31,6 +31,7 @@ class Sampler:
         self._images = cache.subsets[Subset.TRAIN]
         self.steps = settings.steps_in_epoch(len(self._images))
         self._crops = settings.window != settings.frame
+        self._pool = self._with_enough_defects() if settings.steps_per_epoch else self._images
 
         owners = np.arange(len(cache.digests)).repeat(np.diff(cache.box_starts))
         in_training = np.isin(owners, self._images)
@@ -45,9 +46,11 @@ class Sampler:
 
     @property
     def passes(self) -> float:
-        """How often the whole run shows each image, or each defect if it trains on crops."""
+        """How often the whole run shows each defect."""
         shown = self._settings.epochs * self.steps * self._settings.batch
-        return shown / len(self._boxes if self._crops else self._images)
+        if self._crops:
+            return shown / len(self._boxes)
+        return shown / len(self._pool) * int(np.bincount(self._pool).max())
 
     def epoch(self, rng: np.random.Generator) -> Iterator[Windows]:
         return self._cropped(rng) if self._crops else self._whole(rng)
@@ -58,11 +61,17 @@ class Sampler:
             return self._draw(windows.shape, count, rng)
         return self._frames(rng.choice(self._images, count))
 
+    def _with_enough_defects(self) -> Ints:
+        """Where most parts are good, the others are repeated until they are half of all."""
+        is_defective = np.diff(self._cache.box_starts)[self._images] > 0
+        repeats = max(round((~is_defective).sum() / is_defective.sum()), 1)
+        return self._images.repeat(np.where(is_defective, repeats, 1))
+
     def _whole(self, rng: np.random.Generator) -> Iterator[Windows]:
         batch = self._settings.batch
-        count = self._settings.steps_per_epoch * batch or len(self._images)
-        passes = math.ceil(count / len(self._images))
-        order = np.concatenate([rng.permutation(self._images) for _ in range(passes)])
+        count = self._settings.steps_per_epoch * batch or len(self._pool)
+        passes = math.ceil(count / len(self._pool))
+        order = np.concatenate([rng.permutation(self._pool) for _ in range(passes)])
         for start in range(0, count, batch):
             yield self._frames(order[start : start + batch])
 

@@ -26,7 +26,7 @@ from ..detection.predictor import Predictor
 from ..devices import HALF, describe_environment, threads
 from ..models.detector import Detector
 from ..models.priors import set_priors
-from .augment import for_length, training_batch
+from .augment import Augmentation, training_batch
 from .device_loader import DeviceLoader
 from .ema import EMA
 from .evaluate import evaluate, fit_iou
@@ -97,17 +97,21 @@ class Trainer:
         self.schedule = Schedule(settings, self.sampler.steps)
         self.curve: list[Epoch] = []
         self.best_weights: dict[str, Any] = {}
-        self._last: tuple[Predictor, Evaluation] | None = None  # It is usually the best epoch.
+        self._last: tuple[Predictor, Evaluation] | None = (
+            None  # It is usually the one that is kept.
+        )
         if job.checkpoint:
             self._restore(job.checkpoint)
 
     @property
     def best_epoch(self) -> int:
         """The later of equals, so that a score that is still zero uses up no patience."""
-        if self.settings.keep == "last":
-            return len(self.curve)
         scores = {e.number: e.val.of(self.settings.best_by) for e in reversed(self.curve) if e.val}
         return max(scores, key=scores.__getitem__, default=0)
+
+    @property
+    def kept_epoch(self) -> int:
+        return len(self.curve) if self.settings.keep == "last" else self.best_epoch
 
     @property
     def done(self) -> bool:
@@ -134,17 +138,17 @@ class Trainer:
             val = score(evaluate(predictor, self.loader, Subset.VAL), classes)
         seconds = time.perf_counter() - started
         self.curve.append(Epoch(number=number, loss=loss, val=val, seconds=seconds))
-        if self.best_epoch == number:
+        if self.kept_epoch == number:
             self.best_weights = copy.deepcopy(self.average.model.state_dict())
 
     def finish(self) -> Finished:
-        """Score the best epoch as it would be deployed. Only this reads the test split."""
+        """Score the kept epoch as it would be deployed. Only this reads the test split."""
         self.average.model.load_state_dict(self.best_weights)
-        is_last_best = self.best_epoch == self.settings.epochs
-        deployed, val = self._last if self._last and is_last_best else self._as_deployed()
+        is_last = self.kept_epoch == self.settings.epochs
+        deployed, val = self._last if self._last and is_last else self._as_deployed()
         return Finished(
             curve=tuple(self.curve),
-            best_epoch=self.best_epoch,
+            best_epoch=self.kept_epoch,
             weights=_serialise({name: each.cpu() for name, each in self.best_weights.items()}),
             evaluations={
                 Subset.VAL: val,
@@ -164,15 +168,15 @@ class Trainer:
 
     def fit(self, epoch: int) -> float:
         """One epoch's steps. Returns the mean loss for one image."""
-        settings, batches = for_length(self.settings, self.sampler.passes), self.sampler.steps
+        amounts = Augmentation.of(self.settings, self.sampler.passes, epoch)
+        batches = self.sampler.steps
         device, rng = self.loader.device, np.random.default_rng([self.seed, epoch])
         torch.manual_seed(self.seed * 1_000_003 + epoch)  # for a plug-in's dropout
-        mosaic = epoch < settings.epochs - settings.close_mosaic
         criterion = self._criterion(epoch)
         total, images, unstepped = torch.zeros((), device=device), 0, 0
         for index, windows in enumerate(self.sampler.epoch(rng)):
             number, images = epoch * batches + index, images + len(windows.images)
-            batch = training_batch(self.loader, self.sampler, windows, settings, rng, mosaic=mosaic)
+            batch = training_batch(self.loader, self.sampler, windows, amounts, rng)
             self._warm_batch_norm(number)
             with torch.autocast(device.type, torch.float16, enabled=self.half):
                 loss = criterion(self.model(batch["img"]), batch)[0].sum()

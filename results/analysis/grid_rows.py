@@ -44,6 +44,8 @@ def grid_rows(ablation: Ablation) -> Iterator[dict[str, Any]]:
             "params": first and first.cost.params,
             "gflops": first and first.cost.gflops,
             "input": first and first.input,
+            "passes": first and first.passes,
+            "_workload": first and first.workload,
             "fps": first and ablation.frame_rates and ablation.frame_rates.fps(first.workload),
             "end_to_end_fps": ablation.frame_rates and ablation.frame_rates.end_to_end_fps(done),
             "pretrained": done[0].pretrained if done else None,

@@ -1,5 +1,6 @@
 """The file that `fmsd bench` writes on one machine, and `--target` reads on another."""
 
+import math
 from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
-from ...search_spaces.shape import Shape
+from ...search_spaces.shape import STRIDE, Shape
 from ..store.records import Revisions, Timing, TimingSetup, Workload
 from .bench_format_1 import whole_graphs
 from .frame_rates import FrameRates
@@ -61,10 +62,16 @@ class BenchFile(BaseModel):
     def check_covers(self, shapes: Collection[Shape]) -> None:
         if not all(map(self._covers, shapes)):
             needed = sorted(set(shapes), key=max)
+            # Squares are timed, so another shape needs those on either side of its area.
+            sides = {
+                max(STRIDE * to_whole(math.sqrt(shape.pixels) / STRIDE), 2 * STRIDE)
+                for shape in needed
+                for to_whole in (math.floor, math.ceil)
+            }
             raise InputError(
                 f"The target was timed at {', '.join(map(str, sorted(self.milliseconds)))} px, but "
                 f"these runs take {', '.join(map(str, needed))} px. Run 'fmsd bench' there again "
-                f"with {' '.join(f'--imgsz {max(shape)}' for shape in needed)}."
+                f"with {' '.join(f'--imgsz {side}' for side in sorted(sides))}."
             )
 
     def frame_rates(self, plugins: Revisions | None = None) -> FrameRates:

@@ -10,7 +10,7 @@ from fmsd.nas.data.cache import open_cache
 from fmsd.nas.data.dataset import Box, Dataset, Sample
 from fmsd.nas.data.images import Picture
 from fmsd.nas.data.letterbox import FILL
-from fmsd.nas.training.augment import for_length, shift_hsv, training_batch
+from fmsd.nas.training.augment import Augmentation, shift_hsv, training_batch
 from fmsd.nas.training.device_loader import DeviceLoader, spare_bytes
 from fmsd.nas.training.sampling import Sampler
 from fmsd.results.store.records import Split, Subset
@@ -137,12 +137,12 @@ def test_a_batch_is_made_without_waiting_for_the_device(cache, held):
 
 def batch_from(loader, seed=0, **changes):
     """Whole frames come in the cache's order."""
-    settings = Settings(imgsz=SHAPE.width, aspect=4 / 3, epochs=1, **changes)
+    settings = Settings(imgsz=SHAPE.width, aspect=4 / 3, epochs=99, **changes)
     sampler, rng = Sampler(loader.cache, settings), np.random.default_rng(seed)
     windows = next(sampler.epoch(rng))
     if not settings.crop:
         windows = windows._replace(images=np.sort(windows.images))
-    return training_batch(loader, sampler, windows, settings, rng, mosaic=True)
+    return training_batch(loader, sampler, windows, Augmentation.of(settings, 1, 0), rng)
 
 
 def test_value_alone_changes_as_it_does_with_hue_and_saturation(cache):
@@ -150,13 +150,8 @@ def test_value_alone_changes_as_it_does_with_hue_and_saturation(cache):
     torch.testing.assert_close(quick, full, rtol=0, atol=1e-4)
 
 
-def test_augmentation_grows_with_the_length_of_a_run_if_the_recipe_asks():
-    stock, growing = (Settings(imgsz=64, epochs=1, augment_passes=n) for n in (0, 60))
-    assert for_length(stock, passes=1) == stock
-    assert [for_length(growing, passes).scale for passes in (15, 37.5, 60, 600)] == [
-        0,
-        0.25,
-        0.5,
-        0.5,
-    ]
-    assert for_length(growing, passes=6).fliplr == 0.5
+def test_auto_grows_with_the_length_of_a_run_and_a_number_stays():
+    settings = Settings(imgsz=64, epochs=12, scale="auto", mosaic=1)
+    amounts = [Augmentation.of(settings, passes, epoch=0) for passes in (10, 50, 80, 800)]
+    assert [(each.scale, each.mosaic) for each in amounts] == [(0, 1), (0.2, 1), (0.4, 1), (0.4, 1)]
+    assert Augmentation.of(settings, 80, epoch=2).mosaic == 0

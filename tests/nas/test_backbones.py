@@ -1,5 +1,6 @@
 """Pretrained bases. The weights here are made up, so nothing is downloaded."""
 
+import copy
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from safetensors.torch import save_file
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import recording
 from fmsd.nas.experiment import Experiment
+from fmsd.nas.models.backbones import stages_of
 from fmsd.nas.models.detector import Detector
 from fmsd.nas.training.trainer import Trainer
 from fmsd.results.store.workspace import Workspace
@@ -72,6 +74,29 @@ def test_a_run_starts_with_the_features_of_the_classifier(base, tiny):
         stages = torch.nn.Sequential(*each.pretrained_stages.values())
         torch.testing.assert_close(stages(images), expected, rtol=1e-3, atol=1e-4)
     assert not any(isinstance(each, torch.nn.BatchNorm2d) for each in fused.modules())
+
+
+def test_a_backbone_fuses_on_any_device():
+    fused = Detector(Candidate.parse(SMALL), 1).to("meta").fused()
+    assert not any(isinstance(each, torch.nn.BatchNorm2d) for each in fused.modules())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "timm:resnet10t",
+        "timm:mobilenetv2_050",
+        "timm:regnetx_002",
+        "timm:convnext_atto",
+        "mobilenetv4s",
+    ],
+)
+def test_an_equivariant_backbone_sees_nothing_far_away(name):
+    stages = torch.nn.Sequential(*stages_of(base_of(name).backbone).values())
+    image = torch.rand(1, 3, 32, 1600, requires_grad=True)
+    copy.deepcopy(stages).eval()(image)[..., 0].sum().backward()
+    assert base_of(name).is_equivariant
+    assert image.grad[..., :32].any() and not image.grad[..., -32:].any()
 
 
 def test_width_and_depth_change_the_neck_and_the_head_alone():

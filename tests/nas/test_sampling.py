@@ -43,13 +43,11 @@ def share_holding(steps, box, images):
     return np.mean(holds & np.isin(np.concatenate([w.images for w in steps]), images))
 
 
-def test_an_epoch_is_one_pass_unless_its_steps_are_counted(cache):
-    one_pass, counted = epoch_of(cache, batch=4), epoch_of(cache, batch=4, steps_per_epoch=10)
+def test_an_epoch_is_one_pass_unless_its_steps_are_counted_and_then_defects_get_half(cache):
+    one_pass, counted = epoch_of(cache, batch=4), epoch_of(cache, batch=4, steps_per_epoch=7)
     assert [len(each.images) for each in one_pass] == [4, 4, 2]
-    for steps, passes in ((one_pass, 1), (counted, 4)):
-        assert (
-            np.bincount(np.concatenate([each.images for each in steps])).tolist() == [passes] * 10
-        )
+    for steps, shown in ((one_pass, [1] * 10), (counted, [4] * 4 + [2] * 6)):
+        assert np.bincount(np.concatenate([each.images for each in steps])).tolist() == shown
 
 
 def test_most_crops_hold_a_defect_and_some_show_good_parts(cache):

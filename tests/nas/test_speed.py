@@ -95,7 +95,7 @@ def test_a_target_serves_the_sizes_between_those_it_timed():
     target = BenchFile(hardware="a PC", runtime="torch", batch=2, classes=1, milliseconds=sizes)
     assert target.frame_rates().fps(at(200, "yolo11n")) == pytest.approx(50)
     assert target.frame_rates().fps(at(200, "yolo11n+lscd")) is None
-    with pytest.raises(InputError, match="--imgsz 200 --imgsz 320"):
+    with pytest.raises(InputError, match="--imgsz 192 --imgsz 224 --imgsz 320"):
         target.check_covers([Shape(320, 320), Shape(200, 200)])
 
 

@@ -110,7 +110,7 @@ def test_a_recipe_can_keep_the_last_epoch_whatever_it_scores(cache):
         Epoch(number=n, loss=1, val=a_run(a_protocol(), "yolo11n", 9 - n).val, seconds=1)
         for n in (1, 2)
     ]
-    assert trainer.best_epoch == 2
+    assert (trainer.best_epoch, trainer.kept_epoch) == (1, 2)
 
 
 def test_the_schedule_warms_up_and_then_decays():

@@ -96,10 +96,11 @@ def test_a_setting_gives_one_run_from_a_name_and_from_set(data, change):
     ("name", "shape"),
     [
         ("mobilenetv4s+star-caa@td3", Shape(320, 640)),
+        ("timm:resnet50", Shape(320, 640)),
         ("yolov8n+sr@p2", Shape(320, 640)),
         ("yolov8n+tile=352", Shape(320, 352)),
         ("yolo11n+crop=0", Shape(320, 640)),
-        *((each, Shape(96, 96)) for each in ("yolo11n", "mobilenetv3s", "timm:resnet50")),
+        *((each, Shape(96, 96)) for each in ("yolo11n", "mobilenetv3s", "timm:seresnet50")),
         *((f"resnet18+{part}", Shape(96, 96)) for part in ("lsdecd", "cfc", "mine@td3")),
         ("yolo11n+large_crop=160", Shape(160, 160)),
     ],

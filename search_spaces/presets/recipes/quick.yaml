@@ -27,15 +27,14 @@ cls_prior: 0.01
 box_prior: 2
 
 # A run that sees its data only a few times underfits, and gets the flips alone.
-augment_passes: 80
-mosaic: 0.3
+mosaic: auto
 close_mosaic: 2
-scale: 0.4
-translate: 0.15
+scale: auto
+translate: auto
 fliplr: 0.5
 flipud: 0.5
 hsv_h: 0
 hsv_s: 0
-hsv_v: 0.5
+hsv_v: auto
 
 iou: auto
