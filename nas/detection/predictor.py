@@ -23,6 +23,8 @@ from .merging import FAINTEST_PIECE, merged
 from .nms import candidates, suppress
 
 UNFITTED_IOU = 0.5  # for NMS, until a run has fitted its own
+# For each of `max_det`, how many of all the tiles' boxes go into NMS, and then into merging.
+CANDIDATES_PER_DETECTION, BOXES_PER_DETECTION = 16, 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +98,8 @@ class Predictor:
                 for output in self.network(torch.stack(batch), settings.max_det)
             ]
         passes = len(self.corners)
-        return [found[start : start + passes] for start in range(0, len(found), passes)]
+        frames_found = (found[start : start + passes] for start in range(0, len(found), passes))
+        return [_surest(each, CANDIDATES_PER_DETECTION * settings.max_det) for each in frames_found]
 
     def boxes(self, passes: Sequence[Tensor], width: int, height: int) -> Floats:
         """From what `look_at` found in an image of this size."""
@@ -115,10 +118,18 @@ class Predictor:
         corners = np.repeat(self.corners, [len(each) for each in found], axis=0)
         rows[:, :4] += np.tile(corners, 2)
         tiles = np.column_stack([corners, corners + self.input[::-1]]).astype(float)
-        order = np.argsort(-rows[:, 4], kind="stable")[: 8 * settings.max_det]
+        order = np.argsort(-rows[:, 4], kind="stable")[: BOXES_PER_DETECTION * settings.max_det]
         overlap = overlap_of(settings, self.input)
         whole = merged(rows[order], tiles[order], settings.frame, overlap, settings.max_det)
         return self._suppress(torch.from_numpy(whole[whole[:, 4] > settings.conf]))
+
+
+def _surest(tiles: list[Tensor], most: int) -> list[Tensor]:
+    """Each tile has thousands of faint candidates, which would take longer than the network."""
+    if len(tiles) == 1 or sum(map(len, tiles)) <= most:
+        return tiles
+    least = torch.cat([each[:, 4] for each in tiles]).topk(most).values[-1]
+    return [each[each[:, 4] >= least] for each in tiles]
 
 
 def as_input(pixels: Pixels, shape: Shape, device: torch.device = CPU) -> Tensor:
