@@ -12,7 +12,18 @@ from ...results.analysis.front import Axis, Front
 from ...results.analysis.leaderboard import Leaderboard
 from ...results.analysis.selection import ParetoResult
 from ..render.formats import Format, emit
-from ..render.table import LOADED, Column, Row, Table, decimals, filled, heading, note, signed
+from ..render.table import (
+    LOADED,
+    TILES,
+    Column,
+    Row,
+    Table,
+    decimals,
+    filled,
+    heading,
+    note,
+    signed,
+)
 from ..render.words import (
     END_TO_END,
     PRETRAINED,
@@ -32,6 +43,7 @@ _OCCASIONAL_COLUMNS = (
     Column("_ties", "ties"),
     Column("end_to_end_fps", "end to end", decimals(1)),
     LOADED,
+    TILES,
     Column("over_limit", "over limit"),
 )
 

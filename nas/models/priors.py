@@ -14,14 +14,15 @@ import torch
 @torch.no_grad()
 def set_priors(head: Any, confidence: float, reach: float) -> None:
     """`reach` is from a cell to each side of its box, in cells. Zero keeps the head's own prior."""
-    for box, score in _last_layers(head):
+    for box, score in last_layers(head):
         if confidence:
             score.bias.fill_(math.log(confidence / (1 - confidence)))
         if reach:
             box.bias.copy_(_logits_with_mean(reach, head.reg_max).repeat(4))
 
 
-def _last_layers(head: Any) -> Iterator[tuple[Any, Any]]:
+def last_layers(head: Any) -> Iterator[tuple[Any, Any]]:
+    """The pairs of convolutions that give a head's boxes and its scores."""
     if head.cv2 is None:  # one pair, shared by all levels
         yield head.box, head.score
         return

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from ...search_spaces.settings import Settings
 from ..models.detector import Detector
+from ..models.priors import last_layers
 from .muon import Muon
 
 
@@ -62,10 +64,11 @@ def _role(name: str, parameter: Tensor, matrices: set[Tensor]) -> _Role:
     return _Role.MATRIX if parameter in matrices else _Role.KERNEL
 
 
-def _matrices(model: nn.Module) -> set[Tensor]:
-    """Not the first layer, the depthwise ones, or those with a bias, such as a head's last."""
-    convs = [each for each in model.modules() if isinstance(each, nn.Conv2d)]
-    return {each.weight for each in convs[1:] if each.groups == 1 and each.bias is None}
+def _matrices(model: Detector) -> set[Tensor]:
+    """All kernels but the first layer's, the head's last ones and the depthwise ones."""
+    convs = [each for each in model.modules() if isinstance(each, nn.Conv1d | nn.Conv2d)]
+    last = set(chain(*last_layers(model.head)))
+    return {each.weight for each in convs[1:] if each.groups == 1 and each not in last}
 
 
 def _stacks(kernels: Sequence[Tensor]) -> list[Tensor]:

@@ -97,9 +97,8 @@ class Trainer:
         self.schedule = Schedule(settings, self.sampler.steps)
         self.curve: list[Epoch] = []
         self.best_weights: dict[str, Any] = {}
-        self._last: tuple[Predictor, Evaluation] | None = (
-            None  # It is usually the one that is kept.
-        )
+        # The last epoch is usually the one that is kept, and is then validated only once.
+        self._last: tuple[Predictor, Evaluation] | None = None
         if job.checkpoint:
             self._restore(job.checkpoint)
 

@@ -169,6 +169,15 @@ def test_muons_update_is_nearly_orthogonal_and_points_downhill(shape):
     assert torch.cosine_similarity(update.flatten(1), gradients.flatten(1)).min() > 0.8
 
 
+def test_muon_takes_the_kernels_of_the_papers_blocks_as_it_takes_any_others():
+    model = Detector(Candidate.parse("yolo11n+sr@p2+star@td3+lsdecd"), 1)
+    groups = make_optimizer(model, a_protocol(optimizer="Muon").settings).param_groups
+    taken = {storage(p) for group in groups if group["orthogonal"] for p in group["params"]}
+    left = [n for n, p in model.named_parameters() if p.ndim > 1 and storage(p) not in taken]
+    dense = [n for n in left if model.get_parameter(n).shape[1] > 1 and "dfl" not in n]
+    assert dense == ["model.0.conv.weight", "model.23.box.weight", "model.23.score.weight"]
+
+
 def test_a_pretrained_backbone_can_be_frozen_in_part_and_learn_more_slowly(cache):
     def moved(**settings):
         brief = {"optimizer": "AdamW", "warmup_epochs": 0, "weight_decay": 0, "frozen_stages": 1}
