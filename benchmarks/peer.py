@@ -41,7 +41,7 @@ def write_for_both(source: str, folder: Path) -> None:
     (folder / "data.yaml").write_text(json.dumps(description))
 
 
-def prepare(given: argparse.Namespace, workspace: Path, runs_per_gpu: int = 1):
+def prepare(given: argparse.Namespace, workspace: Path, **options):
     from fmsd.nas.experiment import Experiment
     from fmsd.results.store.workspace import Workspace
 
@@ -50,7 +50,8 @@ def prepare(given: argparse.Namespace, workspace: Path, runs_per_gpu: int = 1):
         data=str(given.data),
         recipe=str(given.recipe),
         device=given.device,
-        runs_per_gpu=runs_per_gpu,
+        in_process=True,
+        **options,
     )
 
 

@@ -1,9 +1,9 @@
-"""The CPU time in which `fmsd train` reaches the stock trainer's validation mAP50.
+"""The time in which `fmsd train` reaches the stock trainer's validation mAP50.
 
 The peer is `yolo11n` from scratch, at its best settings for a short run, with no validation before
-its last epoch. fmsd has its defaults, and trains from the start for ever more epochs until the mean
+its last epoch. fmsd has the recipe `quick`, and trains from the start for ever more epochs until the mean
 of its seeds gets there. Every run is a whole process in an empty folder, and NMS has an IoU of 0.7.
-`trainers.py` runs this.
+On a CPU the time is CPU time, and on a GPU the clock's. `trainers.py` runs this.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import multiprocessing
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
@@ -29,10 +30,12 @@ CANDIDATES = ["mobilenetv4s+levels:p3-p4", "yolo11n"]
 EPOCHS = (1, 2, 3, 4, 6, 8, 12)
 
 
-def in_own_process(function, *arguments):
-    """Its result, and the CPU time of that process with all that it started."""
+def in_own_process(function, given: argparse.Namespace, *arguments):
+    """Its result, and the time of that process with all that it started."""
+    started = time.perf_counter()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_cpu_seconds, function, *arguments).result()
+        result, seconds = pool.submit(_with_cpu_seconds, function, given, *arguments).result()
+    return result, seconds if given.device == "cpu" else time.perf_counter() - started
 
 
 def _with_cpu_seconds(function, *arguments):
@@ -41,23 +44,28 @@ def _with_cpu_seconds(function, *arguments):
 
 
 def fmsd_train(given: argparse.Namespace, candidate: str, epochs: int, seed: int):
-    """Its validation mAP50, and the CPU time of the command."""
-    options = ["--data", given.data, "--device", "cpu", "--seed", seed, "--format", "json"]
-    options += ["--set", "iou=0.7", "--set", f"epochs={epochs}"]
+    """Its validation mAP50, and the time of the command."""
+    options = ["--data", given.data, "--device", given.device, "--seed", seed, "--format", "json"]
+    options += ["--recipe", "quick", "--set", "iou=0.7", "--set", f"epochs={epochs}"]
+    started = time.perf_counter()
     with tempfile.TemporaryDirectory(prefix="fmsd-") as folder:
         command = [sys.executable, "-m", "fmsd.cli", "train", candidate, *map(str, options)]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
-    return json.loads(done.stdout)["rows"][0]["map50"], sum(psutil.Process().cpu_times()[2:4])
+    on_cpu, on_clock = sum(psutil.Process().cpu_times()[2:4]), time.perf_counter() - started
+    return json.loads(done.stdout)["rows"][0][
+        "map50"
+    ], on_cpu if given.device == "cpu" else on_clock
 
 
 def compare(given: argparse.Namespace, folder: Path) -> None:
-    given.model, given.device, given.recipe = "yolo11n", "cpu", "smoke"
+    given.model, given.recipe = "yolo11n", "smoke"
     imgsz = given.imgsz or prepare(given, folder / "sizing").protocol.settings.imgsz
     given.recipe = folder / "peer.yaml"
     given.recipe.write_text(json.dumps(PEER | {"imgsz": imgsz}))
     experiment = prepare(given, folder / "scoring")
+    given.device = str(experiment.devices.gpus[0]) if experiment.devices.gpus else "cpu"
     given.at_once = given.at_once or experiment.devices.slots
     seeds = range(given.rounds * given.at_once)
 
@@ -71,7 +79,7 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
         print(f"| {' | '.join(map(str, cells))} | {ratio} |", flush=True)
 
     print(f"Time to accuracy, on {experiment.timing_setup.hardware}\n")
-    print("| trainer | epochs | val mAP50 | CPU time | sooner |\n|---|---:|---:|---:|---:|")
+    print("| trainer | epochs | val mAP50 | time | sooner |\n|---|---:|---:|---:|---:|")
     weights, peer_seconds = for_each_seed(
         lambda seed: in_own_process(train_with_stock, given, seed, folder / f"peer-{seed}", False)
     )

@@ -14,6 +14,7 @@ import tempfile
 import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -42,12 +43,14 @@ def runs_per_device(given: argparse.Namespace) -> int:
     return 1 if given.device == "cpu" else given.at_once
 
 
-def train_with_fmsd(given: argparse.Namespace, seed: int, folder: Path) -> Path:
+def train_with_fmsd(
+    given: argparse.Namespace, seed: int, folder: Path, graphs: bool = False
+) -> Path:
     from fmsd.nas.execution.callback import Callback
     from fmsd.nas.execution.recorder import recording
     from fmsd.search_spaces.candidate import Candidate
 
-    experiment = prepare(given, folder, runs_per_device(given))
+    experiment = prepare(given, folder, runs_per_gpu=runs_per_device(given), cuda_graphs=graphs)
     with recording(experiment, Callback()) as recorder:
         recorder.train_here(Candidate.parse(given.model), seed)
     (run,) = recorder.runs.values()
@@ -56,7 +59,12 @@ def train_with_fmsd(given: argparse.Namespace, seed: int, folder: Path) -> Path:
     return experiment.workspace.weights(run.id)
 
 
-TRAINERS = {"fmsd": train_with_fmsd, "stock": train_with_stock}
+WITH_GRAPHS = "fmsd with graphs"
+TRAINERS = {
+    "fmsd": train_with_fmsd,
+    "stock": train_with_stock,
+    WITH_GRAPHS: partial(train_with_fmsd, graphs=True),
+}
 
 
 def one_run(trainer: str, given: argparse.Namespace, seed: int, folder: Path):
@@ -117,10 +125,11 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
     experiment = prepare(given, folder / "scoring")
     given.device = str(experiment.devices.gpus[0]) if experiment.devices.gpus else "cpu"
     given.at_once = given.at_once or (1 if experiment.devices.gpus else experiment.devices.slots)
-    times, runs = {name: [] for name in TRAINERS}, {name: [] for name in TRAINERS}
+    names = [name for name in TRAINERS if experiment.devices.gpus or name != WITH_GRAPHS]
+    times, runs = {name: [] for name in names}, {name: [] for name in names}
     for number in range(given.rounds):
         seeds = range(number * given.at_once, (number + 1) * given.at_once)
-        for name in list(TRAINERS)[:: -1 if number % 2 else 1]:
+        for name in names[:: -1 if number % 2 else 1]:
             seconds, results = one_round(name, given, seeds, folder)
             times[name].append(seconds)
             runs[name] += results
@@ -132,7 +141,7 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
     print(hardware_name(experiment.devices.first, given.at_once), end="\n\n")
     print("| trainer | a run | peak memory | on a GPU | of matmul rate | val mAP50 | test mAP50 |")
     print("|---" + "|---:" * 6 + "|")
-    for name in TRAINERS:
+    for name in names:
         weights, memory, on_gpu = zip(*runs[name], strict=True)
         subsets = zip(*(scores(given, experiment, each) for each in weights), strict=True)
         cells = [
@@ -142,9 +151,11 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
             *(f"{fmean(s):.1f}" + (f" ± {stdev(s):.1f}" if s[1:] else "") for s in subsets),
         ]
         print(f"| {name} | {' | '.join(cells)} |")
-    ratios = ", ".join(f"{s / f:.2f}" for s, f in zip(times["stock"], times["fmsd"], strict=True))
-    ratio = sum(times["stock"]) / sum(times["fmsd"])
-    print(f"\nRuns an hour, over stock's: {ratio:.2f} ({ratios})\n", flush=True)
+    print()
+    for name in (name for name in names if name != "stock"):
+        ratios = ", ".join(f"{s / f:.2f}" for s, f in zip(times["stock"], times[name], strict=True))
+        ratio = sum(times["stock"]) / sum(times[name])
+        print(f"Runs an hour of {name}, over stock's: {ratio:.2f} ({ratios})\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import atexit
 import errno
 import gc
-import shlex
 import signal
 import sys
 from importlib.metadata import version
@@ -14,6 +13,7 @@ import typer
 from rich.text import Text
 from typer.core import TyperGroup
 
+from ..results.store.commands import command_line
 from ..search_spaces.errors import InputError
 from .commands.ablate import ablate
 from .commands.bench import bench
@@ -42,7 +42,7 @@ _DISK_FULL = (
 
 class _Commands(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        COMMAND_LINE.set(shlex.join(["fmsd", *args]))
+        COMMAND_LINE.set(command_line(["fmsd", *args]))
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:

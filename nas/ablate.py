@@ -71,7 +71,8 @@ def _by_protocol(
 
 def _plan(experiment: Experiment, grids: list[Grid], seeds: int) -> GridPlan:
     """Seed by seed, so that an ablation which is cut short is a whole one with fewer seeds."""
-    cells = dict.fromkeys(cell for grid in grids for cell in grid.candidates)
+    cells = list(dict.fromkeys(cell for grid in grids for cell in grid.candidates))
+    experiment = experiment.sharing_gpus(cells)
     wanted = [(cell, seed) for seed in range(seeds) for cell in cells]
     missing = experiment.to_train(wanted)
     return GridPlan(
@@ -79,7 +80,7 @@ def _plan(experiment: Experiment, grids: list[Grid], seeds: int) -> GridPlan:
         wanted=wanted,
         missing=missing,
         phases=[[cell for cell, _ in missing]],
-        at_once=experiment.devices.slots,
+        at_once=experiment.devices.for_runs(len(missing)).slots,
         grids=grids,
         seeds=seeds,
     )

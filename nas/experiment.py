@@ -19,6 +19,7 @@ from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, SYNTHETIC_RECIPE, Rec
 from ..search_spaces.registry import revisions
 from .blocks.builders import try_plugins
 from .blocks.plugins import Plugin, use_plugins
+from .costs.counts import cost_of
 from .costs.latency import LatencyMeter
 from .data.dataset import Dataset, Sample
 from .data.load import read_dataset, unmoved
@@ -26,6 +27,7 @@ from .data.parallel import Track, unseen
 from .data.splits.known_images import KnownImages
 from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
 from .execution.deadline import NEVER, Deadline
+from .gpus.filling import gpu_bytes, pixels_in_a_step, runs_that_fit
 from .models.pretrained import Pretrained
 from .training.trainer import TRAINER_VERSION
 
@@ -66,13 +68,18 @@ class Experiment:
         recipe: str | None = None,
         changes: Sequence[str] = (),
         device: str = "auto",
-        runs_per_gpu: int = 1,
+        runs_per_gpu: int | None = 1,
+        cuda_graphs: bool = False,
+        in_process: bool = False,
         address: str | None = None,
         fps: FpsMethod = FpsMethod.NETWORK,
         track: Track = unseen,
     ) -> Self:
         """Check all the input and fill in the defaults. Writes nothing."""
-        devices = Devices.choose(device, runs_per_gpu, _survey(address) if address else None)
+        cluster = _survey(address) if address else None
+        devices = Devices.choose(
+            device, runs_per_gpu, cluster, cuda_graphs=cuda_graphs, in_process=in_process
+        )
         source = _last_real_data(workspace) if data is None else data
         _check_outside(workspace, source)
         # A mistake must not wait for the data.
@@ -103,7 +110,7 @@ class Experiment:
             data=dataset.fingerprint,
             split=self.split.key,
             settings=settings,
-            precision=HALF if on_gpus and settings.amp else SINGLE,
+            precision=HALF if self.devices.takes_half_precision and settings.amp else SINGLE,
             trainer_version=TRAINER_VERSION,
             weights=self.pretrained.key,
             options=(
@@ -136,6 +143,21 @@ class Experiment:
         bases = (each.base for each in candidates)
         pretrained = self.pretrained.with_backbones(bases, None if dry_run else tell)
         return replace(self, pretrained=pretrained) if pretrained.backbones else self
+
+    def sharing_gpus(self, candidates: Sequence[Candidate]) -> Self:
+        """Unless the user has said, each GPU trains as many runs as fit of the heaviest."""
+        if self.devices.runs_per_gpu:
+            return self
+        settings, classes = self.protocol.settings_for, len(self.dataset.classes)
+        heaviest = max(
+            candidates, key=lambda c: cost_of(c, classes).gflops * pixels_in_a_step(settings(c))
+        )
+        need = gpu_bytes(
+            heaviest, settings(heaviest), classes, half=self.protocol.precision == HALF
+        )
+        # A graph keeps memory of its own, which validation cannot use.
+        runs = runs_that_fit(self.devices, need * (1.5 if self.devices.cuda_graphs else 1))
+        return replace(self, devices=replace(self.devices, runs_per_gpu=runs))
 
     @property
     def timing_setup(self) -> TimingSetup:

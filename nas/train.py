@@ -39,7 +39,7 @@ def run_train(
         if dry_run:
             return DryRun([plan])
         with recording(experiment, callback, command) as recorder:
-            train_and_time(recorder, "Training", wanted, for_weights=True, in_process=True)
+            train_and_time(recorder, "Training", wanted, for_weights=True)
     run = next(iter(recorder.runs.values()), None) or experiment.run(candidate, seed)
     assert run is not None
     weights = experiment.workspace.weights(run.id)

@@ -10,8 +10,12 @@ from filelock import FileLock
 from hypothesis import settings
 
 from fmsd.nas.costs.latency import MIN_ROUNDS
-from fmsd.nas.data.synthetic import generate  # first, as it quietens Ultralytics
+from fmsd.nas.data.cache import open_cache
+from fmsd.nas.data.splits.choose import choose_split
+from fmsd.nas.data.synthetic import generate
+from fmsd.nas.gpus import health
 from fmsd.search_spaces.registry import register_plugins
+from fmsd.search_spaces.shape import Shape
 
 pytest.register_assert_rewrite("helpers", "folders")
 
@@ -65,6 +69,26 @@ def _brief_timings(monkeypatch):
 def tiny(tmp_path_factory):
     """A VOC folder of 20 images, which is one batch of training."""
     return write_voc(generate(20), tmp_path_factory.mktemp("data") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    """Of those same images."""
+    dataset, path = generate(20), tmp_path_factory.mktemp("pack") / "pack.npy"
+    return open_cache(dataset, choose_split(dataset), Shape(64, 64), path)
+
+
+@pytest.fixture
+def fake_gpus(monkeypatch):
+    """Makes the machine seem to have these, as far as choosing devices goes."""
+
+    def install(*gpus):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(gpus))
+        monkeypatch.setattr(health, "examine", gpus.__getitem__)
+        monkeypatch.setattr(health, "examine_apart", lambda numbers: [gpus[n] for n in numbers])
+
+    return install
 
 
 @pytest.fixture(scope="session")

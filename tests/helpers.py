@@ -19,6 +19,7 @@ from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils.ops import xyxy2xywh
 
 from fmsd.cli.app import app
+from fmsd.nas.training.events import Job
 from fmsd.nas.training.trainer import TRAINER_VERSION
 from fmsd.results.costs.limits import CostEstimate
 from fmsd.results.metrics.average_precision import score
@@ -145,6 +146,10 @@ def a_protocol(**values):
     }
     fields |= {name: values.pop(name) for name in fields.keys() & values.keys()}
     return Protocol.create(settings=Settings(**{"imgsz": 64, "epochs": 2} | values), **fields)
+
+
+def a_job(name="yolo11n", seed=0, **settings):
+    return Job(candidate=Candidate.parse(name), seed=seed, protocol=a_protocol(**settings))
 
 
 def a_profile(**values):

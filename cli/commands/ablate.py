@@ -36,7 +36,7 @@ def ablate(
     fps: options.Fps = FpsMethod.NETWORK,
     metric: options.AccuracyMetric = Metric.MAP50,
     setup: Setup,
-    runs_per_gpu: options.RunsPerGpu = 1,
+    runs_per_gpu: options.RunsPerGpu = None,
     address: options.Address = None,
     allowed: options.TimeAllowed = None,
     output: options.OutputFormat = Format.TABLE,

@@ -59,7 +59,7 @@ def search(
     target_file: options.TargetFile = None,
     metric: options.AccuracyMetric = Metric.MAP50,
     setup: Setup,
-    runs_per_gpu: options.RunsPerGpu = 1,
+    runs_per_gpu: options.RunsPerGpu = None,
     address: options.Address = None,
     allowed: options.TimeAllowed = None,
     output: options.OutputFormat = Format.TABLE,

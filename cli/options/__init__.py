@@ -151,14 +151,22 @@ TargetFile = Annotated[
         help="Take FPS from this file, which 'fmsd bench' wrote on another machine.",
     ),
 ]
+CudaGraphs = Annotated[
+    bool,
+    Option(
+        "--cuda-graphs",
+        help="Replay each step as a CUDA graph. Not yet tried on a real GPU.",
+        rich_help_panel=_TRAINING,
+    ),
+]
 RunsPerGpu = Annotated[
-    int,
+    int | None,
     Option(
         "--runs-per-gpu",
         min=1,
         max=64,
         metavar="N",
-        help="Train this many at once on each GPU. Each needs its share of the memory, and a core.",
+        help="Train this many at once on each GPU. Default: what its memory and the cores allow.",
         rich_help_panel=_TRAINING,
     ),
 ]

@@ -23,6 +23,7 @@ class Setup:
     recipe: options.RecipeName = None
     changes: options.Changes = None
     device: options.DeviceName = "auto"
+    cuda_graphs: options.CudaGraphs = False
     dry_run: options.DryRun = False
     root: options.WorkspacePath = options.DEFAULT_WORKSPACE
 
@@ -33,7 +34,8 @@ class Setup:
     def prepare(
         self,
         *,
-        runs_per_gpu: int = 1,
+        runs_per_gpu: int | None = 1,
+        in_process: bool = False,
         address: str | None = None,
         fps: FpsMethod = FpsMethod.NETWORK,
     ) -> "Experiment":
@@ -51,6 +53,8 @@ class Setup:
             changes=self.changes or (),
             device=self.device,
             runs_per_gpu=runs_per_gpu,
+            cuda_graphs=self.cuda_graphs,
+            in_process=in_process,
             address=address,
             fps=fps,
             track=track,

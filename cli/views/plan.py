@@ -34,6 +34,7 @@ def print_plan(plan: Plan, allowed: float | None) -> None:
         ("", describe_input(protocol.settings)),
         *(("", line) for line in (*_tiling(plan), *_starts(plan))),
         ("Device", f"{_where(experiment.devices, plan.at_once)}, {protocol.precision}"),
+        *(("", line) for line in experiment.devices.notes),
         ("Workspace", f"{experiment.workspace.root}, protocol {protocol.key}"),
         *_work(plan),
         *_time_and_disk(plan, allowed),
@@ -150,5 +151,6 @@ def _where(devices: Devices, at_once: int) -> str:
         )
     if not devices.gpus:
         return count(at_once, "CPU core")
-    shared = f" with {devices.runs_per_gpu} runs on each" if devices.runs_per_gpu > 1 else ""
+    sharing = devices.for_runs(at_once).sharing
+    shared = f" with {sharing} runs on each" if sharing > 1 else ""
     return f"GPU {', '.join(map(str, devices.gpus[:at_once]))}{shared}"

@@ -7,9 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# With the taps numbered 0 to 8 by rows: where each comes from when the ring turns clockwise.
-_TURNED = [3, 0, 1, 6, 4, 2, 7, 8, 5]
-
 
 class DEConv(nn.Module):
     def __init__(self, channels: int) -> None:
@@ -28,7 +25,7 @@ class DEConv(nn.Module):
         kernel: Tensor = (
             self.standard.weight
             + (central - F.pad(central.sum((2, 3), keepdim=True), (1, 1, 1, 1)))
-            + (angular - angular.flatten(2)[..., _TURNED].unflatten(2, (3, 3)))
+            + (angular - _turned(angular))
             + torch.stack([column, gap, -column], dim=3)
             + torch.stack([row, gap, -row], dim=2)
         )
@@ -44,3 +41,9 @@ class DEConv(nn.Module):
         plain = nn.Conv2d(self.standard.in_channels, self.standard.out_channels, 3, padding=1)
         plain.weight, plain.bias = nn.Parameter(self.kernel()), nn.Parameter(self.bias())
         return plain
+
+
+def _turned(kernel: Tensor) -> Tensor:
+    """Its ring of taps, one place clockwise. A list of indices would be copied to the device."""
+    a, b, c, d, centre, f, g, h, i = kernel.flatten(2).unbind(2)
+    return torch.stack([d, a, b, g, centre, c, h, i, f], dim=2).reshape_as(kernel)

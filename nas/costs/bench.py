@@ -16,7 +16,7 @@ from ...search_spaces.recipe import Recipe
 from ...search_spaces.shape import Shape
 from ...search_spaces.space import Space
 from ..blocks.builders import try_plugins
-from ..devices import Devices, hardware_name, physical_cores
+from ..devices import hardware_name, one_device, physical_cores
 from .cost_model import THOROUGH_GRAPHS, calibration_graphs
 from .latency import LatencyMeter
 
@@ -47,7 +47,7 @@ def run_bench(
     shown = [*FINAL_MODELS, *BASELINES, *also]
     candidates = [*shown, *calibration_graphs(space, THOROUGH_GRAPHS)]
     try_plugins(candidates)
-    where, cores = Devices.parse(device).first, cores or physical_cores()
+    where, cores = one_device(device, begin), cores or physical_cores()
     setup = TimingSetup(
         hardware=hardware_name(where, cores), runtime=runtime.label, batch=batch, classes=classes
     )

@@ -13,7 +13,7 @@ from ...results.store.records import Cost
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.shape import Shape
 from ...search_spaces.slots import HEAD, PLAIN, STAGE_SLOTS, STAGES, STOCK_HEAD
-from ..models.detector import Detector, nodes_of
+from ..models.detector import BUILDING, Detector, nodes_of
 from ..models.graph import IMAGE
 
 COUNTING_INPUT = Shape(640, 640)
@@ -87,7 +87,7 @@ def _measure(graph: Candidate, classes: int) -> dict[str, LayerCount]:
         layer.register_forward_hook(
             lambda own, _, out: shapes.update({own: getattr(out, "shape", ())})
         )
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+    with BUILDING, torch.no_grad(), FlopCounterMode(display=False) as counter:
         model(torch.zeros(1, 3, *COUNTING_INPUT))
     flops = counter.get_flop_counts()
     return {

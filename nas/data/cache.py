@@ -24,7 +24,7 @@ class ImageCache:
 
     classes: int
     shape: Shape
-    store: Pixels | Path  # images × height × width × RGB, or the file that holds them
+    store: Pixels | Path | None  # images × height × width × RGB, their file, or None for grey
     digests: tuple[str, ...]
     subsets: dict[Subset, Ints]
     sizes: Ints  # each image's original width and height
@@ -34,6 +34,8 @@ class ImageCache:
     @property
     def pixels(self) -> Pixels:
         """A file is mapped anew each time, so that the pages read do not pile up in memory."""
+        if self.store is None:
+            return np.broadcast_to(np.uint8(FILL), (len(self.digests), *self.shape, 3))
         return mapped(self.store) if isinstance(self.store, Path) else self.store
 
     @cached_property
@@ -83,11 +85,10 @@ def mapped(path: Path) -> Pixels:
 
 def blank_cache(dataset: Dataset, split: Split, shape: Shape) -> ImageCache:
     """With the real boxes on grey images, which take no time to decode and no memory."""
-    pixels = np.broadcast_to(np.uint8(FILL), (len(dataset.samples), *shape, 3))
-    return _around(pixels, shape, dataset, split)
+    return _around(None, shape, dataset, split)
 
 
-def _around(store: Pixels | Path, shape: Shape, dataset: Dataset, split: Split) -> ImageCache:
+def _around(store: Path | None, shape: Shape, dataset: Dataset, split: Split) -> ImageCache:
     subsets = [split.subsets.get(sample.key) for sample in dataset.samples]
     pictures = [sample.picture for sample in dataset.samples]
     sizes = [(each.width, each.height) for each in pictures]

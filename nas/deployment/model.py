@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import torch
-
 from ...results.analysis.selection import Trained
 from ...results.analysis.warnings import learning_warnings
 from ...results.metrics.matching import Floats
@@ -14,6 +12,8 @@ from ...results.store.records import PixelRange
 from ..data.images import Picture
 from ..data.parallel import Track
 from ..detection.predictor import Predictor
+from ..devices import one_device
+from ..gpus.setup import use
 from ..models.weights import load_detector
 
 
@@ -26,15 +26,17 @@ class DeployedModel:
     warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, trained: Trained, device: torch.device, min_recall: float | None) -> Self:
+    def of(cls, trained: Trained, device: str, min_recall: float | None) -> Self:
+        notes: list[str] = []
+        use(where := one_device(device, notes.append))
         protocol, run = trained.protocol, trained.run
-        model = load_detector(trained.workspace, run, len(protocol.classes)).fused().to(device)
+        model = load_detector(trained.workspace, run, len(protocol.classes)).fused().to(where)
         return cls(
             predictor=Predictor.of(model, run.input, trained.settings),
             classes=protocol.classes,
             pixel_range=protocol.pixel_range,
             threshold=trained.threshold(min_recall),
-            warnings=tuple(learning_warnings([run])),
+            warnings=(*notes, *learning_warnings([run])),
         )
 
     def for_scoring(

@@ -90,8 +90,8 @@ def _trailer(body: bytes) -> bytes:
     return bytes(onnx.ModelProto(metadata_props=[entry]).SerializeToString())
 
 
-def open_exported(content: bytes, name: Path) -> DeployedModel:
-    """On the CPU, in ONNX Runtime."""
+def open_exported(content: bytes, name: Path, device: torch.device = CPU) -> DeployedModel:
+    """In ONNX Runtime, which takes and gives arrays on the host wherever it runs."""
     damaged = InputError(
         f"{name} is damaged, or is not a file as 'fmsd export' wrote it. Export the model again."
     )
@@ -104,7 +104,9 @@ def open_exported(content: bytes, name: Path) -> DeployedModel:
     if (card.has_checksum or _CHECKSUM_KEY in metadata) and content != body + _trailer(body):
         raise damaged
     try:
-        session = open_session(content, CPU)
+        session = open_session(content, device)
+    except InputError:
+        raise
     except Exception as error:  # ONNX Runtime's errors share no base class.
         raise damaged from error
 

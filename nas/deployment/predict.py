@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
-from os.path import commonpath
 from pathlib import Path
 from typing import NamedTuple
 
 from ...results.analysis.selection import Trained
-from ...results.store.files import write
+from ...results.store.files import remove, write
 from ...results.store.outputs import check_output
 from ...results.store.workspace import Workspace
 from ...search_spaces.errors import InputError
@@ -18,6 +17,7 @@ from ..data.drawing import annotated, encoded
 from ..data.files import IMAGE_SUFFIXES, PREDICTION_SUFFIX, files_under, loosely
 from ..data.images import Photo
 from ..data.parallel import Track
+from ..data.paths import below_common_folder
 from ..devices import Devices
 from .model import DeployedModel
 from .onnx_file import open_exported
@@ -68,14 +68,16 @@ def run_predict(
     if isinstance(source, Path):
         if not source.is_file():
             raise InputError(f"There is no {source}. 'fmsd export' writes one.")
-        model = open_exported(source.read_bytes(), source)
+        # The usual ONNX Runtime has no GPU, so only a user's own choice asks for one.
+        where = Devices.parse("cpu" if device.lower().strip() == "auto" else device).first
+        model = open_exported(source.read_bytes(), source, where)
     else:
         if threshold is None:
             source.check_learnt()
-        model = DeployedModel.of(source, Devices.parse(device).first, min_recall)
+        model = DeployedModel.of(source, device, min_recall)
     threshold = model.threshold.value if threshold is None else threshold
     for name in _TABLES:  # An interruption must not leave old verdicts beside new pictures.
-        (folder / name).unlink(missing_ok=True)
+        remove(folder / name)
     found = list(track(predict_all(model, threshold, pictures), "Detecting", len(pictures)))
     return PredictResult(found, model.classes, threshold, skipped, model.warnings)
 
@@ -104,9 +106,8 @@ def plan_pictures(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
     real = folder.resolve()
     if any(image.resolve().is_relative_to(real) for image in images):
         raise InputError(f"{folder} holds some of the images. Choose another --output.")
-    whole = {image: image.parent.resolve() / image.name for image in images}
-    root = commonpath([each.parent for each in whole.values()])
-    names = {image: each.relative_to(root) for image, each in whole.items()}
+    whole = [image.parent.resolve() / image.name for image in images]
+    names = dict(zip(images, below_common_folder(whole), strict=True))
     taken: set[str] = set()
     pictures = {}
     for image, name in names.items():
@@ -129,7 +130,7 @@ def predict_all(
             _check_judgeable(photo, model)
             pixels = photo.picture(model.pixel_range).decode()
         except InputError as error:
-            picture.unlink(missing_ok=True)  # An earlier one would show another verdict.
+            remove(picture)  # An earlier one would show another verdict.
             yield Prediction(image=image, verdict=UNREADABLE, cause=str(error))
             continue
         rows = predictor(pixels).tolist()

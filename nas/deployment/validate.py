@@ -19,7 +19,6 @@ from ..data.parallel import Track
 from ..data.readers.raw_labels import precedence
 from ..data.splits.known_images import KnownImages
 from ..data.splits.near_duplicates import Likeness, find_near_duplicates
-from ..devices import Devices
 from .model import DeployedModel
 
 _SEEN = {Likeness.COPY, Likeness.DEFECTS}
@@ -42,7 +41,7 @@ def validate(
     trained: Trained, source: str, *, min_recall: float | None, device: str, track: Track
 ) -> Validation:
     dataset = read_dataset(source, track, trained.protocol.pixel_range, needs_boxes=False)
-    model = DeployedModel.of(trained, Devices.parse(device).first, min_recall)
+    model = DeployedModel.of(trained, device, min_recall)
     known = model.classes
     unknown = [name for name in dataset.classes if name not in known]
     if unknown and len(unknown) == len(dataset.classes):

@@ -1,36 +1,60 @@
-"""From a head's output to boxes, in rows of (left, top, right, bottom, confidence, label)."""
+"""From a head's output to boxes, for a whole batch at once and on its device.
+
+A row is (left, top, right, bottom, confidence, label, the number of its pass).
+"""
 
 import torch
 from torch import Tensor
-from torchvision.ops import box_convert, nms
+from torchvision.ops import batched_nms, box_convert
 
-MOST_CANDIDATES = 30_000  # as in Ultralytics
+CONFIDENCE, LABEL, PASS = 4, 5, 6
+MOST_CANDIDATES = 30_000  # in an image, as in Ultralytics
 
 
 def candidates(output: Tensor, conf: float, *, end2end: bool, multi_label: bool) -> Tensor:
-    """Those of one pass above `conf`, the surest first."""
+    """Those above `conf`."""
     if end2end:
-        return output[output[:, 4] > conf].float()
-    scores = output[4:].float()
+        number, cell = (output[..., CONFIDENCE] > conf).nonzero(as_tuple=True)
+        return torch.column_stack([output[number, cell], number])
+    scores = output[:, 4:]
     if not multi_label:
-        scores = torch.zeros_like(scores).scatter_(0, *scores.max(0, keepdim=True)[::-1])
-    label, cell = (scores > conf).nonzero(as_tuple=True)
-    confidence, order = scores[label, cell].topk(min(len(cell), MOST_CANDIDATES))
-    boxes = box_convert(output[:4, cell[order]].T.float(), "cxcywh", "xyxy")
-    return torch.column_stack([boxes, confidence, label[order]])
+        scores = torch.zeros_like(scores).scatter_(1, *scores.max(1, keepdim=True)[::-1])
+    number, label, cell = (scores > conf).nonzero(as_tuple=True)
+    boxes = box_convert(output[number, :4, cell], "cxcywh", "xyxy")
+    return torch.column_stack([boxes, scores[number, label, cell], label, number])
+
+
+def surest(rows: Tensor, most: int, passes_per_image: int) -> Tensor:
+    """So many for each image, the surest first."""
+    ranked = rows[rows[:, CONFIDENCE].argsort(descending=True, stable=True)]
+    return ranked[_places(ranked[:, PASS].long() // passes_per_image) < most]
 
 
 def suppress(ranked: Tensor, iou: float, max_det: int) -> Tensor:
-    """Non-maximum suppression within each class.
+    """Non-maximum suppression within each pass and class. Each pass's rows stay the surest first.
 
     Its time grows with the square of the boxes, and the less sure ones cannot change what becomes
-    of the surer. So it takes in only as many as it needs to find `max_det`.
+    of the surer. So it takes in only as many as a pass needs to find `max_det`.
     """
-    taken = 2 * max_det
-    while len(rows := ranked[:taken]):
-        apart = rows[:, 5:].double() * (rows[:, :4].max() - rows[:, :4].min() + 1)
-        kept = nms(rows[:, :4] + apart, rows[:, 4].double(), iou)
-        if len(kept) >= max_det or taken >= len(ranked):
-            return rows[kept[:max_det]]
-        taken *= 2
-    return ranked
+    taken, found = 2 * max_det, [ranked[:0]]
+    while len(ranked):
+        places = _places(ranked[:, PASS])
+        rows = ranked[places < taken]
+        groups = (rows[:, PASS] * (rows[:, LABEL].max() + 1) + rows[:, LABEL]).long()
+        # It moves the groups apart, which needs boxes in the positive range, and their precision.
+        corners = rows[:, :4].double() - rows[:, :4].min()
+        kept = rows[batched_nms(corners, rows[:, CONFIDENCE].double(), groups, iou).sort().values]
+        kept_places = _places(kept[:, PASS])
+        full = kept[kept_places == max_det - 1, PASS]
+        longer = ranked[places == taken, PASS]
+        unfinished = longer[~torch.isin(longer, full)]
+        found.append(kept[(kept_places < max_det) & ~torch.isin(kept[:, PASS], unfinished)])
+        ranked, taken = ranked[torch.isin(ranked[:, PASS], unfinished)], 2 * taken
+    return torch.cat(found)
+
+
+def _places(groups: Tensor) -> Tensor:
+    """For each row, how many of its group come before it."""
+    grouped, order = groups.sort(stable=True)
+    places = torch.arange(len(order), device=order.device) - torch.searchsorted(grouped, grouped)
+    return torch.empty_like(places).scatter_(0, order, places)

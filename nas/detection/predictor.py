@@ -20,7 +20,7 @@ from ..data.readers.raw_labels import MAX_BOXES
 from ..models.detector import Detector
 from ..runtimes.torch import CPU
 from .merging import FAINTEST_PIECE, merged
-from .nms import candidates, suppress
+from .nms import CONFIDENCE, MOST_CANDIDATES, PASS, candidates, suppress, surest
 
 UNFITTED_IOU = 0.5  # for NMS, until a run has fitted its own
 # For each of `max_det`, how many of all the tiles' boxes go into NMS, and then into merging.
@@ -43,11 +43,10 @@ class Predictor:
     is_deployed: bool = False
 
     @classmethod
-    def of(cls, model: Detector, shape: Shape, settings: Settings) -> Self:
+    def of(cls, model: Detector, shape: Shape, settings: Settings, *, half: bool = False) -> Self:
         def network(images: Tensor, max_det: int) -> Tensor:
             model.head.max_det = max_det
-            output: Tensor = model(images.contiguous(memory_format=torch.channels_last))[0]
-            return output
+            return model.detect(images, half=half)
 
         device = next(model.parameters()).device
         return cls(
@@ -81,55 +80,56 @@ class Predictor:
 
     def __call__(self, pixels: Pixels) -> Floats:
         height, width, _ = pixels.shape
-        (found,) = self.look_at(as_input(pixels, self.settings.frame, self.device))
-        return self.boxes(found, width, height)
+        found = self.look_at(as_input(pixels, self.settings.frame, self.device))
+        return self.boxes(found, [(width, height)])[0]
 
     @torch.no_grad()
-    def look_at(self, frames: Tensor) -> list[list[Tensor]]:
-        """For each letterboxed frame, the candidate boxes of each of its passes."""
-        (height, width), settings = self.input, self.settings
+    def look_at(self, frames: Tensor) -> Tensor:
+        """The candidate boxes of all the passes over these letterboxed frames."""
+        (height, width), settings, passes = self.input, self.settings, len(self.corners)
         tiles = (f[:, y : y + height, x : x + width] for f in frames for x, y in self.corners)
         # A faint piece can belong to a sure defect.
-        conf = settings.conf * (FAINTEST_PIECE if self.is_deployed and self.corners[1:] else 1)
-        found = []
+        conf = settings.conf * (FAINTEST_PIECE if self.is_deployed and passes > 1 else 1)
+        found: list[Tensor] = []
         while batch := list(islice(tiles, self.passes_at_once)):
-            found += [
-                candidates(output, conf, end2end=self.end2end, multi_label=not self.is_deployed)
-                for output in self.network(torch.stack(batch), settings.max_det)
-            ]
-        passes = len(self.corners)
-        frames_found = (found[start : start + passes] for start in range(0, len(found), passes))
-        return [_surest(each, CANDIDATES_PER_DETECTION * settings.max_det) for each in frames_found]
+            output = self.network(torch.stack(batch), settings.max_det)
+            rows = candidates(output, conf, end2end=self.end2end, multi_label=not self.is_deployed)
+            rows[:, PASS] += len(found) * self.passes_at_once
+            found.append(rows)
+        # Each tile has thousands of faint candidates, which would take longer than the network.
+        most = CANDIDATES_PER_DETECTION * settings.max_det if passes > 1 else MOST_CANDIDATES
+        return surest(torch.cat(found), most, passes)
 
-    def boxes(self, passes: Sequence[Tensor], width: int, height: int) -> Floats:
-        """From what `look_at` found in an image of this size."""
-        found = list(passes) if self.end2end else [self._suppress(each) for each in passes]
-        rows = (self._merge(found) if found[1:] else found[0]).cpu().numpy()
+    def boxes(self, found: Tensor, sizes: Sequence[Sequence[int]]) -> list[Floats]:
+        """From what `look_at` found in images of these widths and heights."""
+        rows = (found if self.end2end else self._suppress(found)).cpu().numpy()
+        image = rows[:, PASS] // len(self.corners)
+        return [self._in_image(rows[image == n], *size) for n, size in enumerate(sizes)]
+
+    def _in_image(self, rows: Floats, width: int, height: int) -> Floats:
+        rows = self._merge(rows) if self.corners[1:] else rows
         corners = to_original(rows[:, :4], width, height, self.settings.frame)
         corners = corners.clip(0, (width, height) * 2) if self.is_deployed else corners
-        return np.column_stack([corners, rows[:, 4:]])
+        return np.column_stack([corners, rows[:, CONFIDENCE:PASS]])
 
     def _suppress(self, ranked: Tensor) -> Tensor:
         iou = UNFITTED_IOU if self.settings.iou == AUTO else float(self.settings.iou)
         return suppress(ranked, iou, self.settings.max_det)
 
-    def _merge(self, found: Sequence[Tensor]) -> Tensor:
-        settings, rows = self.settings, torch.cat(list(found)).cpu().numpy()
-        corners = np.repeat(self.corners, [len(each) for each in found], axis=0)
+    def _merge(self, rows: Floats) -> Floats:
+        settings = self.settings
+        rows = rows[
+            np.argsort(-rows[:, CONFIDENCE], kind="stable")[
+                : BOXES_PER_DETECTION * settings.max_det
+            ]
+        ]
+        corners = np.array(self.corners)[rows[:, PASS].astype(int) % len(self.corners)]
         rows[:, :4] += np.tile(corners, 2)
         tiles = np.column_stack([corners, corners + self.input[::-1]]).astype(float)
-        order = np.argsort(-rows[:, 4], kind="stable")[: BOXES_PER_DETECTION * settings.max_det]
         overlap = overlap_of(settings, self.input)
-        whole = merged(rows[order], tiles[order], settings.frame, overlap, settings.max_det)
-        return self._suppress(torch.from_numpy(whole[whole[:, 4] > settings.conf]))
-
-
-def _surest(tiles: list[Tensor], most: int) -> list[Tensor]:
-    """Each tile has thousands of faint candidates, which would take longer than the network."""
-    if len(tiles) == 1 or sum(map(len, tiles)) <= most:
-        return tiles
-    least = torch.cat([each[:, 4] for each in tiles]).topk(most).values[-1]
-    return [each[each[:, 4] >= least] for each in tiles]
+        whole = merged(rows[:, :PASS], tiles, settings.frame, overlap, settings.max_det)
+        as_one_pass = np.pad(whole[whole[:, CONFIDENCE] > settings.conf], [(0, 0), (0, 1)])
+        return self._suppress(torch.from_numpy(as_one_pass)).numpy()
 
 
 def as_input(pixels: Pixels, shape: Shape, device: torch.device = CPU) -> Tensor:

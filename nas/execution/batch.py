@@ -22,7 +22,6 @@ def train_and_time(
     reserved_seconds: Callable[[], float] = lambda: 0,
     prune: Prune | None = None,
     for_weights: bool = False,
-    in_process: bool = False,
 ) -> None:
     """Runs in the ledger are reused. Proposals are drawn after them, as workers come free.
 
@@ -32,16 +31,21 @@ def train_and_time(
     recorder.reuse(wanted)
     missing = experiment.to_train(wanted, for_weights=for_weights)
     if (count := len(missing) + proposal_count) and deadline.left > STARTING_SECONDS:
-        recorder.begin(activity, count, 1 if in_process else experiment.devices.slots)
+        devices = experiment.devices.for_runs(count)
+        recorder.begin(activity, count, 1 if devices.in_process else devices.slots)
         runs = chain(missing, _untrained(recorder, proposals))
-        if in_process:
+        if devices.in_process:
             for run in runs:
                 recorder.train_here(*run)
         else:
             from .ray_tune.trials import train_all  # Ray takes seconds to import and to start.
 
             train_all(
-                runs, recorder, time_is_up=lambda: deadline.left <= reserved_seconds(), prune=prune
+                runs,
+                recorder,
+                devices,
+                time_is_up=lambda: deadline.left <= reserved_seconds(),
+                prune=prune,
             )
     time_finished(recorder, deadline)
 

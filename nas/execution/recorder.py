@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...results.metrics.average_precision import score
-from ...results.store.files import SEAL_BYTES, checksum, is_intact, write, write_sealed
+from ...results.store.files import checksum, remove, write
 from ...results.store.records import Epoch, Run, Status, Subset
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.settings import Metric
@@ -19,6 +19,7 @@ from ..experiment import Experiment, Wanted
 from ..training.events import Event, Failed, Finished, Job, Progressed
 from ..training.trainer import train
 from .callback import Callback, Phase, RunState
+from .checkpoints import Checkpoints
 
 
 class Failure(NamedTuple):
@@ -32,6 +33,11 @@ class Failures(NamedTuple):
     gave_up: bool = False  # on the runs still wanted, as so many failed alike
 
 
+class Prepared(NamedTuple):
+    run: Run
+    job: Job
+
+
 class Recorder:
     def __init__(self, experiment: Experiment, callback: Callback) -> None:
         self.experiment, self.callback = experiment, callback
@@ -39,6 +45,7 @@ class Recorder:
         self.gave_up = False
         self._workspace, self._protocol = experiment.workspace, experiment.protocol
         self._phase = Phase(activity="Training")
+        self._checkpoints = Checkpoints(self._workspace)
         self._caches: dict[Shape, ImageCache] = {}
         # Finished runs that train again for a lost file. Their records stand until they finish.
         self._repeated: set[str] = set()
@@ -76,15 +83,14 @@ class Recorder:
 
     def train_here(self, candidate: Candidate, seed: int) -> None:
         """One run, in this process."""
-        job = self.start(candidate, seed)
+        job = self.start(self.prepare(candidate, seed))
         for event in train(job, self.cache(job.settings.frame), self.experiment.devices.first):
             self.record(job.run_id, event)
 
-    def start(self, candidate: Candidate, seed: int) -> Job:
-        """Enter a run as running. One that was cut short goes on from its last saved epoch."""
+    def prepare(self, candidate: Candidate, seed: int) -> Prepared:
+        """The slow part of a start. A run that was cut short goes on from its last saved epoch."""
         run_id = self._protocol.run_id(candidate, seed)
-        saved = self._workspace.checkpoint(run_id)
-        checkpoint = saved.read_bytes()[:-SEAL_BYTES] if is_intact(saved) else None
+        saved, checkpoint = self._workspace.checkpoint(run_id), self._checkpoints.read(run_id)
         if saved.exists() and not checkpoint:
             self.callback.tell(f"{saved} is damaged, so {candidate} starts again.")
         self.cache(self._protocol.settings_for(candidate).frame)
@@ -107,24 +113,34 @@ class Recorder:
             plugins=candidate.revisions(self._protocol.plugins),
             pretrained=share,
         )
-        self._save(replace(run, status=Status.RUNNING, cause=None, forecast={}, fails_again=False))
-        return Job(
+        job = Job(
             candidate=candidate,
             seed=seed,
             protocol=self._protocol,
             plugins=self.experiment.plugins,
-            runs_per_gpu=self.experiment.devices.runs_per_gpu,
+            runs_per_gpu=self.experiment.devices.sharing,
+            cuda_graphs=self.experiment.devices.cuda_graphs,
             initial_weights=None if checkpoint else initial_weights,
             checkpoint=checkpoint,
         )
+        return Prepared(run, job)
+
+    def start(self, prepared: Prepared) -> Job:
+        run = replace(_as_saved(prepared.run), cause=None, forecast={}, fails_again=False)
+        self._checkpoints.start(run.id)
+        self._save(replace(run, status=Status.RUNNING))
+        return prepared.job
 
     def record(self, run_id: str, event: Event) -> Run:
         """Files go first, so that the ledger never names what a crash left unwritten."""
         run, workspace = self.runs[run_id], self._workspace
         match event:
             case Progressed():
-                write_sealed(workspace.checkpoint(run_id), [event.checkpoint])
-                self._save(run, event.curve)
+                is_saved = self._checkpoints.offer(run_id, event.checkpoint)
+                unsaved = 0 if is_saved else len(event.curve) - _as_saved(run).epochs
+                self._save(replace(run, unsaved_epochs=unsaved), event.curve)
+                if event.news:
+                    self.callback.tell(event.news)
             case Finished():
                 files = {workspace.weights(run_id): event.weights} | {
                     workspace.evaluation(run_id, subset): evaluation.to_bytes()
@@ -136,6 +152,7 @@ class Recorder:
                 done = replace(
                     run,
                     status=Status.DONE,
+                    unsaved_epochs=0,
                     best_epoch=event.best_epoch,
                     iou=event.iou,
                     val=score(event.evaluations[Subset.VAL], classes),
@@ -145,12 +162,12 @@ class Recorder:
                     checksums={path.name: checksum(content) for path, content in files.items()},
                 )
                 self._save(done, event.curve)
-                workspace.checkpoint(run_id).unlink(missing_ok=True)
-                workspace.log(run_id).unlink(missing_ok=True)
+                self._checkpoints.discard(run_id)
+                remove(workspace.log(run_id))
             case Failed():
                 write(workspace.log(run_id), event.log.encode())
                 failed = replace(
-                    run,
+                    self.save_checkpoint(run),
                     status=Status.FAILED,
                     cause=event.cause,
                     fails_again=bool(event.repeats_in),
@@ -159,16 +176,31 @@ class Recorder:
                 self._save(failed)
         return self.runs[run_id]
 
+    def save_checkpoint(self, run: Run) -> Run:
+        """Whatever the clock says, since the run is about to pause."""
+        if self._checkpoints.save(run.id):
+            run = self.runs[run.id] = replace(run, unsaved_epochs=0)
+            if run.id not in self._repeated:
+                self._workspace.ledger.save(run)
+        return run
+
     def stop_early(self, run: Run, forecast: Mapping[Metric, float]) -> None:
-        cause = "clearly behind others that are no larger and no slower"
+        run, cause = (
+            self.save_checkpoint(run),
+            "clearly behind others that are no larger and no slower",
+        )
         self._save(replace(run, status=Status.STOPPED, cause=cause, forecast=forecast))
 
     def stop_running(self, cause: str) -> None:
         """Including those that a command which was killed has left marked as running."""
         ledger = self._workspace.ledger
-        for run in (run for each in ledger.protocols() for run in ledger.runs(each.key)):
-            if run.status is Status.RUNNING:
-                ledger.save(replace(run, status=Status.STOPPED, cause=cause))
+        try:
+            for run in list(self.runs.values()):
+                self.save_checkpoint(run)
+        finally:
+            for run in (run for each in ledger.protocols() for run in ledger.runs(each.key)):
+                if run.status is Status.RUNNING:
+                    ledger.save(replace(_as_saved(run), status=Status.STOPPED, cause=cause))
 
     def _save(self, run: Run, curve: Sequence[Epoch] = ()) -> None:
         unsaved = curve[run.epochs :]
@@ -186,6 +218,13 @@ class Recorder:
         # The phase is replaced and not changed, because a display reads it from another thread.
         self._phase = replace(self._phase, runs=self._phase.runs | {run.id: state})
         self.callback.update(run, self._phase)
+
+
+def _as_saved(run: Run) -> Run:
+    """Without the epochs that a kill would lose, or has lost."""
+    epochs = run.epochs - run.unsaved_epochs
+    seconds = run.seconds * epochs / run.epochs if run.unsaved_epochs else run.seconds
+    return replace(run, epochs=epochs, unsaved_epochs=0, seconds=seconds)
 
 
 @contextmanager

@@ -4,8 +4,12 @@ import heapq
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean, median
+from timeit import timeit
 from typing import NamedTuple, Self
 
 import torch
@@ -14,12 +18,15 @@ from ...results.store.records import Status, Subset
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.settings import Metric, Settings
 from ..costs.counts import cost_of
-from ..data.cache import blank_cache
+from ..data.cache import ImageCache, blank_cache
 from ..devices import threads
 from ..experiment import Experiment
+from ..gpus.apart import apart
+from ..gpus.setup import use
 from ..training.evaluate import evaluate
 from ..training.events import Job
-from ..training.trainer import Trainer
+from ..training.trainer import REPORT_SECONDS, Trainer
+from .checkpoints import SAVE_SECONDS
 
 TIMED_STEPS, MIXED_STEPS = 3, 5
 LONG_ENOUGH_SECONDS = 0.5  # past this, one timed step will do
@@ -58,9 +65,16 @@ class TimeEstimate:
         by_work = sorted(candidates, key=lambda each: _work(experiment, each))
         # A cluster can train on another kind of device than there is here.
         can_time = experiment.devices.trains_on_gpus == bool(experiment.devices.gpus)
-        for candidate in (*by_work[:1], *by_work[-1:]) if can_time else ():
-            if not estimate._similar(candidate) and (pace := _pace_of_steps(experiment, candidate)):
-                estimate = replace(estimate, paces=[*estimate.paces, pace], from_timed_steps=True)
+        devices = experiment.devices
+        # Workers need the memory that this process would keep for its CUDA context.
+        with apart() if devices.gpus and not devices.in_process else nullcontext() as elsewhere:
+            for candidate in (*by_work[:1], *by_work[-1:]) if can_time else ():
+                if not estimate._similar(candidate) and (
+                    pace := _pace_of_steps(experiment, candidate, elsewhere)
+                ):
+                    estimate = replace(
+                        estimate, paces=[*estimate.paces, pace], from_timed_steps=True
+                    )
         return estimate if estimate.paces else None
 
     def updated(self) -> Self:
@@ -155,7 +169,9 @@ def _paces_of_runs(experiment: Experiment) -> list[Pace]:
     ]
 
 
-def _pace_of_steps(experiment: Experiment, candidate: Candidate) -> Pace | None:
+def _pace_of_steps(
+    experiment: Experiment, candidate: Candidate, elsewhere: Executor | None
+) -> Pace | None:
     """On blank images, with nothing written to disk."""
     protocol, settings = experiment.protocol, experiment.protocol.settings_for(candidate)
     # Enough steps to meet both sizes of crop, and one batch of images to validate.
@@ -166,20 +182,30 @@ def _pace_of_steps(experiment: Experiment, candidate: Candidate) -> Pace | None:
     cache = blank_cache(experiment.dataset, experiment.split, settings.frame)
     val, test = (len(cache.subsets[each]) for each in (Subset.VAL, Subset.TEST))
     cache = replace(cache, subsets=cache.subsets | {Subset.VAL: cache.subsets[Subset.VAL][:images]})
+    device = experiment.devices.first
+    timed = partial(_time_parts, job, cache, device)
     try:
-        with threads(1):
-            trainer = Trainer(job, cache, experiment.devices.first)
-            step = _seconds(lambda: trainer.fit(0)) / steps
-            predictor = trainer.predictor(trainer.average.model)
-            check = _seconds(lambda: evaluate(predictor, trainer.loader, Subset.VAL))
+        fit, check, report = elsewhere.submit(timed).result() if elsewhere else timed()
     except (RuntimeError, MemoryError):
         return None
-    finally:
-        torch.cuda.empty_cache()
     checked = val / settings.val_period + (val + test) / settings.epochs
-    epoch = step * _steps(experiment, settings) + check * checked / min(images, val)
+    epoch = fit / steps * _steps(experiment, settings) + check * checked / min(images, val)
+    # A checkpoint takes about as long to write as to make.
+    epoch += report * sum(
+        epoch / max(epoch, gap) for gap in (REPORT_SECONDS[device.type], SAVE_SECONDS)
+    )
     # Until some have finished, runs that share a GPU are taken to gain nothing by it.
-    return Pace(_work(experiment, candidate), epoch * experiment.devices.runs_per_gpu)
+    return Pace(_work(experiment, candidate), epoch * experiment.devices.sharing)
+
+
+def _time_parts(job: Job, cache: ImageCache, device: torch.device) -> list[float]:
+    """Seconds for an epoch's steps, for its validation and for its checkpoint."""
+    with threads(1):
+        use(device)
+        trainer = Trainer(job, cache, device)
+        predictor = trainer.predictor(trainer.average.model, half=trainer.half)
+        parts = (lambda: trainer.fit(0), lambda: evaluate(predictor, trainer.loader, Subset.VAL))
+        return [*map(_seconds, parts), timeit(trainer.progress, number=1)]
 
 
 def _seconds(work: Callable[[], object]) -> float:

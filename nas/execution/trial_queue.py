@@ -3,13 +3,15 @@
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, wait
+from dataclasses import replace
 
 from ...results.store.records import Epoch, Run, Status
-from ...search_spaces.candidate import Candidate
 from ...search_spaces.settings import Metric
+from ..devices import Devices
 from ..experiment import Wanted
-from ..training.events import Failed, Job
-from .recorder import Recorder
+from ..training.events import Event, Failed, Job
+from .recorder import Prepared, Recorder
 
 MAX_DEATHS = 3  # of one run's workers, with no epoch finished in between
 # So many failures alike in a row are the set-up's fault: at the start, or once some run is done.
@@ -20,10 +22,17 @@ Prune = Callable[[Run, Sequence[Epoch]], Mapping[Metric, float]]
 
 
 class TrialQueue:
-    def __init__(self, wanted: Iterator[Wanted], recorder: Recorder) -> None:
+    """Proposing and preparing a run take time, so `preparer` does that beside the caller's loop."""
+
+    def __init__(
+        self, wanted: Iterator[Wanted], recorder: Recorder, devices: Devices, preparer: Executor
+    ) -> None:
         self._wanted, self._recorder = wanted, recorder
+        self._devices, self._preparer = devices, preparer
+        self._next: Future[Prepared | None] | None = None
         self._orphans: deque[Run] = deque()
-        self._training: set[str] = set()
+        self._training: dict[str, int] = {}  # by run, how many were to share its GPU
+        self._crowded_out: set[str] = set()
         self._deaths: Counter[tuple[str, int]] = Counter()
         self._latest_failures: list[str] = []
         earlier = recorder.experiment.runs()
@@ -33,23 +42,53 @@ class TrialQueue:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._training)
+        return bool(self._training or self._next or self._orphans)
 
-    def next_job(self) -> Job | None:
+    def next_job(self, seconds: float | None = None) -> Job | None:
         """None while there is nothing to start. Once it is not busy either, that is for good."""
-        if self._orphans:
-            orphan = self._orphans.popleft()
-            return self._start(orphan.candidate, orphan.seed)
-        if self._all_fail_alike():
-            self._recorder.gave_up = not self.is_busy and self._has_more()
+        if len(self._training) >= self._devices.slots:
             return None
-        wanted = next(self._wanted, None)
-        return self._start(*wanted) if wanted else None
+        if self._next is None:
+            if self._orphans:
+                orphan = self._orphans.popleft()
+                wanted: Iterator[Wanted] = iter([(orphan.candidate, orphan.seed)])
+            elif self._all_fail_alike():
+                self._recorder.gave_up = not self._training and self._has_more()
+                return None
+            else:
+                wanted = self._wanted
+            self._next = self._preparer.submit(self._prepare, wanted)
+        if not wait([self._next], seconds).done:
+            return None
+        ready, self._next = self._next, None
+        if (prepared := ready.result()) is None:
+            return None
+        job = replace(self._recorder.start(prepared), runs_per_gpu=self._devices.sharing)
+        self._training[job.run_id] = job.runs_per_gpu
+        return job
+
+    def record(self, run_id: str, event: Event) -> Run:
+        """Running out of a GPU's memory is no failure while the run has neighbours to lose."""
+        if not (
+            isinstance(event, Failed) and event.is_out_of_memory and self._training[run_id] > 1
+        ):
+            return self._recorder.record(run_id, event)
+        fewer = min(self._training[run_id] // 2, self._devices.sharing)
+        self._devices = replace(self._devices, runs_per_gpu=fewer)
+        self._crowded_out.add(run_id)
+        run = self._recorder.runs[run_id]
+        news = f"{run.candidate} ran out of memory. It goes on with {fewer} at once on each GPU."
+        self._recorder.callback.tell(news)
+        return run
 
     def ended(self, run_id: str, log: str = "") -> None:
-        """Its trial is over. If the run is not, its worker has died."""
-        self._training.discard(run_id)
-        run = self._recorder.runs[run_id]
+        """Its trial is over. If the run is not, it was crowded out or its worker has died."""
+        del self._training[run_id]
+        run = self._recorder.save_checkpoint(self._recorder.runs[run_id])
+        if run_id in self._crowded_out:
+            self._crowded_out.remove(run_id)
+            self._orphans.append(run)
+            return
         if run.status is Status.RUNNING:
             self._deaths[run.id, run.epochs] += 1
             if self._deaths[run.id, run.epochs] < MAX_DEATHS:
@@ -64,10 +103,9 @@ class TrialQueue:
         elif run.id not in self._failed_before:
             self._latest_failures.append(re.sub(r"\d+", "", run.cause or ""))
 
-    def _start(self, candidate: Candidate, seed: int) -> Job:
-        job = self._recorder.start(candidate, seed)
-        self._training.add(job.run_id)
-        return job
+    def _prepare(self, wanted: Iterator[Wanted]) -> Prepared | None:
+        first = next(wanted, None)
+        return self._recorder.prepare(*first) if first else None
 
     def _all_fail_alike(self) -> bool:
         needed = ALIKE_LATER if self._any_done else ALIKE_AT_FIRST

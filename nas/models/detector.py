@@ -1,16 +1,17 @@
 """A candidate's graph, built as an Ultralytics model."""
 
 import copy
+import threading
 import zlib
 from collections import OrderedDict
 from typing import Any
 
 import torch
 from torch import nn
+from torch.utils._pytree import tree_map_only
 from ultralytics.nn.modules import Bottleneck, Conv, Detect, v10Detect
 from ultralytics.nn.modules.block import AAttn
 from ultralytics.nn.tasks import DetectionModel
-from ultralytics.utils.loss import E2ELoss
 from ultralytics.utils.torch_utils import initialize_weights
 
 from ...results.store.records import Learned
@@ -21,10 +22,14 @@ from ...search_spaces.slots import HEAD, Component
 from ..blocks.builders import build
 from ..blocks.fusing import fuse_within
 from ..blocks.plugins import extends_ultralytics
+from ..gpus.setup import memory_format
 from .backbones import Stage, new_stage
 from .graph import Node, routing, with_components
 from .light_neck import light_skeleton, neck_channels
 from .yolo import ultralytics_config, yolo_skeleton
+
+# Building a network and counting its FLOPs both use state that all threads share.
+BUILDING = threading.RLock()
 
 _RANDOM_LAYERS = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d, nn.Linear)
 _TURBO_GROUPS = {"1": 2, "3": 4}  # by layer
@@ -52,7 +57,7 @@ class Detector(DetectionModel):
     def __init__(self, candidate: Candidate, classes: int, seed: int = 0) -> None:
         self.candidate, self.nodes = candidate.check(), nodes_of(candidate)
         base = base_of(candidate.base)
-        with torch.random.fork_rng(devices=[]):
+        with BUILDING, torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             config = ultralytics_config(base, _skeleton_of(candidate), classes)
             super().__init__(config, verbose=False)  # type: ignore[no-untyped-call]
@@ -82,6 +87,25 @@ class Detector(DetectionModel):
         """The layer that is a stage, follows one, is a neck part or is the head."""
         return next(self.model.get_submodule(n.name) for n in self.nodes if n.slot == name)
 
+    def detect(self, images: torch.Tensor, *, half: bool = False) -> torch.Tensor:
+        """The decoded output. Boxes are decoded in 32 bits, since 16 would round them to pixels."""
+        images = images.contiguous(memory_format=memory_format(images.device))
+        output: torch.Tensor = self._decoded(self._half_maps(images)) if half else self(images)[0]
+        return output
+
+    def _half_maps(self, images: torch.Tensor) -> Any:
+        self.head.training = True  # It then does not decode them. Its layers stay in eval mode.
+        try:
+            with torch.autocast(images.device.type, torch.float16):
+                return self(images)
+        finally:
+            self.head.training = False
+
+    def _decoded(self, maps: Any) -> Any:
+        maps = maps.get("one2one" if self.end2end else "one2many", maps)
+        output = self.head._inference(tree_map_only(torch.Tensor, torch.Tensor.float, maps))
+        return self.head.postprocess(output.mT) if self.end2end else output
+
     def learned(self) -> Learned:
         found: dict[str, dict[str, float]] = {}
         for slot, component in self.candidate.components.items():
@@ -106,14 +130,6 @@ class Detector(DetectionModel):
         return deployed.requires_grad_(False)
 
     folded = fused  # This is its name in the Python API.
-
-    def init_criterion(self) -> Any:
-        """The base's own loss, which here also takes an input with very few cells."""
-        criterion = super().init_criterion()  # type: ignore[no-untyped-call]
-        is_double = isinstance(criterion, E2ELoss)
-        for loss in (criterion.one2many, criterion.one2one) if is_double else (criterion,):
-            loss.assigner.register_forward_pre_hook(_limit_to_cells)
-        return criterion
 
     def _add_layers(self) -> None:
         """Add the nodes that Ultralytics has not built, and route every layer by the graph."""
@@ -215,12 +231,6 @@ def _fill(stage: nn.Module, block: Component) -> None:
         return
     for name, bottleneck in found.items():
         stage.set_submodule(name, build(block, bottleneck.cv2.conv.out_channels))
-
-
-def _limit_to_cells(assigner: Any, given: tuple[torch.Tensor, ...]) -> None:
-    """The assigner gives each box its ten best cells, and fails if there are fewer."""
-    cells = given[0].shape[1]
-    assigner.topk, assigner.topk2 = min(assigner.topk, cells), min(assigner.topk2, cells)
 
 
 def _seed_for(seed: int, name: str) -> None:

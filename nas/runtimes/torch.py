@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from ..gpus.setup import memory_format, use
 from ..models.detector import Detector
 
 CPU = torch.device("cpu")
@@ -14,7 +15,8 @@ Call = Callable[[], object]
 
 
 def in_torch(model: Detector, images: Tensor, device: torch.device) -> Call:
-    model, images = model.to(device), images.to(device)
+    use(device)
+    model, images = model.to(device), images.to(device, memory_format=memory_format(device))
 
     def call() -> None:
         model(images)

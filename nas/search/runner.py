@@ -69,6 +69,7 @@ def run_search(
         end_to_end=experiment.fps is FpsMethod.END_TO_END,
     )
     experiment = experiment.ready_for(space.examples, dry_run=dry_run, tell=callback.tell)
+    experiment = experiment.sharing_gpus(space.examples)
     calibration = Calibration(experiment, space.without(experiment.protocol.own_choices), goal)
     calibration.check_any_fits()
     with experiment.holding(dry_run=dry_run):

@@ -84,10 +84,10 @@ class Screening:
         # Only runs of one length have curves that can be compared, epoch for epoch.
         if not (self.stops_early and curve[-1].val):
             return {}
-        if run.candidate in self.papers or run.candidate.option("epochs"):
+        if run.candidate in self.papers or _has_own_length(run.candidate):
             return {}
         for candidate, other in self._runs().items():
-            is_new = candidate not in self._pruner and not candidate.option("epochs")
+            is_new = candidate not in self._pruner and not _has_own_length(candidate)
             if other.val and is_new and candidate in self.constraints:
                 finished = self.experiment.workspace.ledger.curve(other.id)
                 self._pruner.finish(candidate, self._values(finished), other.val.of(self.metric))
@@ -117,3 +117,7 @@ class Screening:
 
     def _runs(self) -> dict[Candidate, Run]:
         return {run.candidate: run for run in self.experiment.runs() if run.seed == SCREENING_SEED}
+
+
+def _has_own_length(candidate: Candidate) -> bool:
+    return any(map(candidate.option, ("epochs", "steps_per_epoch", "val_period")))

@@ -19,6 +19,8 @@ from ...search_spaces.settings import AUTO, Settings
 from ...search_spaces.shape import Shape
 from ..data.cache import ImageCache
 from ..data.letterbox import FILL
+from ..gpus.setup import memory_format
+from .batch import Batch, fixed_room, padded
 from .device_loader import DeviceLoader
 from .sampling import Sampler, Windows
 
@@ -70,8 +72,7 @@ def training_batch(
     windows: Windows,
     amounts: Augmentation,
     rng: np.random.Generator,
-) -> dict[str, Tensor]:
-    """Augmented images and their boxes, in the form that Ultralytics' losses take."""
+) -> Batch:
     count, shape = len(windows.images), windows.shape
     patches = _lay_out(loader.cache, sampler, windows, amounts, rng)
     pixels = _render(loader, patches, count, shape)
@@ -79,13 +80,11 @@ def training_batch(
     if gains.any():
         changes = loader.send(rng.uniform(-1, 1, (count, 3)) * gains, torch.float32)
         pixels = shift_hsv(pixels, changes) if gains[:2].any() else _brighten(pixels, changes[:, 2])
-    boxes = loader.send(_move_boxes(loader.cache, patches, shape), torch.float32)
-    return {
-        "img": pixels.contiguous(memory_format=torch.channels_last),
-        "batch_idx": boxes[:, 0],
-        "cls": boxes[:, 1],
-        "bboxes": boxes[:, 2:],
-    }
+    # On a CPU, padding costs time and gains nothing.
+    room_for = int if loader.device.type == "cpu" else fixed_room
+    targets = padded(_move_boxes(loader.cache, patches, shape), count, room_for)
+    layout = memory_format(loader.device)
+    return Batch(pixels.contiguous(memory_format=layout), loader.send(targets, torch.float32))
 
 
 def shift_hsv(images: Tensor, changes: Tensor) -> Tensor:
@@ -107,7 +106,7 @@ def shift_hsv(images: Tensor, changes: Tensor) -> Tensor:
 
 
 def _brighten(images: Tensor, changes: Tensor) -> Tensor:
-    """As `shift_hsv` changes the value alone, at a tenth of the cost."""
+    """As `shift_hsv` changes the value alone, with far fewer passes over the pixels."""
     return images * (1 + changes[:, None, None, None]).minimum(1 / images.amax(1, keepdim=True))
 
 
@@ -169,7 +168,7 @@ def _render(loader: DeviceLoader, patches: Patches, count: int, shape: Shape) ->
 
 
 def _move_boxes(cache: ImageCache, patches: Patches, shape: Shape) -> Floats:
-    """Rows of (output image, label, centre x, centre y, width, height), as fractions."""
+    """Rows of (output image, label, left, top, right, bottom), image after image."""
     per_patch, size = [cache.boxes_of(source) for source in patches.source], _extent(shape)
     patch = np.arange(len(per_patch)).repeat([len(boxes) for boxes in per_patch])
     boxes = np.concatenate(per_patch)
@@ -186,8 +185,7 @@ def _move_boxes(cache: ImageCache, patches: Patches, shape: Shape) -> Floats:
         least = MIN_VISIBLE_SHARE_IN_CROP * np.minimum(whole, size).prod(axis=1)
     enough_area = sides.prod(axis=1) > least
     no_sliver = (sides >= np.minimum(whole, MIN_VISIBLE_PIXELS)).all(axis=1)
-    fractions = np.column_stack([visible.mean(axis=1), sides]) / np.tile(size, 2)
-    rows = np.column_stack([patches.target[patch], boxes[:, 0], fractions])
+    rows = np.column_stack([patches.target[patch], boxes[:, 0], visible.reshape(-1, 4)])
     return rows.compress(enough_area & no_sliver, axis=0)
 
 

@@ -36,10 +36,7 @@ class DeviceLoader:
         return pixels.permute(0, 3, 1, 2) / 255
 
     def send(self, values: NDArray[np.number], dtype: torch.dtype | None = None) -> Tensor:
-        tensor = torch.as_tensor(values, dtype=dtype)
-        # A copy from ordinary memory would wait for all the work queued before it.
-        staged = tensor.pin_memory() if self.device.type == "cuda" else tensor
-        return staged.to(self.device, non_blocking=True)
+        return sent(values, self.device, dtype)
 
     def hold_if_room(self, runs: int) -> None:
         """Keep the pixels on a GPU, if each of its `runs` could. Call this after an epoch.
@@ -49,6 +46,13 @@ class DeviceLoader:
         if self.cache.pixels.nbytes <= spare_bytes(self.device, runs):
             with suppress(torch.OutOfMemoryError):  # another process was quicker
                 self.held = torch.tensor(self.cache.pixels, device=self.device)
+
+
+def sent(values: NDArray[np.number], device: torch.device, dtype: torch.dtype | None) -> Tensor:
+    tensor = torch.as_tensor(values, dtype=dtype)
+    # A copy from ordinary memory would wait for all the work queued before it.
+    staged = tensor.pin_memory() if device.type == "cuda" else tensor
+    return staged.to(device, non_blocking=True)
 
 
 def spare_bytes(device: torch.device, runs: int) -> float:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ...search_spaces.settings import Settings
 from ..models.detector import Detector
+from .joined import joined_alike
 
 
 class EMA:
@@ -18,16 +19,19 @@ class EMA:
         self.model = copy.deepcopy(model).eval().requires_grad_(False)
         self.updates = 0
         self._decay, self._tau = settings.ema_decay, settings.ema_tau
-        self._averaged, self._live = _float_tensors(self.model), _float_tensors(model)
+        self._pairs = joined_alike(_float_tensors(self.model), _float_tensors(model))
 
-    @torch.no_grad()
-    def update(self) -> None:
-        self.updates += 1
-        decay = self._decay * (1 - math.exp(-self.updates / self._tau))
-        torch._foreach_lerp_(self._averaged, self._live, 1 - decay)
+    @property
+    def pull(self) -> float:
+        """How far the next update moves it toward the model."""
+        return 1 - self._decay * (1 - math.exp(-(self.updates + 1) / self._tau))
+
+    def update(self, pull: Tensor) -> None:
+        for averaged, live in self._pairs:
+            averaged.lerp_(live, pull)
 
     def is_finite(self) -> bool:
-        return bool(torch.stack([each.isfinite().all() for each in self._averaged]).all())
+        return bool(torch.stack([each.isfinite().all() for each, _ in self._pairs]).all())
 
 
 def _float_tensors(model: nn.Module) -> list[Tensor]:

@@ -36,10 +36,8 @@ def _evaluations(
     detections: list[list[Floats]] = [[] for _ in predictors]
     for start in range(0, len(images), at_once):
         batch = images[start : start + at_once]
-        for found, size in zip(
-            first.look_at(loader.images(batch)), cache.sizes[batch].tolist(), strict=True
-        ):
-            for predictor, own in zip(predictors, detections, strict=True):
-                own.append(predictor.boxes(found, *size))
+        found, sizes = first.look_at(loader.images(batch)), cache.sizes[batch].tolist()
+        for predictor, own in zip(predictors, detections, strict=True):
+            own += predictor.boxes(found, sizes)
     digests, truths = [cache.digests[i] for i in images], [cache.truth_of(i) for i in images]
     return [Evaluation.match(digests, truths, own) for own in detections]

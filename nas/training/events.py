@@ -16,6 +16,7 @@ class Job:
     protocol: Protocol
     plugins: tuple[Plugin, ...] = ()
     runs_per_gpu: int = 1
+    cuda_graphs: bool = False
     initial_weights: bytes | None = None
     checkpoint: bytes | None = None
 
@@ -32,6 +33,7 @@ class Job:
 class Progressed:
     curve: tuple[Epoch, ...]
     checkpoint: bytes
+    news: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,7 @@ class Finished:
 class Failed:
     cause: str
     log: str
+    is_out_of_memory: bool = False
     repeats_in: dict[str, str] | None = None  # the environment in which it is sure to fail again
 
 

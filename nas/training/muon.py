@@ -17,8 +17,6 @@ class Muon(torch.optim.AdamW):
 
     def __init__(self, groups: list[dict[str, Any]], lr: float, momentum: float) -> None:
         super().__init__(groups, lr, (momentum, 0.999), fused=True)
-        # The loss scaler must skip a step that overflowed, as only AdamW's kernel would by itself.
-        self._step_supports_amp_scaling = False
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -32,15 +30,20 @@ class Muon(torch.optim.AdamW):
         finally:
             self.param_groups = groups
 
-    def _update(self, stack: Tensor, rate: float, momentum: float, decay: float) -> None:
+    def _update(self, stack: Tensor, rate: Tensor, momentum: float, decay: float) -> None:
         assert stack.grad is not None
         if not (state := self.state[stack]):
             state |= {"step": torch.zeros(()), "exp_avg": torch.zeros_like(stack)}
-        state["exp_avg"].lerp_(stack.grad, 1 - momentum)
+        share: Any = 1 - momentum
+        # The loss scaler leaves it to the optimiser to skip a step that overflowed.
+        if (overflows := getattr(self, "found_inf", None)) is not None:
+            stack.grad.masked_fill_(overflows > 0, 0)
+            rate, share = rate * (overflows == 0), share * (overflows == 0)
+        state["exp_avg"].lerp_(stack.grad, share)
         nesterov = stack.grad.lerp(state["exp_avg"], momentum)
         update = orthogonalised(_in_bands(nesterov))
         scale = _ADAM_RMS * math.sqrt(max(update.shape[1:]))
-        stack.mul_(1 - rate * decay).add_(update.reshape_as(stack), alpha=-rate * scale)
+        stack.mul_(1 - rate * decay).addcmul_(update.reshape_as(stack), rate, value=-scale)
 
 
 def _in_bands(stack: Tensor) -> Tensor:

@@ -14,7 +14,10 @@ from torch import Tensor, nn
 from ...search_spaces.settings import Settings
 from ..models.detector import Detector
 from ..models.priors import last_layers
+from .joined import joined
 from .muon import Muon
+
+BATCH_NORM_MOMENTUM = 0.03
 
 
 class _Role(Enum):
@@ -39,7 +42,7 @@ def make_optimizer(model: Detector, settings: Settings) -> torch.optim.Optimizer
     decay = settings.weight_decay * settings.batch * full_accumulation(settings) / settings.nbs
     groups: list[dict[str, Any]] = [
         {
-            "params": _stacks(own) if role is _Role.MATRIX else [_joined(own, -1)],
+            "params": _stacks(own) if role is _Role.MATRIX else [joined(own, -1)],
             "orthogonal": role is _Role.MATRIX,
             "weight_decay": decay if role in (_Role.MATRIX, _Role.KERNEL) else 0.0,
             "warmup_lr": settings.warmup_bias_lr if role is _Role.BIAS else 0.0,
@@ -51,9 +54,11 @@ def make_optimizer(model: Detector, settings: Settings) -> torch.optim.Optimizer
         return Muon(groups, settings.lr0, settings.momentum)
     if settings.optimizer == "AdamW":
         return torch.optim.AdamW(groups, settings.lr0, (settings.momentum, 0.999), fused=True)
-    # Fused, its momentum is left uninitialised if mixed precision skips the first step.
-    fused = next(model.parameters()).is_cpu or None
-    return torch.optim.SGD(groups, settings.lr0, settings.momentum, nesterov=True, fused=fused)
+    optimizer = torch.optim.SGD(groups, settings.lr0, settings.momentum, nesterov=True, fused=True)
+    # Its momentum would be left uninitialised if mixed precision skipped the first step.
+    for values in chain(*(group["params"] for group in groups)):
+        optimizer.state[values]["momentum_buffer"] = torch.zeros_like(values)
+    return optimizer
 
 
 def _role(name: str, parameter: Tensor, matrices: set[Tensor]) -> _Role:
@@ -76,18 +81,7 @@ def _stacks(kernels: Sequence[Tensor]) -> list[Tensor]:
     by_shape: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
     for each in kernels:
         by_shape[len(each), each[0].numel()].append(each)
-    return [_joined(own, -1, *shape) for shape, own in by_shape.items()]
-
-
-def _joined(parameters: Sequence[Tensor], *shape: int) -> Tensor:
-    """One tensor with all of their values, and one with all of their gradients."""
-    values = parameters[0].new_empty(sum(each.numel() for each in parameters)).view(shape)
-    values.grad, start = torch.zeros_like(values), 0
-    for each in parameters:
-        each.data = values.as_strided(each.shape, each.stride(), start).copy_(each.data)
-        each.grad = values.grad.as_strided(each.shape, each.stride(), start)
-        start += each.numel()
-    return values
+    return [joined(own, -1, *shape) for shape, own in by_shape.items()]
 
 
 def full_accumulation(settings: Settings) -> int:
@@ -105,19 +99,29 @@ class Schedule:
         """How many batches make one optimiser step."""
         return round(self._warming(batch, 1, full_accumulation(self.settings)))
 
-    def apply(self, optimizer: torch.optim.Optimizer, batch: int) -> None:
+    def momentum(self, batch: int) -> float:
+        """Only SGD's warms up."""
+        settings = self.settings
+        start = settings.warmup_momentum if settings.optimizer == "SGD" else settings.momentum
+        return self._warming(batch, start, settings.momentum)
+
+    def norm_momentum(self, batch: int) -> float:
+        """The first batches replace BatchNorm's initial statistics instead of diluting them.
+
+        Otherwise those swamp the real ones, and validation reads zero, for over a hundred batches.
+        """
+        return max(BATCH_NORM_MOMENTUM, 10 / (batch + 10))
+
+    def rates(self, optimizer: torch.optim.Optimizer, batch: int) -> list[float]:
+        """For each of its groups."""
         settings = self.settings
         epochs = batch / self.batches_per_epoch
         # The stock trainer lowers the rate once an epoch. A run counted in steps does so each step.
         progress = (epochs if settings.steps_per_epoch else math.floor(epochs)) / settings.epochs
         decayed = (1 - math.cos(math.pi * progress)) / 2 if settings.cos_lr else progress
         rate = settings.lr0 * (1 - decayed * (1 - settings.lrf))
-        for group in optimizer.param_groups:
-            group["lr"] = self._warming(batch, group["warmup_lr"], rate) * group["share"]
-            if "momentum" in group:
-                group["momentum"] = self._warming(
-                    batch, settings.warmup_momentum, settings.momentum
-                )
+        groups = optimizer.param_groups
+        return [self._warming(batch, each["warmup_lr"], rate) * each["share"] for each in groups]
 
     def _warming(self, batch: int, start: float, end: float) -> float:
         longest = self.settings.epochs - (0.5 if self.settings.steps_per_epoch else 1)

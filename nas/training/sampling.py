@@ -25,6 +25,12 @@ class Windows(NamedTuple):
     shape: Shape
 
 
+def large_batch(settings: Settings) -> int:
+    """How many of the large windows make a step."""
+    fitting = settings.batch * settings.window.pixels // settings.large_window.pixels
+    return min(max(fitting, LEAST_LARGE_BATCH), settings.batch)
+
+
 class Sampler:
     def __init__(self, cache: ImageCache, settings: Settings) -> None:
         self._cache, self._settings = cache, settings
@@ -82,13 +88,12 @@ class Sampler:
     def _cropped(self, rng: np.random.Generator) -> Iterator[Windows]:
         """Large defects get their share of the pixels, in smaller batches of larger windows."""
         small, large = self._settings.window, self._settings.large_window
-        batch = self._settings.batch
-        large_batch = min(max(batch * small.pixels // large.pixels, LEAST_LARGE_BATCH), batch)
-        large_steps = self._weights[self._is_large].sum() / (large_batch * large.pixels)
+        batch, fewer = self._settings.batch, large_batch(self._settings)
+        large_steps = self._weights[self._is_large].sum() / (fewer * large.pixels)
         small_steps = self._weights[~self._is_large].sum() / (batch * small.pixels)
         share = large_steps / (large_steps + small_steps)
         for is_large in np.diff(np.floor(np.arange(self.steps + 1) * share + rng.random())):
-            yield self._draw(large, large_batch, rng) if is_large else self._draw(small, batch, rng)
+            yield self._draw(large, fewer, rng) if is_large else self._draw(small, batch, rng)
 
     def _draw(self, shape: Shape, count: int, rng: np.random.Generator) -> Windows:
         # Small crops show parts of large defects too, or they would pass for background.

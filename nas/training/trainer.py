@@ -7,13 +7,10 @@ import time
 import traceback
 from collections.abc import Iterator
 from dataclasses import asdict
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
-from ultralytics.utils.loss import E2ELoss
 
 from ...results.metrics.average_precision import score
 from ...results.metrics.matching import Evaluation
@@ -24,52 +21,56 @@ from ..blocks.plugins import use_plugins
 from ..data.cache import ImageCache
 from ..detection.predictor import Predictor
 from ..devices import HALF, describe_environment, threads
+from ..gpus.health import is_out_of_memory
+from ..gpus.setup import memory_format, use
 from ..models.detector import Detector
 from ..models.priors import set_priors
 from .augment import Augmentation, training_batch
 from .device_loader import DeviceLoader
-from .ema import EMA
 from .evaluate import evaluate, fit_iou
 from .events import Event, Failed, Finished, Job, Progressed
+from .graphs import CudaCapturer
 from .memory import prepare_memory
-from .optim import Schedule, make_optimizer
+from .optim import Schedule
 from .sampling import Sampler
+from .step import Step
 
 # Part of every protocol. Raise it with any change that alters a run's result.
 TRAINER_VERSION = 2
 
-MAX_GRADIENT_NORM = 10.0
-BATCH_NORM_MOMENTUM = 0.03
-# From torch's 65,536, overflows would skip most of a short run's warm-up.
-INITIAL_LOSS_SCALE = 64.0
+# The least time between two reports. On a GPU, an epoch can be shorter than its report.
+REPORT_SECONDS = {"cpu": 0, "cuda": 5}
 
 
 def train(job: Job, cache: ImageCache, device: torch.device) -> Iterator[Event]:
-    """Yield `Progressed` after each epoch, and end with `Finished` or `Failed`."""
+    """Yield `Progressed` as epochs end, and end with `Finished` or `Failed`."""
     try:
         with threads(1):  # sums depend on the number of threads, and a result must not
+            use(device)
             prepare_memory(device)
             trainer = Trainer(job, cache, device)
-            second_epoch_here = len(trainer.curve) + 1
+            second_epoch_here, next_report = len(trainer.curve) + 1, -math.inf
             while not trainer.done:
                 if len(trainer.curve) == second_epoch_here:
                     trainer.loader.hold_if_room(job.runs_per_gpu)
                 trainer.run_epoch()
-                yield Progressed(curve=tuple(trainer.curve), checkpoint=trainer.checkpoint())
+                if time.monotonic() >= next_report:
+                    yield trainer.progress()
+                    next_report = time.monotonic() + REPORT_SECONDS[device.type]
             yield trainer.finish()
     except Exception as error:
-        is_sure = isinstance(error, FloatingPointError) and device.type == "cpu"
-        environment = describe_environment(device) if is_sure else None
-        yield Failed(cause=_cause(error), log=traceback.format_exc(), repeats_in=environment)
+        yield _failure(error, device)
 
 
-def _cause(error: Exception) -> str:
-    # On a CPU, torch raises a plain RuntimeError.
-    if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate" in str(error):
-        return "out of memory; try a lower batch or imgsz, or fewer runs at once"
+def _failure(error: Exception, device: torch.device) -> Failed:
+    log = traceback.format_exc()
     if isinstance(error, FloatingPointError):
-        return str(error)
-    return f"{type(error).__name__}: {error}".splitlines()[0]
+        environment = describe_environment(device) if device.type == "cpu" else None
+        return Failed(cause=str(error), log=log, repeats_in=environment)
+    if is_out_of_memory(error):
+        cause = "out of memory; try a lower batch or imgsz, or fewer runs at once"
+        return Failed(cause=cause, log=log, is_out_of_memory=True)
+    return Failed(cause=f"{type(error).__name__}: {error}".splitlines()[0], log=log)
 
 
 class Trainer:
@@ -84,23 +85,22 @@ class Trainer:
         set_priors(self.model.head, settings.cls_prior, settings.box_prior)
         if job.initial_weights:
             self.model.load_state_dict(_deserialise(job.initial_weights), strict=False)
-        self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.model.args = SimpleNamespace(**dict(settings))  # type: ignore[assignment]
+        self.model.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
         for stage in [*self.model.pretrained_stages.values()][: settings.frozen_stages]:
             stage.eval().requires_grad_(False)
-        self._norms = [each for each in self.model.modules() if isinstance(each, nn.BatchNorm2d)]
-        self.optimizer = make_optimizer(self.model, settings)
-        self._parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
-        self.average = EMA(self.model, settings)
-        self.scaler = torch.GradScaler(device.type, INITIAL_LOSS_SCALE, enabled=self.half)
         self.sampler = Sampler(cache, settings)
-        self.schedule = Schedule(settings, self.sampler.steps)
+        schedule = Schedule(settings, self.sampler.steps)
+        capturer = CudaCapturer() if job.cuda_graphs else None
+        self.step = Step(self.model, schedule, half=self.half, capturer=capturer)
+        self.average = self.step.average
         self.curve: list[Epoch] = []
         self.best_weights: dict[str, Any] = {}
         # The last epoch is usually the one that is kept, and is then validated only once.
         self._last: tuple[Predictor, Evaluation] | None = None
         if job.checkpoint:
             self._restore(job.checkpoint)
+        self._clock = time.perf_counter()
+        self._told: str | None = None
 
     @property
     def best_epoch(self) -> int:
@@ -119,11 +119,13 @@ class Trainer:
         out_of_patience = bool(is_due and trained - self.best_epoch >= patience)
         return trained >= self.settings.epochs or out_of_patience
 
-    def predictor(self, model: Detector) -> Predictor:
-        return Predictor.of(model, input_shape(model.candidate, self.settings), self.settings)
+    def predictor(self, model: Detector, *, half: bool = False) -> Predictor:
+        shape = input_shape(model.candidate, self.settings)
+        return Predictor.of(model, shape, self.settings, half=half)
 
     def run_epoch(self) -> None:
-        started, number = time.perf_counter(), len(self.curve) + 1
+        """Its time counts from the end of the one before, and so includes reporting and saving."""
+        number = len(self.curve) + 1
         loss, classes = self.fit(len(self.curve)), self.loader.cache.classes
         # The last step can ruin the weights after the last loss, and that must not score as 0.
         if not (math.isfinite(loss) and self.average.is_finite()):
@@ -133,10 +135,10 @@ class Trainer:
             self._last = self._as_deployed()
             val = score(self._last[1], classes)
         elif self.settings.validates_after(number):
-            predictor = self.predictor(self.average.model)
+            predictor = self.predictor(self.average.model, half=self.half)
             val = score(evaluate(predictor, self.loader, Subset.VAL), classes)
-        seconds = time.perf_counter() - started
-        self.curve.append(Epoch(number=number, loss=loss, val=val, seconds=seconds))
+        started, self._clock = self._clock, time.perf_counter()
+        self.curve.append(Epoch(number=number, loss=loss, val=val, seconds=self._clock - started))
         if self.kept_epoch == number:
             self.best_weights = copy.deepcopy(self.average.model.state_dict())
 
@@ -159,7 +161,7 @@ class Trainer:
         )
 
     def _as_deployed(self) -> tuple[Predictor, Evaluation]:
-        """The fused moving average, with the IoU of its NMS settled, and its validation."""
+        """The fused moving average in 32 bits, with its NMS settled, and its validation."""
         predictor = self.predictor(self.average.model.fused())
         if self.settings.iou == AUTO:
             return fit_iou(predictor, self.loader)
@@ -168,76 +170,25 @@ class Trainer:
     def fit(self, epoch: int) -> float:
         """One epoch's steps. Returns the mean loss for one image."""
         amounts = Augmentation.of(self.settings, self.sampler.passes, epoch)
-        batches = self.sampler.steps
-        device, rng = self.loader.device, np.random.default_rng([self.seed, epoch])
+        rng, images = np.random.default_rng([self.seed, epoch]), 0
         torch.manual_seed(self.seed * 1_000_003 + epoch)  # for a plug-in's dropout
-        criterion = self._criterion(epoch)
-        total, images, unstepped = torch.zeros((), device=device), 0, 0
-        for index, windows in enumerate(self.sampler.epoch(rng)):
-            number, images = epoch * batches + index, images + len(windows.images)
-            batch = training_batch(self.loader, self.sampler, windows, amounts, rng)
-            self._warm_batch_norm(number)
-            with torch.autocast(device.type, torch.float16, enabled=self.half):
-                loss = criterion(self.model(batch["img"]), batch)[0].sum()
-            self.scaler.scale(loss).backward()
-            total += loss.detach()
-            unstepped += 1
-            # An epoch ends on a step, so that a checkpoint need hold no gradients.
-            if unstepped >= self.schedule.accumulation(number) or index == batches - 1:
-                self._step(number)
-                unstepped = 0
-        return total.item() / images
+        self.step.total_loss.zero_()
+        for number, windows in enumerate(self.sampler.epoch(rng), epoch * self.sampler.steps):
+            self.step(training_batch(self.loader, self.sampler, windows, amounts, rng), number)
+            images += len(windows.images)
+        return self.step.total_loss.item() / images
 
-    def _step(self, batch: int) -> None:
-        self.schedule.apply(self.optimizer, batch)
-        self.scaler.unscale_(self.optimizer)
-        nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-        self.optimizer.zero_grad(set_to_none=False)
-        self.average.update()
-
-    def _criterion(self, epoch: int) -> Any:
-        """The base's own loss. A two-headed one shifts its weight from epoch to epoch."""
-        criterion = self.model.init_criterion()
-        if isinstance(criterion, E2ELoss):
-            for _ in range(epoch):
-                criterion.update()
-        return criterion
-
-    def _warm_batch_norm(self, batch: int) -> None:
-        """Let the first batches replace BatchNorm's initial statistics instead of diluting them.
-
-        Otherwise those swamp the real ones, and validation reads zero, for over a hundred batches.
-        """
-        for norm in self._norms:
-            norm.momentum = max(BATCH_NORM_MOMENTUM, 10 / (batch + 10))
-
-    def _stateful(self) -> dict[str, Any]:
-        return {
-            "model": self.model,
-            "average": self.average.model,
-            "optimizer": self.optimizer,
-            "scaler": self.scaler,
-        }
-
-    def checkpoint(self) -> bytes:
-        return _serialise(
-            {name: part.state_dict() for name, part in self._stateful().items()}
-            | {
-                "updates": self.average.updates,
-                "best_weights": self.best_weights,
-                "curve": [asdict(epoch) for epoch in self.curve],
-            }
-        )
+    def progress(self) -> Progressed:
+        state = self.step.state_dict()
+        state |= {"best_weights": self.best_weights, "curve": list(map(asdict, self.curve))}
+        obstacle = self.step.obstacle if self.step.obstacle != self._told else None
+        self._told = self.step.obstacle
+        news = obstacle and f"{self.model.candidate} trains without CUDA graphs: {obstacle}."
+        return Progressed(curve=tuple(self.curve), checkpoint=_serialise(state), news=news)
 
     def _restore(self, checkpoint: bytes) -> None:
-        state = _deserialise(checkpoint)
-        # They hold nothing learnt, and name the kernels of the device that saved them.
-        state["optimizer"]["param_groups"] = self.optimizer.state_dict()["param_groups"]
-        for name, part in self._stateful().items():
-            part.load_state_dict(state[name])
-        self.average.updates, self.best_weights = state["updates"], state["best_weights"]
+        self.step.load_state_dict(state := _deserialise(checkpoint))
+        self.best_weights = state["best_weights"]
         self.curve = [Epoch(**e | {"val": e["val"] and Scores(**e["val"])}) for e in state["curve"]]
 
 

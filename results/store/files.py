@@ -3,16 +3,21 @@
 import hashlib
 import io
 import os
+import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZipFile
 
+from ...search_spaces.errors import InputError
+
 PARTIAL = ".partial"
 SEAL_BYTES = 4
 _CHUNK_BYTES = 1 << 24
+_IN_USE = (5, 32)  # Windows' numbers for these errors
+_WAITS = (0.05, 0.2, 0.5, 1, 2, 4, 0)  # seconds
 
 
 @contextmanager
@@ -25,9 +30,27 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _once_closed(path, lambda: partial.replace(path))
     finally:
-        partial.unlink(missing_ok=True)
+        remove(partial)
+
+
+def remove(path: Path) -> None:
+    _once_closed(path, lambda: path.unlink(missing_ok=True))
+
+
+def _once_closed(path: Path, change: Callable[[], object]) -> None:
+    """Windows refuses to change a file that a virus scanner or a viewer has open."""
+    for wait in _WAITS:
+        try:
+            change()
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            time.sleep(wait)
+        else:
+            return
+    raise InputError(f"{path} is read-only, or open in another program. Close it, and repeat this.")
 
 
 def write(path: Path, content: bytes) -> None:

@@ -206,6 +206,7 @@ class Run:
     forecast: Mapping[Metric, float] = field(default_factory=dict)
     fails_again: bool = False  # in the same environment, if it has failed
     epochs: int = 0
+    unsaved_epochs: int = 0  # the latest of those, which its checkpoint on disk lacks
     seconds: float = 0.0
     environment: Mapping[str, str] = field(default_factory=dict)  # in which it ended
     # Only a run that is done has the rest.

@@ -1,7 +1,6 @@
 """The folder that holds everything fmsd keeps. Nothing in it refers to where it lies."""
 
 import errno
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError, unknown
 from ...search_spaces.shape import Shape
 from ..metrics.matching import Evaluation
+from .commands import command_line
 from .files import checksum, is_intact_archive
 from .ledger import Ledger
 from .records import Protocol, Run, Split, Subset
@@ -120,7 +120,7 @@ class Workspace:
         options = protocol.options if protocol else ()
         if protocol and self.ledger.splits()[0].key != protocol.split:
             options += ("--split", protocol.split)
-        return shlex.join([*words, *options, "--workspace", str(self.root)])
+        return command_line([*words, *options, "--workspace", str(self.root)])
 
     def mark_exported(self, run_id: str) -> None:
         """A file and not a ledger row, because `export` must work while another command trains."""

@@ -2,7 +2,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-import torch
 from folders import write_voc
 from helpers import a_protocol, a_run, fmsd, fmsd_json
 from rich.console import Console
@@ -12,6 +11,7 @@ from fmsd.nas.data.synthetic import generate
 from fmsd.nas.devices import Devices
 from fmsd.nas.execution.callback import Phase, RunState
 from fmsd.nas.experiment import Experiment
+from fmsd.nas.gpus.health import Gpu
 from fmsd.results.store.records import Status
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.errors import InputError
@@ -69,9 +69,8 @@ def test_a_dry_run_plans_and_writes_nothing():
     assert not Path("fmsd-runs").exists()
 
 
-def test_gpus_set_the_defaults(monkeypatch, tiny):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+def test_gpus_set_the_defaults(fake_gpus, tiny):
+    fake_gpus(*map(Gpu, range(3)))
 
     def chosen(**arguments):
         experiment = Experiment.prepare(Workspace(Path("none")), **arguments)

@@ -29,7 +29,7 @@ def check_finds_defects(name, data, at_least):
     assert min(row["map50"], row["test_map50"]) >= at_least
 
     trained = find_trained(WORKSPACE, row["id"])
-    run, predictor = trained.run, DeployedModel.of(trained, CPU, None).predictor
+    run, predictor = trained.run, DeployedModel.of(trained, "cpu", None).predictor
     dataset, split = read_dataset(str(data)), WORKSPACE.ledger.split_of(trained.protocol)
     for subset, scores in ((Subset.VAL, run.val), (Subset.TEST, run.test)):
         samples = dataset.on(split, subset)

@@ -49,6 +49,11 @@ def the_run():
     return run
 
 
+def wait_for_an_epoch(process, beyond):
+    while the_run()["epochs"] == beyond:
+        psutil.wait_procs([psutil.Process(process.pid)], timeout=0.05)
+
+
 def workers_of(pid):
     descendants = psutil.Process(pid).children(recursive=True)
     return [each for each in descendants if each.name().startswith(TRIAL_TITLES)]
@@ -62,32 +67,29 @@ def test_no_kill_changes_the_result(training):
     assert (status, "Traceback" in said, the_run()["status"]) == (130, False, "stopped")
 
     # A pipe in the place of the next checkpoint holds the driver in the middle of writing it.
-    saved, partial = (
-        the_run()["epochs"],
-        Path("fmsd-runs/runs", the_run()["id"], "checkpoint.pt.partial"),
-    )
+    saved = the_run()["epochs"]
+    partial = Path("fmsd-runs/runs", the_run()["id"], "checkpoint.pt.partial")
     os.mkfifo(partial)
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:  # which nothing else could remove
         search = start("search", *ONE_NETWORK, *training, RAY_TMPDIR=scratch)
-        wait_for(search, "resumed after epoch")
+        wait_for(search, f"resumed after epoch {saved}")
+        wait_for_an_epoch(search, saved)
+        search.terminate()
         with partial.open("rb") as pipe:
             written = pipe.read(10**6)
             # Ray's two idle agents spend a minute trying to report the death.
             assert end(search, search.kill, stragglers="Agent")[0] == -signal.SIGKILL
     partial.unlink()
     partial.write_bytes(written)
-    assert (the_run()["status"], the_run()["epochs"]) == ("running", saved)
+    assert the_run()["status"] == "running"
 
     search = start("search", *ONE_NETWORK, *training)
     wait_for(search, f"resumed after epoch {saved}")
-    while the_run()["epochs"] == saved:
-        psutil.wait_procs([psutil.Process(search.pid)], timeout=0.05)
+    wait_for_an_epoch(search, saved)
     for worker in workers_of(search.pid):
         worker.kill()
     wait_for(search, "It goes on from epoch")
-    saved = the_run()["epochs"]
-    while the_run()["epochs"] == saved:
-        psutil.wait_procs([psutil.Process(search.pid)], timeout=0.05)
+    wait_for_an_epoch(search, the_run()["epochs"])
     status, said = end(search, search.terminate)
     assert (status, "Traceback" in said, the_run()["status"]) == (130, False, "stopped")
 

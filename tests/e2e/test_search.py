@@ -1,10 +1,7 @@
 """Searches on real Ray, as a user runs them."""
 
 import json
-import os
 import socket
-import time
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -12,9 +9,8 @@ import pytest
 from folders import write_spots
 from helpers import assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
 
-from fmsd.nas.devices import Devices
 from fmsd.nas.execution.callback import Callback
-from fmsd.nas.execution.ray_tune.trials import _Trial, train_all
+from fmsd.nas.execution.ray_tune.trials import train_all
 from fmsd.nas.execution.recorder import recording
 from fmsd.nas.experiment import Experiment
 from fmsd.results.store.workspace import Workspace
@@ -95,6 +91,7 @@ def test_a_run_stopped_by_the_scheduler_or_the_clock_ends_as_an_unbroken_one(tin
         train_all(
             iter(wanted),
             recorder,
+            experiment.devices,
             prune=lambda run, _: {Metric.MAP50: 1.0} if run.seed == 0 and run.epochs == 2 else {},
             time_is_up=lambda: any(r.seed == 1 and r.epochs for r in recorder.runs.values()),
         )
@@ -104,26 +101,3 @@ def test_a_run_stopped_by_the_scheduler_or_the_clock_ends_as_an_unbroken_one(tin
     command = ["train", "yolo11n", *on(tiny), "--set", "epochs=4"]
     fmsd(*command)
     assert_as_unbroken(command)
-
-
-def test_runs_are_packed_on_the_chosen_gpus(tiny, tmp_path, monkeypatch):
-    """The GPUs are faked, so each trial only says which it was given, and then holds it."""
-
-    class Trial(_Trial):
-        def step(self):
-            (tmp_path / f"{self.config['run']}.gpu").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
-            time.sleep(600)
-
-    def given():
-        return sorted(filter(None, (path.read_text() for path in tmp_path.glob("*.gpu"))))
-
-    monkeypatch.setattr("fmsd.nas.execution.ray_tune.trials._Trial", Trial)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
-    experiment = Experiment.prepare(
-        Workspace(Path("fmsd-runs")), data=str(tiny), recipe="smoke", device="cpu"
-    )
-    experiment = replace(experiment, devices=Devices((0, 2), runs_per_gpu=2))
-    wanted = ((Candidate(base="yolo11n"), seed) for seed in range(9))
-    with recording(experiment, Callback()) as recorder:
-        train_all(wanted, recorder, time_is_up=lambda: len(given()) == 4)
-    assert (given(), len(recorder.runs)) == (["4", "4", "6", "6"], 4)

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torchvision.ops import box_convert
 
 from fmsd.nas.data.cache import open_cache
 from fmsd.nas.data.dataset import Box, Dataset, Sample
@@ -57,13 +58,12 @@ def augmented(cache, seed=0, **changes):
 def test_boxes_follow_pixels(cache, seed, mosaic, scale, translate, crop):
     moves = {"scale": scale, "translate": translate, "flipud": 0.5, "fliplr": 0.5}
     batch = augmented(cache, seed, mosaic=mosaic, crop=crop, **moves)
-    extent = torch.tensor(batch["img"].shape[:1:-1])
-    painted = batch["img"][:, :2] - batch["img"][:, 2:] > 0.5
+    extent = batch.images.shape[:1:-1]
+    painted = batch.images[:, :2] - batch.images[:, 2:] > 0.5
     boxed = torch.zeros_like(painted)
-    rows = zip(
-        batch["batch_idx"].int(), batch["cls"].int(), batch["bboxes"] * extent.tile(2), strict=True
-    )
-    for image, label, (x, y, width, height) in rows:
+    for image, number in batch.targets.any(2).nonzero():
+        label, corners = int(batch.targets[image, number, 0]), batch.targets[image, number, 1:]
+        x, y, width, height = box_convert(corners, "xyxy", "cxcywh")
         across, down = (
             (torch.arange(n) + 0.5 - c).abs() for n, c in zip(extent, (x, y), strict=True)
         )
@@ -75,19 +75,19 @@ def test_boxes_follow_pixels(cache, seed, mosaic, scale, translate, crop):
     if not (crop and mosaic):  # whose seams are edges too
         assert not (painted & ~boxed)[..., margin:-margin, margin:-margin].any()
         assert (painted & ~boxed).sum() <= (0.3 if crop else 0.1) * painted.sum()
-    assert batch["img"][:, 2].max() <= FILL / 255 + 1e-5, "a held-out image got into a mosaic"
+    assert batch.images[:, 2].max() <= FILL / 255 + 1e-5, "a held-out image got into a mosaic"
 
 
 def test_without_augmentation_a_batch_is_the_packed_images(cache):
     plain = DeviceLoader(cache, CPU).images(cache.subsets[Subset.TRAIN])
-    torch.testing.assert_close(augmented(cache)["img"], plain, rtol=0, atol=1e-4)
-    torch.testing.assert_close(augmented(cache, fliplr=1)["img"], plain.flip(3), rtol=0, atol=1e-4)
-    torch.testing.assert_close(augmented(cache, flipud=1)["img"], plain.flip(2), rtol=0, atol=1e-4)
+    torch.testing.assert_close(augmented(cache).images, plain, rtol=0, atol=1e-4)
+    torch.testing.assert_close(augmented(cache, fliplr=1).images, plain.flip(3), rtol=0, atol=1e-4)
+    torch.testing.assert_close(augmented(cache, flipud=1).images, plain.flip(2), rtol=0, atol=1e-4)
 
 
 def test_a_mosaic_joins_images(cache):
     batches = [augmented(cache, seed, mosaic=1, scale=0.5) for seed in range(10)]
-    assert max(batch["batch_idx"].int().bincount().max() for batch in batches) >= 3
+    assert max(batch.targets.shape[1] for batch in batches) >= 3
 
 
 def test_hsv_agrees_with_colorsys():
@@ -132,7 +132,7 @@ def test_a_batch_is_made_without_waiting_for_the_device(cache, held):
     batch = batch_from(
         DeviceLoader(cache, meta, torch.tensor(cache.pixels, device=meta) if held else None)
     )
-    assert {each.device for each in batch.values()} == {meta}
+    assert {each.device for each in batch} == {meta}
 
 
 def batch_from(loader, seed=0, **changes):
@@ -146,7 +146,7 @@ def batch_from(loader, seed=0, **changes):
 
 
 def test_value_alone_changes_as_it_does_with_hue_and_saturation(cache):
-    quick, full = (augmented(cache, hsv_v=0.9, hsv_s=s)["img"] for s in (0, 1e-9))
+    quick, full = (augmented(cache, hsv_v=0.9, hsv_s=s).images for s in (0, 1e-9))
     torch.testing.assert_close(quick, full, rtol=0, atol=1e-4)
 
 

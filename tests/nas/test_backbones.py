@@ -64,7 +64,7 @@ def test_a_run_starts_with_the_features_of_the_classifier(base, tiny):
         Workspace(Path("runs")), data=str(tiny), weights=["w.safetensors"], device="cpu"
     )
     with recording(experiment, Callback()) as recorder:
-        job = recorder.start(candidate, 0)
+        job = recorder.prepare(candidate, 0).job
         model = Trainer(job, recorder.cache(job.settings.frame), CPU).average.model
     images, config = torch.rand(1, 3, 64, 96), classifier.pretrained_cfg
     mean, std = (torch.tensor(config[name]).view(3, 1, 1) for name in ("mean", "std"))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ultralytics.utils.nms import non_max_suppression
 
 from fmsd.nas.data.cache import ImageCache
-from fmsd.nas.detection.nms import candidates, suppress
+from fmsd.nas.detection.nms import PASS, candidates, suppress, surest
 from fmsd.nas.detection.predictor import Predictor
 from fmsd.nas.training.device_loader import DeviceLoader
 from fmsd.nas.training.evaluate import fit_iou
@@ -20,16 +20,30 @@ from fmsd.search_spaces.shape import Shape
 TILED = Settings(imgsz=320, aspect=1.25, crop=96, epochs=1)
 
 
-@given(st.integers(0, 1000), st.sampled_from([0.3, 0.7]), st.sampled_from([5, 300]), st.booleans())
-def test_nms_keeps_what_ultralytics_keeps(seed, iou, max_det, multi_label):
-    output = torch.rand(7, 200, generator=torch.Generator().manual_seed(seed))
-    output[:2] *= 20
-    output[2:4] = 10 + 30 * output[2:4]
-    ours = suppress(candidates(output, 0.2, end2end=False, multi_label=multi_label), iou, max_det)
-    (theirs,) = non_max_suppression(
-        output[None].clone(), 0.2, iou, multi_label=multi_label, max_det=max_det, max_time_img=99
+@given(
+    st.integers(0, 1000),
+    st.sampled_from([0.3, 0.7]),
+    st.sampled_from([5, 300]),
+    st.booleans(),
+    st.integers(1, 4),
+)
+def test_nms_of_a_batch_keeps_what_ultralytics_keeps(seed, iou, max_det, multi_label, images):
+    output = torch.rand(images, 7, 200, generator=torch.Generator().manual_seed(seed))
+    output[:, :2] *= 20
+    output[:, 2:4] = 10 + 30 * output[:, 2:4]
+    output[1:2, 4:] = 0
+    found = candidates(output, 0.2, end2end=False, multi_label=multi_label)
+    ours = suppress(surest(found, 30_000, passes_per_image=1), iou, max_det)
+    theirs = non_max_suppression(
+        output.clone(),
+        0.2,
+        iou,
+        multi_label=multi_label,
+        max_det=max_det,
+        max_time_img=99,
+        max_wh=99,
     )
-    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close([ours[ours[:, PASS] == n, :PASS] for n in range(images)], theirs)
 
 
 def white_patches(images, _max_det):
@@ -61,6 +75,15 @@ def found_among(*boxes, zoom=1):
 def test_a_defect_of_any_size_is_found_once_wherever_the_tiles_cut_it(left, top, width, height):
     box = [left, top, min(left + width, 320), min(top + height, 256)]
     assert found_among(box) == [box]
+
+
+def test_tiled_images_in_one_batch_keep_their_own_boxes():
+    boxes, frames = [[40, 10, 94, 30], [200, 100, 310, 250]], torch.zeros(2, 3, 256, 320)
+    for frame, (left, top, right, bottom) in zip(frames, boxes, strict=True):
+        frame[:, top:bottom, left:right] = 1
+    predictor = Predictor(network=white_patches, end2end=False, input=Shape(96, 96), settings=TILED)
+    found = predictor.boxes(predictor.look_at(frames), [(320, 256)] * 2)
+    assert [each[:, :4].tolist() for each in found] == [[box] for box in boxes]
 
 
 def test_neighbours_on_a_border_stay_apart_and_come_back_in_the_images_own_pixels():

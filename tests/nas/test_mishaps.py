@@ -3,6 +3,8 @@
 import io
 import pickle
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -70,8 +72,10 @@ def test_any_change_to_a_sealed_file_shows(content, data):
 
 def test_a_full_disk_and_damaged_files_change_no_result(experiment, train):
     checkpoint = interrupt_after_an_epoch(experiment)
+    checkpoint.with_name("weights.pt.partial").symlink_to("/dev/full")
     checkpoint.with_name("checkpoint.pt.partial").symlink_to("/dev/full")
     assert "The disk is full" in fmsd(*train, status=1).stderr
+    assert [(run.status, run.epochs) for run in experiment.runs()] == [("stopped", 1)]
     assert is_intact(checkpoint)
 
     for path in (checkpoint, WORKSPACE.image_cache(experiment.protocol.data, Shape(64, 64))):
@@ -100,17 +104,42 @@ def test_running_out_of_memory_fails_the_run_until_the_next_command(train, monke
     assert fmsd_json(*train)["rows"][0]["status"] == "done"
 
 
-def work_through(experiment, runs, fate):
+def work_through(experiment, runs, fate, devices=None):
     """`fate` ends each job as a worker would, or lets it die. Returns the seeds started."""
-    started = []
-    with recording(experiment, Callback()) as recorder:
-        queue = TrialQueue(((YOLO11N, seed) for seed in range(runs)), recorder)
+    started, wanted = [], ((YOLO11N, seed) for seed in range(runs))
+    with recording(experiment, Callback()) as recorder, ThreadPoolExecutor(1) as preparer:
+        queue = TrialQueue(wanted, recorder, devices or experiment.devices, preparer)
         while job := queue.next_job():
             started.append(job.seed)
-            if event := fate(job.seed):
-                recorder.record(job.run_id, event)
+            if event := fate(job):
+                queue.record(job.run_id, event)
             queue.ended(job.run_id)
     return started, recorder.gave_up
+
+
+def test_a_run_out_of_memory_loses_its_neighbours_before_it_fails(experiment):
+    sharing = []
+
+    def starved(job):
+        sharing.append(job.runs_per_gpu)
+        return Failed(cause="out of memory", log="", is_out_of_memory=True)
+
+    assert work_through(experiment, 2, starved, Devices((0,), 8)) == ([0, 0, 0, 0, 1], False)
+    assert sharing == [8, 4, 2, 1, 1]
+    assert [run.cause for run in experiment.runs()] == ["out of memory"] * 2
+
+
+def test_a_slow_proposal_does_not_hold_up_the_caller(experiment):
+    def proposals():
+        may_go_on.wait()
+        yield YOLO11N, 0
+
+    may_go_on = threading.Event()
+    with recording(experiment, Callback()) as recorder, ThreadPoolExecutor(1) as preparer:
+        queue = TrialQueue(proposals(), recorder, experiment.devices, preparer)
+        meanwhile = queue.next_job(0), queue.is_busy
+        may_go_on.set()
+        assert (meanwhile, queue.next_job().candidate) == ((None, True), YOLO11N)
 
 
 def test_a_worker_that_keeps_dying_fails_its_run(experiment):
@@ -119,12 +148,12 @@ def test_a_worker_that_keeps_dying_fails_its_run(experiment):
 
 
 def test_failing_alike_ends_a_command_early_and_the_next_gets_further(experiment):
-    def alike(seed):
-        return Failed(cause=f"NaN in epoch {seed}", log="")
+    def alike(job):
+        return Failed(cause=f"NaN in epoch {job.seed}", log="")
 
     assert work_through(experiment, 20, alike) == ([0, 1, 2], True)
     assert work_through(experiment, 20, alike) == ([0, 1, 2, 3, 4, 5], True)
-    varied = work_through(experiment, 20, lambda seed: Failed(cause="ab"[seed % 2], log=""))
+    varied = work_through(experiment, 20, lambda job: Failed(cause="ab"[job.seed % 2], log=""))
     assert varied == (list(range(20)), False)
 
 

@@ -12,6 +12,7 @@ from ultralytics.nn.modules import Detect
 from fmsd.nas.costs.counts import cost_of, slot_costs
 from fmsd.nas.models.detector import Detector
 from fmsd.nas.models.yolo import yolo_skeleton
+from fmsd.nas.training.loss import DetectionLoss
 from fmsd.search_spaces.bases import BASES
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.components import ComponentType, Kind
@@ -56,19 +57,16 @@ def test_show_gives_the_papers_counts(name, classes, params, gflops):
 
 def take_steps(model, images):
     """Enough to move every weight off zero, and BatchNorm's statistics to the real ones."""
-    model.args = a_protocol().settings
-    labels = {
-        "batch_idx": torch.arange(4.0),
-        "cls": torch.tensor([0.0, 1, 0, 1]),
-        "bboxes": torch.tensor([[0.5, 0.5, side, side] for side in (0.2, 0.5, 0.8, 1)]),
-    }
+    loss = DetectionLoss(model.head, a_protocol().settings)
+    margins = [(0, 38), (1, 24), (0, 10), (1, 0)]
+    targets = torch.tensor([[[label, m, m, 96.0 - m, 96 - m]] for label, m in margins])
     for norm in model.modules():
         if isinstance(norm, nn.BatchNorm2d):
             norm.momentum = 1.0
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3)
     for _ in range(2):
         optimizer.zero_grad()
-        model.init_criterion()(model(images), labels)[0].sum().backward()
+        loss(model(images), targets, share=0.5).backward()
         optimizer.step()
     model(images)
 

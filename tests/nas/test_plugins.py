@@ -127,7 +127,7 @@ def test_a_block_with_dropout_resumes_exactly(tiny):
         device="cpu",
     )
     with recording(experiment, Callback()) as recorder:
-        job = recorder.start(Candidate.parse(name), 0)
+        job = recorder.prepare(Candidate.parse(name), 0).job
         recorder.record(
             job.run_id, next(train(job, recorder.cache(job.settings.frame), torch.device("cpu")))
         )

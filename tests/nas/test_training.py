@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import SMOKE, a_protocol, a_run, fmsd, fmsd_json, on
+from helpers import SMOKE, a_job, a_protocol, a_run, fmsd, fmsd_json, on
 
 from fmsd.nas.data.cache import open_cache
 from fmsd.nas.data.splits.choose import choose_split
@@ -21,7 +21,7 @@ from fmsd.nas.models.detector import Detector
 from fmsd.nas.models.priors import set_priors
 from fmsd.nas.training.ema import EMA
 from fmsd.nas.training.evaluate import evaluate
-from fmsd.nas.training.events import Finished, Job
+from fmsd.nas.training.events import Finished
 from fmsd.nas.training.muon import orthogonalised
 from fmsd.nas.training.optim import Schedule, make_optimizer
 from fmsd.nas.training.trainer import Trainer, train
@@ -33,18 +33,6 @@ from fmsd.search_spaces.shape import Shape
 CPU = torch.device("cpu")
 YOLO11N = Candidate(base="yolo11n")
 WORKSPACE = Workspace(Path("fmsd-runs"))
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    dataset = generate(20)
-    return open_cache(
-        dataset, choose_split(dataset), Shape(64, 64), tmp_path_factory.mktemp("pack") / "pack.npy"
-    )
-
-
-def a_job(name="yolo11n", seed=0, **settings):
-    return Job(candidate=Candidate.parse(name), seed=seed, protocol=a_protocol(**settings))
 
 
 def weights_of(event):
@@ -119,9 +107,8 @@ def test_the_schedule_warms_up_and_then_decays():
 
     def at(batch, **changes):
         schedule = Schedule(settings.model_copy(update=changes), batches_per_epoch=50)
-        schedule.apply(optimizer, batch)
-        kernels, _, biases = optimizer.param_groups
-        return kernels["lr"], biases["lr"], kernels["momentum"], schedule.accumulation(batch)
+        kernels, _, biases = schedule.rates(optimizer, batch)
+        return kernels, biases, schedule.momentum(batch), schedule.accumulation(batch)
 
     assert at(0) == (0, 0.1, 0.8, 1)
     assert at(25) == pytest.approx((0.0025, 0.0775, 0.83425, 2))
@@ -225,20 +212,22 @@ def test_the_moving_average_trails_the_model():
     model = Detector(YOLO11N, 1)
     average = EMA(model, a_protocol(ema_decay=0.9, ema_tau=1).settings)
     model.model[0].bn.running_mean.fill_(1)
-    average.update()
+    average.update(torch.tensor(average.pull))
     assert average.model.model[0].bn.running_mean[0] == pytest.approx(1 - 0.9 * (1 - 1 / torch.e))
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_mixed_precision_trains(cache, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
-    job = a_job("fmsd-yolo12+star-caa@td3", precision=HALF, epochs=1, batch=16)
-    trainer, seen = Trainer(job, cache, torch.device(device)), []
-    trainer.model.head.box.register_forward_hook(lambda *hook: seen.append(hook[2].dtype))
+def test_training_and_validation_are_in_mixed_precision_and_the_last_scores_are_not(cache):
+    job = a_job("fmsd-yolo12+star-caa@td3", precision=HALF, epochs=2, batch=16)
+    trainer, seen = Trainer(job, cache, CPU), []
+    for model in (trainer.model, trainer.average.model):
+        model.head.box.register_forward_hook(
+            lambda own, _, out: seen.append((own.training, out.dtype))
+        )
     trainer.run_epoch()
-    assert set(seen) == {torch.float16}
+    assert set(seen) == {(True, torch.float16), (False, torch.float16)}
+    seen.clear()
     assert all(each.isfinite().all() for each in weights_of(trainer.finish()).values())
+    assert set(seen) == {(False, torch.float32)}
 
 
 def test_a_diverged_run_fails_with_its_cause_and_no_score(tiny):

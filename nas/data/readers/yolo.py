@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from os.path import commonpath
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +22,7 @@ from ..files import (
     subset_of_folder,
 )
 from ..notes import NOT_THERE, Notes
+from ..paths import common_folder
 from .pairing import by_stem_or_name, pair, subsets_by_list
 from .raw_labels import Found, Labelled, numbered_lines
 from .yolo_labels import ClassList, is_class_list, nearest_class_lists, read_boxes
@@ -92,7 +92,9 @@ def read_described(file: Path, notes: Notes) -> Found:
     if not subsets:
         raise InputError(f"{file} leads to no image. Give their folder, as in `train: images`.")
     label_of = _beside(list(dict.fromkeys(image for image, _ in subsets)), notes)
-    lists = nearest_class_lists(label_of.values(), Path(commonpath([file, *label_of.values()])))
+    labels = list(label_of.values())
+    root = common_folder([file, *labels]) or common_folder(labels) or file.parent
+    lists = nearest_class_lists(labels, root)
     if description.names:
         declared = ClassList(f"`names` in {file}", description.names)
         for other in set(lists.values()):

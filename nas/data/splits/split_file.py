@@ -4,7 +4,6 @@ import csv
 import io
 from collections import defaultdict
 from collections.abc import Sequence
-from os.path import commonpath
 from pathlib import Path
 
 from ....results.store.records import Split, Subset
@@ -12,6 +11,7 @@ from ....search_spaces.errors import InputError, unknown
 from ....search_spaces.files import blaming
 from ..dataset import Sample
 from ..files import loosely, parts_of, subset_of_folder
+from ..paths import below_common_folder
 from ..readers.raw_labels import read_text
 
 _IMAGE, _SUBSET, _CONTENT = "image", "split", "content"
@@ -20,17 +20,17 @@ SPLIT_SIGNATURE = f"{_IMAGE},{_SUBSET},{_CONTENT}".encode()
 
 def as_split_file(samples: Sequence[Sample], split: Split) -> bytes:
     """Paths start with ./ and hashes with a letter, or a spreadsheet might compute with them."""
-    root, text = commonpath([Path(sample.picture.name).parent for sample in samples]), io.StringIO()
+    names, text = below_common_folder([Path(each.picture.name) for each in samples]), io.StringIO()
     by_digest = {s.picture.digest: split.subsets[s.key] for s in samples if s.key in split.subsets}
     rows = [
         (
-            f"./{Path(sample.picture.name).relative_to(root).as_posix()}",
+            f"./{name.as_posix()}",
             split.subsets.get(sample.key)
             or sample.given_subset
             or by_digest.get(sample.picture.digest),
             f"sha-{sample.picture.digest}",
         )
-        for sample in samples
+        for sample, name in zip(samples, names, strict=True)
     ]
     csv.writer(text).writerows(
         [(_IMAGE, _SUBSET, _CONTENT), *sorted(row for row in rows if row[1])]

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,6 +43,8 @@ def local_ray(devices: Devices) -> Iterator[Path]:
 
 
 def _scratch_root() -> Path:
+    if sys.platform == "win32":  # Ray uses TCP there, and no socket has a path.
+        return Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()).absolute()
     root = Path(os.environ.get("RAY_TMPDIR") or "/tmp").absolute()
     if not root.is_dir() or len(bytes(root)) > MAX_ROOT_BYTES:
         raise InputError(

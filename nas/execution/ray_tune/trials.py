@@ -6,6 +6,7 @@ Jobs go out and events come back through Ray's object store, so nodes need share
 import math
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,15 +21,17 @@ from ray.tune.search import Searcher
 
 from ....search_spaces.errors import InputError
 from ....search_spaces.shape import Shape
+from ...devices import Devices
 from ...experiment import Wanted
 from ...training.events import Failed, Progressed
 from ...training.trainer import train
 from ..recorder import Recorder
 from ..trial_queue import Prune, TrialQueue
-from .cluster import joined
+from .cluster import joined_where_it_works
 from .local import local_ray
 
 NO_NODE_SECONDS = 120  # to wait for one to come back, once all that could train are lost
+POLL_SECONDS = 0.02  # for the next job, before Tune turns to the running ones again
 
 
 class _TimeIsUp(Exception):
@@ -38,19 +41,18 @@ class _TimeIsUp(Exception):
 def train_all(
     wanted: Iterator[Wanted],
     recorder: Recorder,
+    devices: Devices,
     *,
     time_is_up: Callable[[], bool],
     prune: Prune | None = None,
 ) -> None:
     """The next run is drawn only once a GPU or a core is free."""
-    devices = recorder.experiment.devices
-    # Ray counts in ten-thousandths, and rounding up would cost each GPU a run.
-    gpu_share = math.floor(1e4 / devices.runs_per_gpu) / 1e4 if devices.trains_on_gpus else 0
-    session = joined(devices.cluster.address) if devices.cluster else local_ray(devices)
-    with session as scratch, suppress(_TimeIsUp):
-        driver = _Driver(TrialQueue(wanted, recorder), recorder, prune, time_is_up)
+    session = joined_where_it_works(devices.cluster) if devices.cluster else local_ray(devices)
+    with session as scratch, ThreadPoolExecutor(1) as preparer, suppress(_TimeIsUp):
+        queue = TrialQueue(wanted, recorder, devices, preparer)
+        driver = _Driver(queue, recorder, prune, time_is_up)
         tune.Tuner(
-            tune.with_resources(_Trial, {"cpu": 1, "gpu": gpu_share}),
+            _Trial,
             tune_config=tune.TuneConfig(
                 search_alg=_Queue(driver),
                 scheduler=_Scheduler(driver),
@@ -84,6 +86,12 @@ class _Trial(tune.Trainable):
 
     A function gets a new thread for each trial, and with it another of glibc's heaps to fill.
     """
+
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        # Ray counts in ten-thousandths, and rounding up would cost each GPU a run.
+        share = math.floor(1e4 / config["sharing"]) / 1e4 if config["device"] == "cuda" else 0
+        return tune.PlacementGroupFactory([{"CPU": 1, "GPU": share}])
 
     def setup(self, config: dict[str, Any]) -> None:
         self._results = _results(config)
@@ -141,10 +149,11 @@ class _Queue(_Helper, Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         with self._driver.keeping_errors():
-            if job := self._driver.queue.next_job():
+            if job := self._driver.queue.next_job(POLL_SECONDS):
                 if (shape := job.settings.frame) not in self._configs:
                     self._configs[shape] = _shared_config(self._driver.recorder, shape)
-                return self._configs[shape] | {"run": job.run_id, "job": ray.put(job)}
+                own = {"run": job.run_id, "job": ray.put(job), "sharing": job.runs_per_gpu}
+                return self._configs[shape] | own
         return None if self._driver.queue.is_busy else Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -152,7 +161,7 @@ class _Queue(_Helper, Searcher):
 
 
 class _Scheduler(_Helper, FIFOScheduler):
-    """Saves each epoch before it decides, so that a run which it stops can be continued."""
+    """Records each report before it decides, so that a run which it stops can be continued."""
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         recorder, prune = self._driver.recorder, self._driver.prune
@@ -160,7 +169,7 @@ class _Scheduler(_Helper, FIFOScheduler):
         with self._driver.keeping_errors(), suppress(RayError):
             # Popped, because Tune keeps a trial's last result, and with it whatever that refers to.
             event = ray.get(result["events"].pop())
-            run = recorder.record(trial.config["run"], event)
+            run = self._driver.queue.record(trial.config["run"], event)
             if isinstance(event, Progressed) and prune and (forecast := prune(run, event.curve)):
                 recorder.stop_early(run, forecast)
                 return self.STOP

@@ -1,0 +1,1 @@
+"""Which GPUs work, how they are set up, and how many runs each can hold."""
