@@ -1,9 +1,9 @@
 """The time in which `fmsd train` reaches the stock trainer's validation mAP50.
 
 The peer is `yolo11n` from scratch, at its best settings for a short run, with no validation before
-its last epoch. fmsd has the recipe `quick`, and trains from the start for ever more epochs until the mean
-of its seeds gets there. Every run is a whole process in an empty folder, and NMS has an IoU of 0.7.
-On a CPU the time is CPU time, and on a GPU the clock's. `trainers.py` runs this.
+its last epoch. fmsd has the recipe `quick`, and trains from the start for ever more epochs until
+the mean of its seeds gets there. Every run is a whole process in an empty folder, and NMS has an
+IoU of 0.7. The time is CPU time on a CPU, and the clock's on a GPU. `trainers.py` runs this.
 """
 
 import argparse
@@ -28,6 +28,7 @@ PEER = {
 }
 CANDIDATES = ["mobilenetv4s+levels:p3-p4", "yolo11n"]
 EPOCHS = (1, 2, 3, 4, 6, 8, 12)
+EPOCHS_ON_A_GPU = (3, 6, 12)  # There, starting takes longer than a few more epochs.
 
 
 def in_own_process(function, given: argparse.Namespace, *arguments):
@@ -86,7 +87,7 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
     goals = [scores(given, experiment, each)[0] for each in weights]
     print_row(f"stock, `yolo11n` at {imgsz} px", PEER["epochs"], goals, peer_seconds)
     for candidate in CANDIDATES:
-        for epochs in EPOCHS:
+        for epochs in EPOCHS if given.device == "cpu" else EPOCHS_ON_A_GPU:
             accuracies, seconds = for_each_seed(
                 lambda seed, c=candidate, e=epochs: in_own_process(fmsd_train, given, c, e, seed)[0]
             )

@@ -93,11 +93,14 @@ class Devices:
         return cls(gpus)
 
     def _working(self) -> Self:
-        examined = [] if self.in_process else health.examine_apart(self.gpus)
-        for number in self.gpus if self.in_process else ():
-            examined.append(health.examine(number))
-            if not examined[-1].fault:
-                break
+        if self.in_process:
+            examined = []
+            for gpu in map(health.examine, self.gpus):
+                examined.append(gpu)
+                if not gpu.fault:
+                    break
+        else:
+            examined = health.examine_apart(self.gpus)
         working = tuple(each.number for each in examined if not each.fault)
         return replace(self, gpus=working, examined=tuple(examined))
 

@@ -27,7 +27,7 @@ from .data.parallel import Track, unseen
 from .data.splits.known_images import KnownImages
 from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
 from .execution.deadline import NEVER, Deadline
-from .gpus.filling import gpu_bytes, pixels_in_a_step, runs_that_fit
+from .gpus.filling import filled, gpu_bytes, pixels_in_a_step
 from .models.pretrained import Pretrained
 from .training.trainer import TRAINER_VERSION
 
@@ -146,7 +146,7 @@ class Experiment:
 
     def sharing_gpus(self, candidates: Sequence[Candidate]) -> Self:
         """Unless the user has said, each GPU trains as many runs as fit of the heaviest."""
-        if self.devices.runs_per_gpu:
+        if not self.devices.trains_on_gpus:
             return self
         settings, classes = self.protocol.settings_for, len(self.dataset.classes)
         heaviest = max(
@@ -155,9 +155,7 @@ class Experiment:
         need = gpu_bytes(
             heaviest, settings(heaviest), classes, half=self.protocol.precision == HALF
         )
-        # A graph keeps memory of its own, which validation cannot use.
-        runs = runs_that_fit(self.devices, need * (1.5 if self.devices.cuda_graphs else 1))
-        return replace(self, devices=replace(self.devices, runs_per_gpu=runs))
+        return replace(self, devices=filled(self.devices, need))
 
     @property
     def timing_setup(self) -> TimingSetup:

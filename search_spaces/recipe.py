@@ -7,7 +7,7 @@ from pydantic import Discriminator
 
 from .errors import InputError
 from .files import Catalogue, blaming, validate
-from .rules import CropRule, DataProfile, EpochsRule, ImageSizeRule, StepsRule
+from .rules import CropRule, DataProfile, EpochsRule, FewDefectsRule, ImageSizeRule, StepsRule
 from .settings import (
     A_NUMBER,
     A_RULE,
@@ -21,6 +21,7 @@ from .settings import (
     Positive,
     Settings,
     SizeOrZero,
+    value_of,
 )
 
 RECIPES = Catalogue("recipe")
@@ -44,6 +45,7 @@ class Recipe(PlainSettings):
     steps_per_epoch: Annotated[
         Annotated[CountOrZero, A_NUMBER] | Annotated[StepsRule, A_RULE], _NUMBER_OR_RULE
     ] = 0
+    few_defects: FewDefectsRule | None = None
 
     @classmethod
     def of(cls, content: Mapping[str, Any]) -> Self:
@@ -58,6 +60,7 @@ class Recipe(PlainSettings):
     def resolve(self, data: DataProfile, changes: Sequence[str] = ()) -> Settings:
         """Changes come after the rules, as a candidate's do, so that both give the same run."""
         plain = {name: getattr(self, name) for name in PlainSettings.model_fields}
+        plain |= self.few_defects.fit(data) if self.few_defects else {}
         settings = Settings(
             imgsz=self.imgsz.fit(data) if isinstance(self.imgsz, ImageSizeRule) else self.imgsz,
             aspect=data.aspect if self.aspect == AUTO else float(self.aspect),
@@ -95,5 +98,5 @@ def read_changes(changes: Sequence[str]) -> dict[str, Any]:
             key, equals, text = map(str.strip, change.partition("="))
             if not equals:
                 raise InputError("Write KEY=VALUE, as in epochs=20.")
-            values[key] = getattr(validate(Settings, {"imgsz": 640, "epochs": 1, key: text}), key)
+            values[key] = value_of(key, text)
     return values

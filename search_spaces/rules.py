@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Tag, model_validator
+from pydantic import Discriminator, Tag, field_validator, model_validator
 
 from .errors import InputError
-from .settings import A_NUMBER, LONGEST_SIDE, Count, ImageSize, Settings, Strict
+from .files import validate
+from .settings import A_NUMBER, LONGEST_SIDE, Count, ImageSize, PlainSettings, Settings, Strict
 from .shape import STRIDE, whole_strides
 
 NATIVE = "native"
@@ -28,6 +29,7 @@ class DataProfile:
     median_defect: float  # a long side
     usual_defect: float  # a long side that most do not exceed
     large_defect: float  # a long side, in the class that has the largest
+    training_boxes: int
     most_boxes: int = 0  # in any one image
 
 
@@ -62,7 +64,7 @@ class ImageSizeRule(Strict):
 class CropRule(Strict):
     """Crops of `size` where the frame is much larger, and of up to `large` around large defects.
 
-    Crops grow to twice their size if most defects need that, in batches of fewer images.
+    Crops are twice that size if many defects would not fit, in batches of fewer images.
     """
 
     size: ImageSize
@@ -72,7 +74,7 @@ class CropRule(Strict):
         frame = settings.frame
         if frame.pixels <= WORTH_CROPPING * frame.within(self.size).pixels:
             return {}
-        crop = min(max(whole_strides(data.usual_defect * max(frame)), self.size), 2 * self.size)
+        crop = self.size * (2 if data.usual_defect * max(frame) > self.size else 1)
         fitted = {"crop": crop}
         if crop > self.size:
             fitted |= {"batch": math.ceil(settings.batch / 2), "nbs": math.ceil(settings.nbs / 2)}
@@ -112,3 +114,19 @@ class StepsRule(Strict):
         return math.ceil(
             min(usual, self.passes * data.training_images * settings.frame.pixels / step)
         )
+
+
+class FewDefectsRule(Strict):
+    """Other settings, for training images with fewer than `below` boxes in all."""
+
+    below: Count
+    settings: dict[str, Any]
+
+    @field_validator("settings")
+    @classmethod
+    def _check_settings(cls, given: dict[str, Any]) -> dict[str, Any]:
+        checked = validate(PlainSettings, given)
+        return {key: getattr(checked, key) for key in given}
+
+    def fit(self, data: DataProfile) -> dict[str, Any]:
+        return self.settings if data.training_boxes < self.below else {}

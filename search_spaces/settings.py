@@ -85,12 +85,14 @@ class PlainSettings(Strict):
     mosaic: FractionOrAuto = 1.0
     close_mosaic: CountOrZero = 10
     scale: Annotated[Annotated[float, Field(ge=0, lt=1), A_NUMBER] | Auto, NUMBER_OR_AUTO] = 0.5
+    stretch: FractionOrAuto = 0.0
     translate: FractionOrAuto = 0.1
     fliplr: Fraction = 0.5
     flipud: Fraction = 0.0
     hsv_h: Fraction = 0.015
     hsv_s: Fraction = 0.7
     hsv_v: FractionOrAuto = 0.4
+    contrast: FractionOrAuto = 0.0
 
     conf: Fraction = 0.001
     iou: FractionOrAuto = 0.7
@@ -150,6 +152,10 @@ def read_setting(key: str, text: str) -> Any:
         )
     if key not in CANDIDATE_SETTINGS:
         raise unknown("setting", key, CANDIDATE_SETTINGS)
+    return value_of(key, text)
+
+
+def value_of(key: str, text: str) -> Any:
     return getattr(validate(Settings, {"imgsz": 640, "epochs": 1, key: text}), key)
 
 

@@ -154,7 +154,11 @@ def a_job(name="yolo11n", seed=0, **settings):
 
 def a_profile(**values):
     sizes = {"small_defect": 0.1, "median_defect": 0.5, "usual_defect": 0.7, "large_defect": 0.9}
-    return DataProfile(**{"training_images": 1000, "long_side": 640, "aspect": 1} | sizes | values)
+    return DataProfile(
+        **{"training_images": 1000, "training_boxes": 2000, "long_side": 640, "aspect": 1}
+        | sizes
+        | values
+    )
 
 
 def made_up_cost(candidate):

@@ -6,6 +6,7 @@ from rich.prompt import Confirm
 from typer import Option
 
 from ...results.store.cleanup import spare_files
+from ...results.store.files import remove
 from ...results.store.workspace import Workspace
 from ...search_spaces.errors import InputError
 from .. import options
@@ -48,7 +49,7 @@ def clean(
             return
         if yes or (sys.stdin.isatty() and Confirm.ask("Delete them?", console=stderr)):
             for path in paths:
-                path.unlink()
+                remove(path)
             stderr.print("Deleted.")
         else:
             stderr.print("Nothing was deleted. --yes deletes these.")

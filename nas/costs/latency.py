@@ -58,7 +58,9 @@ class LatencyMeter:
         for workload in dict.fromkeys(workloads):
             by_input[workload.input].append(workload)
         with threads(self.threads), torch.no_grad():
-            return [each for own in by_input.values() for each in self._time(own, prepare)]
+            timings = [each for own in by_input.values() for each in self._time(own, prepare)]
+        torch.cuda.empty_cache()  # Workers may train next.
+        return timings
 
     def _time(self, workloads: list[Workload], prepare: Callable[[Workload], Call]) -> list[Timing]:
         found: dict[Workload, tuple[float, float]] = {}

@@ -108,6 +108,7 @@ class Dataset:
             median_defect=float(np.median(long)),
             usual_defect=float(np.percentile(long, USUAL)),
             large_defect=max(float(np.percentile(long[labels == c], LARGE)) for c in set(labels)),
+            training_boxes=len(labels),
             most_boxes=self.most_boxes,
         )
 

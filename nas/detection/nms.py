@@ -19,7 +19,10 @@ def candidates(output: Tensor, conf: float, *, end2end: bool, multi_label: bool)
     scores = output[:, 4:]
     if not multi_label:
         scores = torch.zeros_like(scores).scatter_(1, *scores.max(1, keepdim=True)[::-1])
-    number, label, cell = (scores > conf).nonzero(as_tuple=True)
+    is_candidate = scores > conf
+    if scores[0].numel() > 4 * MOST_CANDIDATES:  # With many classes, the rows could fill memory.
+        is_candidate &= scores >= scores.flatten(1).topk(MOST_CANDIDATES).values[:, -1, None, None]
+    number, label, cell = is_candidate.nonzero(as_tuple=True)
     boxes = box_convert(output[number, :4, cell], "cxcywh", "xyxy")
     return torch.column_stack([boxes, scores[number, label, cell], label, number])
 

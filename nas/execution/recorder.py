@@ -1,10 +1,11 @@
 """The one writer of a workspace: it turns what training reports into ledger rows and files."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...results.metrics.average_precision import score
 from ...results.store.files import checksum, remove, write
@@ -46,6 +47,7 @@ class Recorder:
         self._workspace, self._protocol = experiment.workspace, experiment.protocol
         self._phase = Phase(activity="Training")
         self._checkpoints = Checkpoints(self._workspace)
+        self._is_ending = False
         self._caches: dict[Shape, ImageCache] = {}
         # Finished runs that train again for a lost file. Their records stand until they finish.
         self._repeated: set[str] = set()
@@ -59,9 +61,25 @@ class Recorder:
             path, callback = self._workspace.image_cache(self._protocol.data, shape), self.callback
             dataset, split = self.experiment.dataset, self.experiment.split
             self._caches[shape] = open_cache(
-                dataset, split, shape, path, callback.tell, callback.track
+                dataset, split, shape, path, callback.tell, self._track
             )
         return self._caches[shape]
+
+    @contextmanager
+    def preparer(self) -> Iterator[Executor]:
+        """A thread for `prepare`. At the end it gives up any packing, which could take minutes."""
+        with ThreadPoolExecutor(1) as executor:
+            try:
+                yield executor
+            finally:
+                self._is_ending = True
+        self._is_ending = False
+
+    def _track(self, results: Iterable[Any], activity: str, total: int) -> Iterator[Any]:
+        for each in self.callback.track(results, activity, total):
+            if self._is_ending:
+                raise CancelledError
+            yield each
 
     def reuse(self, wanted: Iterable[Wanted]) -> None:
         """Those that trained under another protocol now belong to this one too."""
@@ -83,7 +101,7 @@ class Recorder:
 
     def train_here(self, candidate: Candidate, seed: int) -> None:
         """One run, in this process."""
-        job = self.start(self.prepare(candidate, seed))
+        job = self.start(self.prepare(candidate, seed), self.experiment.devices.sharing)
         for event in train(job, self.cache(job.settings.frame), self.experiment.devices.first):
             self.record(job.run_id, event)
 
@@ -118,18 +136,17 @@ class Recorder:
             seed=seed,
             protocol=self._protocol,
             plugins=self.experiment.plugins,
-            runs_per_gpu=self.experiment.devices.sharing,
             cuda_graphs=self.experiment.devices.cuda_graphs,
             initial_weights=None if checkpoint else initial_weights,
             checkpoint=checkpoint,
         )
         return Prepared(run, job)
 
-    def start(self, prepared: Prepared) -> Job:
+    def start(self, prepared: Prepared, runs_per_gpu: int = 1) -> Job:
         run = replace(_as_saved(prepared.run), cause=None, forecast={}, fails_again=False)
         self._checkpoints.start(run.id)
         self._save(replace(run, status=Status.RUNNING))
-        return prepared.job
+        return replace(prepared.job, runs_per_gpu=runs_per_gpu)
 
     def record(self, run_id: str, event: Event) -> Run:
         """Files go first, so that the ledger never names what a crash left unwritten."""
@@ -185,10 +202,8 @@ class Recorder:
         return run
 
     def stop_early(self, run: Run, forecast: Mapping[Metric, float]) -> None:
-        run, cause = (
-            self.save_checkpoint(run),
-            "clearly behind others that are no larger and no slower",
-        )
+        run = self.save_checkpoint(run)
+        cause = "clearly behind others that are no larger and no slower"
         self._save(replace(run, status=Status.STOPPED, cause=cause, forecast=forecast))
 
     def stop_running(self, cause: str) -> None:

@@ -79,17 +79,17 @@ class TimeEstimate:
 
     def updated(self) -> Self:
         """By the runs that have finished since, if there are any."""
-        return replace(self, paces=_paces_of_runs(self.experiment) or self.paces)
+        paces = _paces_of_runs(self.experiment)
+        return replace(self, paces=paces, from_timed_steps=False) if paces else self
 
     def seconds_for(self, candidates: Sequence[Candidate], at_once: int) -> float:
         """To train one run of each."""
-        epochs = self.experiment.protocol.settings_for
-        seconds = {
-            each: self._epoch_seconds(each) * epochs(each).epochs for each in set(candidates)
-        }
-        return makespan(map(seconds.__getitem__, candidates), at_once) + STARTING_SECONDS * bool(
-            seconds
-        )
+        settings, devices = self.experiment.protocol.settings_for, self.experiment.devices
+        # Until some have finished, runs that share a GPU are taken to gain nothing by it.
+        slower = devices.for_runs(len(candidates)).sharing if self.from_timed_steps else 1
+        seconds = {c: slower * self._epoch_seconds(c) * settings(c).epochs for c in set(candidates)}
+        starting = STARTING_SECONDS if seconds else 0
+        return makespan(map(seconds.__getitem__, candidates), at_once) + starting
 
     def seconds_to_time(self, graphs: int) -> float:
         """A step takes as long as several calls on a batch, and a timing some dozens of those."""
@@ -194,8 +194,7 @@ def _pace_of_steps(
     epoch += report * sum(
         epoch / max(epoch, gap) for gap in (REPORT_SECONDS[device.type], SAVE_SECONDS)
     )
-    # Until some have finished, runs that share a GPU are taken to gain nothing by it.
-    return Pace(_work(experiment, candidate), epoch * experiment.devices.sharing)
+    return Pace(_work(experiment, candidate), epoch)
 
 
 def _time_parts(job: Job, cache: ImageCache, device: torch.device) -> list[float]:

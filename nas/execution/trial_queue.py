@@ -28,7 +28,8 @@ class TrialQueue:
         self, wanted: Iterator[Wanted], recorder: Recorder, devices: Devices, preparer: Executor
     ) -> None:
         self._wanted, self._recorder = wanted, recorder
-        self._devices, self._preparer = devices, preparer
+        self._planned = self._devices = devices
+        self._preparer = preparer
         self._next: Future[Prepared | None] | None = None
         self._orphans: deque[Run] = deque()
         self._training: dict[str, int] = {}  # by run, how many were to share its GPU
@@ -45,7 +46,10 @@ class TrialQueue:
         return bool(self._training or self._next or self._orphans)
 
     def next_job(self, seconds: float | None = None) -> Job | None:
-        """None while there is nothing to start. Once it is not busy either, that is for good."""
+        """None while there is nothing to start. Once it is not busy either, that is for good.
+
+        While runs are training, it waits only so many seconds for the preparer.
+        """
         if len(self._training) >= self._devices.slots:
             return None
         if self._next is None:
@@ -58,26 +62,27 @@ class TrialQueue:
             else:
                 wanted = self._wanted
             self._next = self._preparer.submit(self._prepare, wanted)
-        if not wait([self._next], seconds).done:
+        if not wait([self._next], seconds if self._training else None).done:
             return None
         ready, self._next = self._next, None
         if (prepared := ready.result()) is None:
             return None
-        job = replace(self._recorder.start(prepared), runs_per_gpu=self._devices.sharing)
+        job = self._recorder.start(prepared, self._devices.sharing)
         self._training[job.run_id] = job.runs_per_gpu
         return job
 
     def record(self, run_id: str, event: Event) -> Run:
-        """Running out of a GPU's memory is no failure while the run has neighbours to lose."""
-        if not (
-            isinstance(event, Failed) and event.is_out_of_memory and self._training[run_id] > 1
-        ):
+        """A lack of room on a GPU is no failure while the run has neighbours to lose."""
+        if not (isinstance(event, Failed) and event.lacked_room):
+            return self._recorder.record(run_id, event)
+        if self._training[run_id] == 1:
+            self._devices = self._planned  # The neighbours were not to blame.
             return self._recorder.record(run_id, event)
         fewer = min(self._training[run_id] // 2, self._devices.sharing)
         self._devices = replace(self._devices, runs_per_gpu=fewer)
         self._crowded_out.add(run_id)
         run = self._recorder.runs[run_id]
-        news = f"{run.candidate} ran out of memory. It goes on with {fewer} at once on each GPU."
+        news = f"{run.candidate} had no room on its GPU. It goes on with {fewer} at once on each."
         self._recorder.callback.tell(news)
         return run
 

@@ -1,4 +1,4 @@
-"""Mosaic, scale, translation, flips and HSV, on whole batches on the training device.
+"""Mosaic, scale, translation, flips and colour, on whole batches on the training device.
 
 Each source is a patch of a cached image, placed in its output by one zoom and one shift along each
 axis. The same two numbers move its pixels and its boxes. Draws and boxes stay in NumPy, so the
@@ -29,7 +29,14 @@ MIN_VISIBLE_SHARE, MIN_VISIBLE_SHARE_IN_CROP = 0.1, 0.3
 MIN_VISIBLE_PIXELS = 2
 
 # What a setting of auto grows to, between these numbers of passes over the data.
-FULL_STRENGTH = {"mosaic": 0.3, "scale": 0.4, "translate": 0.15, "hsv_v": 0.5}
+FULL_STRENGTH = {
+    "mosaic": 0.5,
+    "scale": 0.5,
+    "stretch": 0.3,
+    "translate": 0.15,
+    "hsv_v": 0.5,
+    "contrast": 0.4,
+}
 GROWING_PASSES = (20, 80)
 # For each quarter of a mosaic, the corner of its patch that touches the centre.
 _INNER_CORNERS = np.array([(2, 3), (0, 3), (2, 1), (0, 1)])
@@ -50,12 +57,14 @@ class Patches:
 class Augmentation(NamedTuple):
     mosaic: float
     scale: float
+    stretch: float
     translate: float
     fliplr: float
     flipud: float
     hsv_h: float
     hsv_s: float
     hsv_v: float
+    contrast: float
 
     @classmethod
     def of(cls, settings: Settings, passes: float, epoch: int) -> Self:
@@ -80,6 +89,10 @@ def training_batch(
     if gains.any():
         changes = loader.send(rng.uniform(-1, 1, (count, 3)) * gains, torch.float32)
         pixels = shift_hsv(pixels, changes) if gains[:2].any() else _brighten(pixels, changes[:, 2])
+    if amounts.contrast:
+        factors = np.exp(rng.uniform(-amounts.contrast, amounts.contrast, (count, 1, 1, 1)))
+        mean = pixels.mean((1, 2, 3), keepdim=True)
+        pixels = mean.lerp(pixels, loader.send(factors, torch.float32)).clamp_(0, 1)
     # On a CPU, padding costs time and gains nothing.
     room_for = int if loader.device.type == "cpu" else fixed_room
     targets = padded(_move_boxes(loader.cache, patches, shape), count, room_for)
@@ -120,6 +133,8 @@ def _lay_out(
     count, size = len(windows.images), _extent(windows.shape)
     is_mosaic = rng.random(count) < amounts.mosaic
     zoom = rng.uniform(1 - amounts.scale, 1 + amounts.scale, (count, 1))
+    if amounts.stretch:
+        zoom = zoom * np.exp(rng.uniform(-amounts.stretch, amounts.stretch, (count, 1)) * [1, -1])
     zoom = zoom * np.where(rng.random((count, 2)) < [amounts.fliplr, amounts.flipud], -1, 1)
     # A crop lies at random already.
     translate = amounts.translate if windows.shape == cache.shape else 0
@@ -131,9 +146,8 @@ def _lay_out(
     source = np.concatenate([windows.images, more.images])[quarter * count + target]
     middle = np.concatenate([windows.centres, more.centres])[quarter * count + target].round()
     # A patch is larger than its window, so that zooming out shows more of the image and no border.
-    reach = np.minimum(
-        [math.ceil(side / (1 - amounts.scale)) for side in size], _extent(cache.shape)
-    )
+    least_zoom = (1 - amounts.scale) * math.exp(-amounts.stretch)
+    reach = np.minimum(np.ceil(size / least_zoom).astype(int), _extent(cache.shape))
     # In a mosaic, the window lies in that corner of its patch which touches the centre.
     margin = np.where(is_mosaic[target, None], _INNER_CORNERS[quarter] // 2, 0.5) * (reach - size)
     corner = (middle - size / 2 - margin).clip(0, _extent(cache.shape) - reach).astype(int)

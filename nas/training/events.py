@@ -51,7 +51,7 @@ class Finished:
 class Failed:
     cause: str
     log: str
-    is_out_of_memory: bool = False
+    lacked_room: bool = False  # which it might have with fewer neighbours
     repeats_in: dict[str, str] | None = None  # the environment in which it is sure to fail again
 
 

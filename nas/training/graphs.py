@@ -22,39 +22,42 @@ class Capturer(Protocol):
         """Returns what replays it. Nothing has run on the device yet."""
 
 
-class Graphed:
-    """A function that is replayed for each set of shapes and plain values that comes up often.
+class Graphs:
+    """Replays a function for each set of shapes and plain values that comes up often.
 
-    It returns nothing, and changes lasting tensors in place. Whatever else varies between calls
-    must be an argument.
+    Such a function returns nothing, and changes lasting tensors in place. Whatever else varies
+    between its calls must be an argument.
     """
 
-    def __init__(self, function: Callable[..., None], capturer: Capturer | None) -> None:
-        self._function, self._capturer = function, capturer
+    def __init__(self, capturer: Capturer | None) -> None:
+        self._capturer = capturer
         self._calls: Counter[Hashable] = Counter()
-        self._graphs: dict[Hashable, tuple[list[object], Call]] = {}
-        self.obstacle: str | None = None  # to a capture. It is then called plainly for good.
+        self.captured: dict[Hashable, tuple[list[object], Call]] = {}
+        self.obstacle: str | None = None  # to a capture. All calls are then plain ones for good.
 
-    def __call__(self, *arguments: object) -> None:
+    def call(self, function: Callable[..., object], *arguments: object) -> None:
         if self._capturer is None or self.obstacle:
-            self._function(*arguments)
+            function(*arguments)
             return
-        key = tuple(each.shape if isinstance(each, Tensor) else each for each in arguments)
+        key = function, *(each.shape if isinstance(each, Tensor) else each for each in arguments)
         self._calls[key] += 1
         if self._calls[key] <= WARM_UP_CALLS:
-            has_waited = self._capturer.warm_up(lambda: self._function(*arguments))
+            has_waited = self._capturer.warm_up(lambda: function(*arguments))
             if has_waited and self._calls[key] == WARM_UP_CALLS:
                 self.obstacle = "a block makes the host wait for the GPU"
             return
-        if key not in self._graphs:
+        if key not in self.captured:
             own = [each.clone() if isinstance(each, Tensor) else each for each in arguments]
             try:
-                self._graphs[key] = own, self._capturer.capture(lambda: self._function(*own))
+                self.captured[key] = own, self._capturer.capture(lambda: function(*own))
+            except torch.OutOfMemoryError:
+                raise
             except RuntimeError as error:
                 self.obstacle = str(error).splitlines()[0]
-                self._function(*arguments)
-                return
-        inputs, replay = self._graphs[key]
+        if self.obstacle:  # By now the error has let go of the failed attempt's tensors.
+            function(*arguments)
+            return
+        inputs, replay = self.captured[key]
         for lasting, given in zip(inputs, arguments, strict=True):
             if isinstance(lasting, Tensor) and isinstance(given, Tensor):
                 lasting.copy_(given)

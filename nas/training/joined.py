@@ -1,21 +1,37 @@
 """Many small tensors in one piece of memory, so that one operation changes them all."""
 
+import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 
+ALIGNMENT = (
+    16  # values. cuDNN reads some tensors in blocks, and fails if one starts off their grid.
+)
 
-def joined(tensors: Sequence[Tensor], *shape: int) -> Tensor:
+
+def joined(tensors: Sequence[Tensor], alignment: int = ALIGNMENT) -> Tensor:
     """They become views of it. Their gradients, if they need any, become views of its own."""
-    values, start = tensors[0].new_empty(sum(each.numel() for each in tensors)).view(shape), 0
+    rooms = (math.ceil(each.numel() / alignment) * alignment for each in tensors)
+    *starts, end = accumulate(rooms, initial=0)
+    values = tensors[0].new_zeros(end)
     values.grad = torch.zeros_like(values) if tensors[0].requires_grad else None
-    for each in tensors:
+    for each, start in zip(tensors, starts, strict=True):
         each.data = values.as_strided(each.shape, each.stride(), start).copy_(each.data)
         if values.grad is not None:
             each.grad = values.grad.as_strided(each.shape, each.stride(), start)
-        start += each.numel()
     return values
+
+
+def stacked(kernels: Sequence[Tensor]) -> Tensor:
+    """Kernels of one shape, joined as a stack of matrices with a row for each output channel."""
+    values = joined(kernels, alignment=1)
+    assert values.grad is not None
+    stack = values.view(len(kernels), len(kernels[0]), -1)
+    stack.grad = values.grad.view_as(stack)
+    return stack
 
 
 def joined_alike(

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ...search_spaces.settings import Settings
 from ..models.detector import Detector
 from ..models.priors import last_layers
-from .joined import joined
+from .joined import joined, stacked
 from .muon import Muon
 
 BATCH_NORM_MOMENTUM = 0.03
@@ -42,7 +42,7 @@ def make_optimizer(model: Detector, settings: Settings) -> torch.optim.Optimizer
     decay = settings.weight_decay * settings.batch * full_accumulation(settings) / settings.nbs
     groups: list[dict[str, Any]] = [
         {
-            "params": _stacks(own) if role is _Role.MATRIX else [joined(own, -1)],
+            "params": _stacks(own) if role is _Role.MATRIX else [joined(own)],
             "orthogonal": role is _Role.MATRIX,
             "weight_decay": decay if role in (_Role.MATRIX, _Role.KERNEL) else 0.0,
             "warmup_lr": settings.warmup_bias_lr if role is _Role.BIAS else 0.0,
@@ -77,11 +77,10 @@ def _matrices(model: Detector) -> set[Tensor]:
 
 
 def _stacks(kernels: Sequence[Tensor]) -> list[Tensor]:
-    """A kernel is a matrix with a row for each output channel. Those of one shape are stacked."""
     by_shape: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
     for each in kernels:
         by_shape[len(each), each[0].numel()].append(each)
-    return [joined(own, -1, *shape) for shape, own in by_shape.items()]
+    return list(map(stacked, by_shape.values()))
 
 
 def full_accumulation(settings: Settings) -> int:

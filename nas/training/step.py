@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..gpus.setup import memory_format
 from ..models.detector import Detector
 from .batch import Batch
 from .device_loader import sent
 from .ema import EMA
-from .graphs import Capturer, Graphed
+from .graphs import Capturer, Graphs
 from .joined import joined
 from .loss import DetectionLoss, one_to_many_share
 from .optim import BATCH_NORM_MOMENTUM, Schedule, make_optimizer
@@ -26,6 +27,7 @@ class Step:
     ) -> None:
         self.model, self._schedule, self._half = model, schedule, half
         self._device = device = next(model.parameters()).device
+        self._layout = str(memory_format(device))
         self._loss = DetectionLoss(model.head, schedule.settings)
         self._statistics = _joined_statistics(model)
         self.optimizer = make_optimizer(model, schedule.settings)
@@ -37,13 +39,8 @@ class Step:
         self._norm_momentum, self._share, self._pull, *rates = self._numbers
         for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
             group |= {"lr": rate, "capturable": capturer is not None}
-        self._backward, self._update = (Graphed(f, capturer) for f in (self._learn, self._apply))
+        self.graphs = Graphs(capturer)
         self._pending = 0  # batches whose gradients are not applied yet
-
-    @property
-    def obstacle(self) -> str | None:
-        """Why it does without the graphs that it was asked to use."""
-        return self._backward.obstacle or self._update.obstacle
 
     def __call__(self, batch: Batch, number: int) -> None:
         """Batches are numbered from the start of the run."""
@@ -56,14 +53,14 @@ class Step:
             *schedule.rates(self.optimizer, number),
         ]
         self._numbers.copy_(sent(np.array(numbers), self._device, torch.float32))
-        self._backward(*batch)
+        self.graphs.call(self._learn, *batch)
         self._pending += 1
         # An epoch ends on an update, so that a checkpoint need hold no gradients.
         if (
             self._pending >= schedule.accumulation(number)
             or index == schedule.batches_per_epoch - 1
         ):
-            self._update(schedule.momentum(number))
+            self.graphs.call(self._apply, schedule.momentum(number))
             self._pending, self.average.updates = 0, self.average.updates + 1
 
     def _learn(self, images: Tensor, targets: Tensor) -> None:
@@ -83,6 +80,8 @@ class Step:
         groups = self.optimizer.param_groups
         for group in (each for each in groups if "momentum" in each):
             group["momentum"] = momentum
+        if self._half:  # A capture that failed would have left it in the middle of a step.
+            self.scaler._per_optimizer_states.clear()
         self.scaler.unscale_(self.optimizer)
         parameters = [each for group in groups for each in group["params"]]
         nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
@@ -93,13 +92,15 @@ class Step:
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self._parts().items()}
-        return parts | {"updates": self.average.updates}
+        return parts | {"updates": self.average.updates, "layout": self._layout}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         # They hold nothing learnt, and their rates must stay views of the numbers.
         groups = self.optimizer.param_groups
         for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+            # The optimiser's moments lie as the kernels do. In another layout, they start afresh.
+            if part is not self.optimizer or state["layout"] == self._layout:
+                part.load_state_dict(state[name])
         self.optimizer.param_groups, self.average.updates = groups, state["updates"]
 
     def _parts(self) -> dict[str, Any]:
@@ -115,4 +116,4 @@ def _joined_statistics(model: Detector) -> Tensor:
     norms = [each for each in model.modules() if isinstance(each, nn.BatchNorm2d)]
     for norm in norms:
         norm.momentum = BATCH_NORM_MOMENTUM
-    return joined([b for each in norms for b in each.buffers() if b.is_floating_point()], -1)
+    return joined([b for each in norms for b in each.buffers() if b.is_floating_point()])

@@ -54,7 +54,7 @@ def train(job: Job, cache: ImageCache, device: torch.device) -> Iterator[Event]:
                 if len(trainer.curve) == second_epoch_here:
                     trainer.loader.hold_if_room(job.runs_per_gpu)
                 trainer.run_epoch()
-                if time.monotonic() >= next_report:
+                if time.monotonic() >= next_report or trainer.has_news:
                     yield trainer.progress()
                     next_report = time.monotonic() + REPORT_SECONDS[device.type]
             yield trainer.finish()
@@ -69,8 +69,10 @@ def _failure(error: Exception, device: torch.device) -> Failed:
         return Failed(cause=str(error), log=log, repeats_in=environment)
     if is_out_of_memory(error):
         cause = "out of memory; try a lower batch or imgsz, or fewer runs at once"
-        return Failed(cause=cause, log=log, is_out_of_memory=True)
-    return Failed(cause=f"{type(error).__name__}: {error}".splitlines()[0], log=log)
+        return Failed(cause=cause, log=log, lacked_room=True)
+    cause = f"{type(error).__name__}: {error}".splitlines()[0]
+    # A GPU in exclusive mode says this to its second process.
+    return Failed(cause=cause, log=log, lacked_room="busy or unavailable" in cause)
 
 
 class Trainer:
@@ -118,6 +120,12 @@ class Trainer:
         is_due = trained and patience and self.settings.validates_after(trained)
         out_of_patience = bool(is_due and trained - self.best_epoch >= patience)
         return trained >= self.settings.epochs or out_of_patience
+
+    @property
+    def has_news(self) -> bool:
+        """An obstacle to graphs, or one of the few validations by which a search can judge it."""
+        is_rare_score = self.settings.val_period > 1 and self.curve[-1].val is not None
+        return is_rare_score or self.step.graphs.obstacle != self._told
 
     def predictor(self, model: Detector, *, half: bool = False) -> Predictor:
         shape = input_shape(model.candidate, self.settings)
@@ -181,8 +189,8 @@ class Trainer:
     def progress(self) -> Progressed:
         state = self.step.state_dict()
         state |= {"best_weights": self.best_weights, "curve": list(map(asdict, self.curve))}
-        obstacle = self.step.obstacle if self.step.obstacle != self._told else None
-        self._told = self.step.obstacle
+        obstacle = self.step.graphs.obstacle if self.step.graphs.obstacle != self._told else None
+        self._told = self.step.graphs.obstacle
         news = obstacle and f"{self.model.candidate} trains without CUDA graphs: {obstacle}."
         return Progressed(curve=tuple(self.curve), checkpoint=_serialise(state), news=news)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from folders import write_voc
 from helpers import fmsd, fmsd_json, on, pretend_run, pretend_timed
 
 from fmsd.cli.render.console import stdout
 from fmsd.nas.data.synthetic import generate
 from fmsd.nas.experiment import Experiment
+from fmsd.nas.gpus.health import Gpu
 from fmsd.results.analysis.ablation import Ablation
 from fmsd.results.store.records import Status, Subset
 from fmsd.results.store.workspace import Workspace
@@ -147,9 +147,8 @@ def test_the_latex_compiles_and_fits_the_page(odd):
     assert "Overfull" not in log
 
 
-def test_each_paper_trains_under_its_own_recipe_on_a_gpu(tiny, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+def test_each_paper_trains_under_its_own_recipe_on_a_gpu(tiny, monkeypatch, fake_gpus):
+    fake_gpus(Gpu(0))
     monkeypatch.setattr("fmsd.nas.execution.time_estimate.TimeEstimate.of", lambda *_: None)
     plan = fmsd("ablate", "papers", "--data", tiny, "--dry-run").stderr
     assert (plan.count("fmsd-paper"), plan.count("scd-paper")) == (1, 1)

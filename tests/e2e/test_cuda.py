@@ -9,7 +9,6 @@ from helpers import a_job, fmsd_json
 
 from fmsd.nas.devices import HALF, Devices
 from fmsd.nas.gpus.filling import gpu_bytes
-from fmsd.nas.training.events import Finished
 from fmsd.nas.training.trainer import Trainer, train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -43,12 +42,12 @@ def test_an_epoch_waits_only_for_its_mean_loss(cache, name, optimizer, recwarn):
 def test_graphs_learn_as_plain_steps_do_and_resume(cache, name, optimizer):
     job = a_job(name, optimizer=optimizer, lr0=0.001, **BRIEF)
     first, *_, plain = train(job, cache, GPU)
-    resumed = replace(job, cuda_graphs=True, checkpoint=first.checkpoint)
-    *reports, graphed = train(resumed, cache, GPU)
-    assert isinstance(graphed, Finished), graphed
-    assert not any(each.news for each in reports)
+    graphed = Trainer(replace(job, cuda_graphs=True, checkpoint=first.checkpoint), cache, GPU)
+    while not graphed.done:
+        graphed.run_epoch()
+    assert (graphed.step.graphs.obstacle, len(graphed.step.graphs.captured)) == (None, 2)
     assert graphed.curve[-1].loss == pytest.approx(plain.curve[-1].loss, rel=0.1)
-    weights = torch.load(io.BytesIO(graphed.weights), weights_only=True)
+    weights = torch.load(io.BytesIO(graphed.finish().weights), weights_only=True)
     assert all(each.is_cpu and each.isfinite().all() for each in weights.values())
 
 

@@ -52,7 +52,7 @@ def test_runs_that_crowd_each_other_out_get_the_whole_gpu(tiny, monkeypatch):
             if self.iteration:
                 return {"done": True}
             share = self.trial_resources.required_resources["GPU"]
-            event = Failed(cause=f"had {share}", log="", is_out_of_memory=share < 1)
+            event = Failed(cause=f"had {share}", log="", lacked_room=share < 1)
             return {"events": [ray.put(event)], "kind": "Failed"}
 
     monkeypatch.setattr(trials, "_Trial", Trial)

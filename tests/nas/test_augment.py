@@ -52,12 +52,13 @@ def augmented(cache, seed=0, **changes):
     seed=st.integers(0, 1000),
     mosaic=st.sampled_from([0, 0.5, 1]),
     scale=st.floats(0, 0.6),
+    stretch=st.sampled_from([0, 0.3]),
     translate=st.floats(0, 0.3),
     crop=st.sampled_from([0, 64, 96]),
 )
-def test_boxes_follow_pixels(cache, seed, mosaic, scale, translate, crop):
+def test_boxes_follow_pixels(cache, seed, mosaic, scale, stretch, translate, crop):
     moves = {"scale": scale, "translate": translate, "flipud": 0.5, "fliplr": 0.5}
-    batch = augmented(cache, seed, mosaic=mosaic, crop=crop, **moves)
+    batch = augmented(cache, seed, mosaic=mosaic, stretch=stretch, crop=crop, **moves)
     extent = batch.images.shape[:1:-1]
     painted = batch.images[:, :2] - batch.images[:, 2:] > 0.5
     boxed = torch.zeros_like(painted)
@@ -150,8 +151,21 @@ def test_value_alone_changes_as_it_does_with_hue_and_saturation(cache):
     torch.testing.assert_close(quick, full, rtol=0, atol=1e-4)
 
 
+def test_contrast_scales_each_image_about_its_mean(cache):
+    plain, changed = (augmented(cache, contrast=amount).images for amount in (0, 0.5))
+    spreads = changed.std((1, 2, 3)) / plain.std((1, 2, 3))
+    assert np.exp(-0.5) <= spreads.min() < 0.95 < spreads.max() <= np.exp(0.5)
+    fainter = spreads.argmin()
+    torch.testing.assert_close(changed[fainter].mean(), plain[fainter].mean())
+
+
 def test_auto_grows_with_the_length_of_a_run_and_a_number_stays():
     settings = Settings(imgsz=64, epochs=12, scale="auto", mosaic=1)
     amounts = [Augmentation.of(settings, passes, epoch=0) for passes in (10, 50, 80, 800)]
-    assert [(each.scale, each.mosaic) for each in amounts] == [(0, 1), (0.2, 1), (0.4, 1), (0.4, 1)]
+    assert [(each.scale, each.mosaic) for each in amounts] == [
+        (0, 1),
+        (0.25, 1),
+        (0.5, 1),
+        (0.5, 1),
+    ]
     assert Augmentation.of(settings, 80, epoch=2).mosaic == 0

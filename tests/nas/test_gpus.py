@@ -102,7 +102,7 @@ def test_one_card_that_is_unsafe_in_16_bits_puts_all_in_32(fake_gpus, tiny):
         (80, 64, 500, None, 8),
         (80, 7, 500, None, 3),
         (80, 64, 11, None, 2),
-        (2, 64, 500, None, 1),
+        (5, 64, 500, None, 1),
         (2, 2, 1, 5, 5),
     ],
 )
@@ -118,6 +118,13 @@ def test_memory_and_cores_set_the_runs_on_a_gpu(
         Workspace(Path("none")), data=str(tiny), recipe="fmsd-paper", runs_per_gpu=given
     )
     assert experiment.sharing_gpus([Candidate(base="yolo11n")]).devices.sharing == runs
+
+
+def test_a_gpu_with_no_room_for_a_run_is_left_out_unless_all_are_like_that(fake_gpus):
+    fake_gpus(Gpu(0, "", GB), GOOD)
+    roomy, cramped = (filling.filled(Devices.choose("auto", None), n * GB) for n in (3, 99))
+    assert (roomy.gpus, cramped.gpus) == ((1,), (0, 1))
+    assert "needs about 3.0 GB" in roomy.notes[0]
 
 
 def test_a_runs_memory_follows_its_network_its_input_and_its_precision():

@@ -65,7 +65,7 @@ def test_val_makes_room_for_crowded_images(spots, monkeypatch):
     limits = []
     monkeypatch.setattr(
         "fmsd.nas.detection.predictor.suppress",
-        lambda _rows, _iou, max_det: limits.append(max_det) or torch.zeros(0, 6),
+        lambda _rows, _iou, max_det: limits.append(max_det) or torch.zeros(0, 7),
     )
     fmsd("val", "best", "--data", crowded)
     assert limits == [882]

@@ -4,7 +4,6 @@ import io
 import pickle
 import sqlite3
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -107,7 +106,7 @@ def test_running_out_of_memory_fails_the_run_until_the_next_command(train, monke
 def work_through(experiment, runs, fate, devices=None):
     """`fate` ends each job as a worker would, or lets it die. Returns the seeds started."""
     started, wanted = [], ((YOLO11N, seed) for seed in range(runs))
-    with recording(experiment, Callback()) as recorder, ThreadPoolExecutor(1) as preparer:
+    with recording(experiment, Callback()) as recorder, recorder.preparer() as preparer:
         queue = TrialQueue(wanted, recorder, devices or experiment.devices, preparer)
         while job := queue.next_job():
             started.append(job.seed)
@@ -122,24 +121,25 @@ def test_a_run_out_of_memory_loses_its_neighbours_before_it_fails(experiment):
 
     def starved(job):
         sharing.append(job.runs_per_gpu)
-        return Failed(cause="out of memory", log="", is_out_of_memory=True)
+        return Failed(cause="out of memory", log="", lacked_room=True)
 
-    assert work_through(experiment, 2, starved, Devices((0,), 8)) == ([0, 0, 0, 0, 1], False)
-    assert sharing == [8, 4, 2, 1, 1]
+    assert work_through(experiment, 2, starved, Devices((0,), 8)) == ([0] * 4 + [1] * 4, False)
+    assert sharing == [8, 4, 2, 1] * 2
     assert [run.cause for run in experiment.runs()] == ["out of memory"] * 2
 
 
 def test_a_slow_proposal_does_not_hold_up_the_caller(experiment):
     def proposals():
-        may_go_on.wait()
         yield YOLO11N, 0
+        may_go_on.wait()
+        yield YOLO11N, 1
 
     may_go_on = threading.Event()
-    with recording(experiment, Callback()) as recorder, ThreadPoolExecutor(1) as preparer:
+    with recording(experiment, Callback()) as recorder, recorder.preparer() as preparer:
         queue = TrialQueue(proposals(), recorder, experiment.devices, preparer)
-        meanwhile = queue.next_job(0), queue.is_busy
+        first, meanwhile = queue.next_job(0), queue.next_job(0)
         may_go_on.set()
-        assert (meanwhile, queue.next_job().candidate) == ((None, True), YOLO11N)
+        assert (first.seed, meanwhile, queue.next_job().seed) == (0, None, 1)
 
 
 def test_a_worker_that_keeps_dying_fails_its_run(experiment):

@@ -127,7 +127,7 @@ def test_a_block_with_dropout_resumes_exactly(tiny):
         device="cpu",
     )
     with recording(experiment, Callback()) as recorder:
-        job = recorder.prepare(Candidate.parse(name), 0).job
+        job = recorder.start(recorder.prepare(Candidate.parse(name), 0))
         recorder.record(
             job.run_id, next(train(job, recorder.cache(job.settings.frame), torch.device("cpu")))
         )

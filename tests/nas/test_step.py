@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from fmsd.nas.models.detector import Detector
 from fmsd.nas.training import trainer as training
 from fmsd.nas.training.batch import Batch, fixed_room, padded
-from fmsd.nas.training.graphs import Graphed
+from fmsd.nas.training.graphs import Graphs
 from fmsd.nas.training.optim import Schedule
 from fmsd.nas.training.step import Step
 from fmsd.nas.training.trainer import Trainer
@@ -135,7 +135,7 @@ def test_replayed_steps_train_as_plain_ones(cache, name, optimizer, monkeypatch)
     plain, graphed = (Trainer(replace(job, cuda_graphs=each), cache, CPU) for each in (False, True))
     for trainer in (plain, graphed):
         trainer.fit(0), trainer.fit(1)
-    assert (recording.replays >= 12, graphed.step.obstacle) == (True, None)
+    assert (recording.replays >= 12, graphed.step.graphs.obstacle) == (True, None)
     torch.testing.assert_close(
         *(each.average.model.state_dict() for each in (graphed, plain)), rtol=0, atol=0
     )
@@ -147,12 +147,30 @@ def test_what_cannot_be_captured_is_called_plainly(waits):
         def capture(self, call):
             raise RuntimeError("not permitted when stream is capturing")
 
-    total = torch.zeros(())
-    add = Graphed(lambda x: total.add_(x.item() if waits else x), Refusing())
+    def add(x):
+        total.add_(x.item() if waits else x)
+
+    total, graphs = torch.zeros(()), Graphs(Refusing())
     for value in torch.arange(7.0):
-        add(value)
+        graphs.call(add, value)
     assert total == 21
-    assert ("makes the host wait" if waits else "not permitted") in add.obstacle
+    assert ("makes the host wait" if waits else "not permitted") in graphs.obstacle
+
+
+@pytest.mark.parametrize(("name", "optimizer"), [*CASES, ("yolo11n+width:0.25", "SGD")])
+def test_every_tensor_starts_where_cudnn_can_read_it(name, optimizer):
+    step = a_step(name, optimizer=optimizer)
+    gradients = [each.grad for each in step.model.parameters() if each.requires_grad]
+    tensors = [*step.model.state_dict().values(), *step.average.model.state_dict().values()]
+    assert {each.data_ptr() % 16 for each in (*tensors, *gradients) if each.ndim} == {0}
+
+
+def test_moments_from_another_memory_layout_are_not_used():
+    first, second = (a_step("yolo11n+width:0.25", optimizer="AdamW") for _ in range(2))
+    first(a_batch(), 1)
+    second.load_state_dict(first.state_dict() | {"layout": "another"})
+    torch.testing.assert_close(second.model.state_dict(), first.model.state_dict())
+    assert not second.optimizer.state
 
 
 @pytest.mark.parametrize("optimizer", ["SGD", "AdamW", "Muon"])

@@ -43,7 +43,7 @@ def test_every_tensor_that_fits_is_loaded(stock, tiny):
     shares = {}
     with recording(experiment, Callback()) as recorder:
         for name in ("yolo11n", "yolo11n+sr@p2+star@after-p3+cfc", "scd-yolo", "yolo12n"):
-            job = recorder.prepare(Candidate.parse(name), 0).job
+            job = recorder.start(recorder.prepare(Candidate.parse(name), 0))
             ours = Trainer(
                 job, recorder.cache(job.settings.frame), torch.device("cpu")
             ).average.model.state_dict()

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fmsd.search_spaces.candidate import Candidate
+from fmsd.search_spaces.errors import InputError
 from fmsd.search_spaces.recipe import Recipe
 from fmsd.search_spaces.settings import Settings
 from fmsd.search_spaces.shape import Shape
@@ -53,6 +54,17 @@ def test_a_quick_run_has_enough_steps_for_few_images_and_no_more_for_many():
         return settings.epochs * settings.steps_in_epoch(images)
 
     assert 700 < steps(80) <= steps(1000) == steps(100_000)
+
+
+def test_few_defects_spare_a_pretrained_backbone_unless_that_is_changed():
+    few, many = (QUICK.resolve(a_profile(training_boxes=boxes)) for boxes in (300, 3000))
+    assert (few.backbone_lr < many.backbone_lr, few.frozen_stages > many.frozen_stages) == (
+        True,
+        True,
+    )
+    assert QUICK.resolve(a_profile(training_boxes=300), ["backbone_lr=1"]).backbone_lr == 1
+    with pytest.raises(InputError, match="lr0"):
+        Recipe.of({"few_defects": {"below": 9, "settings": {"lr0": -1}}})
 
 
 def test_large_defects_train_on_whole_frames_of_the_datas_shape():

@@ -6,7 +6,6 @@ Jobs go out and events come back through Ray's object store, so nodes need share
 import math
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -48,7 +47,7 @@ def train_all(
 ) -> None:
     """The next run is drawn only once a GPU or a core is free."""
     session = joined_where_it_works(devices.cluster) if devices.cluster else local_ray(devices)
-    with session as scratch, ThreadPoolExecutor(1) as preparer, suppress(_TimeIsUp):
+    with session as scratch, recorder.preparer() as preparer, suppress(_TimeIsUp):
         queue = TrialQueue(wanted, recorder, devices, preparer)
         driver = _Driver(queue, recorder, prune, time_is_up)
         tune.Tuner(

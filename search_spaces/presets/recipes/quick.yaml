@@ -21,6 +21,8 @@ warmup_epochs: 0.5
 warmup_bias_lr: 0
 ema_decay: 0.98
 ema_tau: 200
+# So few defects would only wear the pretrained features away.
+few_defects: {below: 1000, settings: {lr0: 0.003, backbone_lr: 0.1, frozen_stages: 2}}
 
 cls: 2
 cls_prior: 0.01
@@ -28,13 +30,15 @@ box_prior: 2
 
 # A run that sees its data only a few times underfits, and gets the flips alone.
 mosaic: auto
-close_mosaic: 2
+close_mosaic: 0
 scale: auto
+stretch: auto
 translate: auto
 fliplr: 0.5
 flipud: 0.5
 hsv_h: 0
 hsv_s: 0
 hsv_v: auto
+contrast: auto
 
 iou: auto
