@@ -15,7 +15,7 @@ $(INSTALLED): pyproject.toml
 	touch $@
 
 demo: $(INSTALLED)
-	$(BIN)/fmsd search --space den --trials 2 --confirm 0
+	$(BIN)/fmsd search --data synthetic
 
 # One slow test trains from these. It is skipped without them.
 weights: $(INSTALLED)

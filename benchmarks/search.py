@@ -1,7 +1,7 @@
 """How good a front each way of searching buys for the same epochs, in the worlds of simulator.py.
 
-fmsd's contender is the product's own `Screening`, which Tune's searcher and scheduler relay, with
---no-papers and a ledger in memory. Run it with `python benchmarks/search.py`.
+fmsd's contender is the product's own `Screening`, with --no-papers, --no-early-stop and a ledger in
+memory. Run it with `python benchmarks/search.py`.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from simulator import EPOCHS, PROTOCOL, SPACE, World, estimate_cost
 from fmsd.nas.search.constraints import Constraints
 from fmsd.nas.search.screening import Screening
 from fmsd.results.costs.limits import Limits
-from fmsd.results.store.records import Cost, Epoch, Run, Scores, Status
+from fmsd.results.store.records import Cost, Run, Scores, Status
 
 BUDGETS = (25, 50, 100)  # in the epochs of so many full runs
 REPEATS = 20
@@ -31,9 +31,6 @@ class RandomSearch:
 
     def start(self):
         return SPACE.draw(lambda _, options: self._random.choice(options))
-
-    def should_stop(self, candidate, curve):
-        return False
 
     def finish(self, candidate, curve):
         pass
@@ -66,21 +63,14 @@ class StockOptuna(RandomSearch):
 
 
 class Fmsd:
-    stops_early = True
-
     def __init__(self, _seed):
-        self._runs, self._curves = {}, {}
-        experiment = SimpleNamespace(
-            runs=self._runs.values,
-            protocol=PROTOCOL,
-            workspace=SimpleNamespace(ledger=SimpleNamespace(curve=self._curves.get)),
-        )
+        self._runs = {}
+        experiment = SimpleNamespace(runs=self._runs.values)
         self._search = Screening(
             experiment=experiment,
             constraints=Constraints(SPACE, estimate_cost, Limits()),
             trials=EPOCHS * max(BUDGETS),
             with_papers=False,
-            stops_early=self.stops_early,
         )
         self._wanted = self._search.proposals(self._search.trials)
 
@@ -98,49 +88,35 @@ class Fmsd:
         self._runs[candidate] = run
         return candidate
 
-    def should_stop(self, candidate, curve):
-        run = self._runs[candidate]
-        if forecast := self._search.prune(run, _as_epochs(curve)):
-            self._runs[candidate] = replace(run, status=Status.STOPPED, forecast=forecast)
-        return bool(forecast)
-
     def finish(self, candidate, curve):
         run = self._runs[candidate]
         self._runs[candidate] = replace(run, status=Status.DONE, val=_as_scores(max(curve)))
-        self._curves[run.id] = _as_epochs(curve)
-
-
-class FmsdWithoutStopping(Fmsd):
-    stops_early = False
 
 
 CONTENDERS = {
     "fmsd": Fmsd,
-    "fmsd with --no-early-stop": FmsdWithoutStopping,
     "Tune's OptunaSearch": StockOptuna,
     "random search": RandomSearch,
 }
 
 
 def race(contender, seed, budgets=BUDGETS):
-    """The true hypervolume at each budget, and the share of runs that were stopped early."""
+    """The true hypervolume at each budget."""
     world, searcher = World(seed), CONTENDERS[contender](seed)
-    running, scores, volumes, started, stopped = [None] * WORKERS, {}, [], 0, 0
+    running, scores, volumes = [None] * WORKERS, {}, []
     for spent in range(1, EPOCHS * max(budgets) + 1):
         worker = spent % WORKERS
         if running[worker] is None:
-            candidate, started = searcher.start(), started + 1
+            candidate = searcher.start()
             running[worker] = (candidate, world.curve(candidate), 0)
         candidate, curve, epochs = running[worker]
         running[worker] = (candidate, curve, epochs + 1)
         if epochs + 1 == EPOCHS:
             searcher.finish(candidate, curve)
             scores[candidate], running[worker] = max(curve), None
-        elif searcher.should_stop(candidate, curve[: epochs + 1]):
-            stopped, running[worker] = stopped + 1, None
         if spent / EPOCHS in budgets:
             volumes.append(world.true_hypervolume(scores))
-    return [*volumes, stopped / started]
+    return volumes
 
 
 def _as_scores(accuracy):
@@ -148,26 +124,22 @@ def _as_scores(accuracy):
     return Scores(**overall, ap50=(), ap50_95=())
 
 
-def _as_epochs(curve):
-    return [Epoch(number=n, loss=0, val=_as_scores(y), seconds=0) for n, y in enumerate(curve, 1)]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-world", type=int, default=0, help="Tune on others than 0 to 19.")
     worlds = range(first := parser.parse_args().first_world, first + REPEATS)
-    print(f"| simulated | {' | '.join(f'{budget} runs' for budget in BUDGETS)} | stopped early |")
-    print("|---" + "|---:" * (len(BUDGETS) + 1) + "|")
+    print(f"| simulated | {' | '.join(f'{budget} runs' for budget in BUDGETS)} |")
+    print("|---" + "|---:" * len(BUDGETS) + "|")
     with Parallel(-1, backend="multiprocessing") as parallel:
         ours = None
         for name in CONTENDERS:
             results = np.array(parallel(delayed(race)(name, world) for world in worlds))
             ours = results if ours is None else ours
             errors = (ours - results).std(axis=0, ddof=1) / np.sqrt(REPEATS)
-            *means, stopped = results.mean(axis=0)
+            means = results.mean(axis=0)
             cells = [
                 f"{m:.0f}" + (f" (± {e:.0f})" if e else "")
-                for m, e in zip(means, errors, strict=False)
+                for m, e in zip(means, errors, strict=True)
             ]
-            print(f"| {name} | {' | '.join(cells)} | {stopped:.0%} |", flush=True)
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print("\nIn brackets: the standard error of the difference from fmsd, world for world.")

@@ -73,7 +73,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(epilog="Example: fmsd search --space den --data my-images --trials 4")
+@app.callback(epilog="Example: fmsd search --data my-images --time 1h")
 def _fmsd(
     context: typer.Context,
     _: Annotated[
@@ -92,7 +92,7 @@ def _fmsd(
 
 
 for name, command, example in (
-    ("search", search, "--space full --data my-images --trials 40"),
+    ("search", search, "--data my-images --time 1h --min-fps 60"),
     ("pareto", pareto, "--against fps"),
     ("ablate", ablate, "fmsd-modules --data my-images --seeds 5"),
     ("report", report, "--compare scd-yolo --compare yolo11n --output report.html"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 from ..results.analysis.ablation import Ablation
@@ -48,11 +49,10 @@ def run_ablate(
         judged = seeds * sum(len(grid.candidates) for grid in grids)
         closing = deadline.sooner(ending_seconds(plans[0].experiment, judged, metric))
         results = [_carry_out(plan, on_test, metric, closing, callback, command) for plan in plans]
-    failed = [run for each in results for run in each.failures.runs]
     return AblateResult(
         ablations=[ablation for each in results for ablation in each.ablations],
         runs_left=0 if deadline == NEVER else sum(each.runs_left for each in results),
-        failures=Failures(failed, any(each.failures.gave_up for each in results)),
+        failures=reduce(Failures.plus, (each.failures for each in results)),
     )
 
 

@@ -17,6 +17,8 @@ from ..search_spaces.candidate import Candidate
 from ..search_spaces.errors import InputError
 from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, SYNTHETIC_RECIPE, Recipe, read_changes
 from ..search_spaces.registry import revisions
+from ..search_spaces.rules import DataProfile
+from ..search_spaces.settings import Settings
 from .blocks.builders import try_plugins
 from .blocks.plugins import Plugin, use_plugins
 from .costs.counts import cost_of
@@ -48,6 +50,7 @@ class Experiment:
     split: Split
     devices: Devices
     fps: FpsMethod
+    runtime: Runtime | None = None  # in which whole images are timed, in the place of `fps`
     plugins: tuple[Plugin, ...]
     pretrained: Pretrained
     recipe: RecipeChoice
@@ -73,6 +76,7 @@ class Experiment:
         in_process: bool = False,
         address: str | None = None,
         fps: FpsMethod = FpsMethod.NETWORK,
+        runtime: Runtime | None = None,
         track: Track = unseen,
     ) -> Self:
         """Check all the input and fill in the defaults. Writes nothing."""
@@ -94,6 +98,7 @@ class Experiment:
             split=split,
             devices=devices,
             fps=fps,
+            runtime=runtime,
             plugins=tuple(plugins),
             pretrained=Pretrained.of(weights, known, dataset, split),
             recipe=RecipeChoice(recipe, tuple(changes)),
@@ -105,7 +110,7 @@ class Experiment:
         usual = self.gpu_recipe if on_gpus else CPU_RECIPE
         usual = SYNTHETIC_RECIPE if dataset.source == SYNTHETIC else usual
         recipe = self.recipe.name or self.default_recipe or usual
-        settings = Recipe.load(recipe).resolve(dataset.profile(self.split), changes)
+        settings = Recipe.load(recipe).resolve(self.profile, changes)
         protocol = Protocol.create(
             data=dataset.fingerprint,
             split=self.split.key,
@@ -161,10 +166,25 @@ class Experiment:
     def timing_setup(self) -> TimingSetup:
         return TimingSetup(
             hardware=hardware_name(self.devices.first),
-            runtime=Runtime.TORCH.label,
+            runtime=(self.runtime or Runtime.TORCH).label,
             batch=self.fps.batch,
             classes=len(self.dataset.classes),
+            image=self.dataset.usual_size if self.runtime else None,
         )
+
+    def lasting(self, epochs: int) -> Self:
+        """With another budget, and so another protocol."""
+        if epochs == self.protocol.settings.epochs:
+            return self
+        others = (each for each in self.recipe.changes if "epochs" not in read_changes([each]))
+        return replace(self, recipe=self.recipe._replace(changes=(*others, f"epochs={epochs}")))
+
+    @cached_property
+    def profile(self) -> DataProfile:
+        return self.dataset.profile(self.split)
+
+    def steps_in_epoch(self, settings: Settings | None = None) -> int:
+        return (settings or self.protocol.settings).steps_in_epoch(self.profile.training_images)
 
     def on(self, subset: Subset) -> list[Sample]:
         return self.dataset.on(self.split, subset)

@@ -1,13 +1,13 @@
+import time
 from typing import Annotated
 
 from typer import Option
 
-from ...nas.execution.deadline import Deadline
 from ...results.costs.bench_file import BenchFile
-from ...results.costs.frame_rates import FpsMethod
+from ...results.costs.frame_rates import FpsMethod, Runtime
 from ...results.costs.limits import Limits
 from ...search_spaces.errors import InputError
-from ...search_spaces.settings import Metric
+from ...search_spaces.settings import AUTO, Metric
 from ...search_spaces.space import Space
 from .. import options
 from ..options import amounts
@@ -20,23 +20,23 @@ _LIMITS = "Limits"
 
 def search(
     *,
-    space_name: options.SpaceName,
+    space_name: options.SpaceName = AUTO,
     trials: Annotated[
-        int,
+        int | None,
         Option(
             min=0,
             max=10_000,
             metavar="N",
-            help="How many candidates to have, besides the papers'.",
+            help="How many candidates to try, besides the papers'. Default: 20; for auto, by time.",
         ),
-    ] = 20,
+    ] = None,
     papers: Annotated[bool, Option(help="Train the papers' configurations first.")] = True,
     confirm: Annotated[
         int,
         Option(min=0, max=100, metavar="N", help="Fresh seeds for the finalists; 0 for no pick."),
     ] = 3,
     early_stop: Annotated[
-        bool, Option(help="Stop candidates that are clearly behind, or else finish them all.")
+        bool, Option(help="Try candidates in short runs first, or else train them all at length.")
     ] = True,
     max_params: Annotated[
         int | None,
@@ -56,6 +56,10 @@ def search(
         ),
     ] = None,
     fps: options.Fps = FpsMethod.NETWORK,
+    runtime: Annotated[
+        Runtime | None,
+        Option(help="Time whole images in this. Default for auto: onnx on a CPU, torch on a GPU."),
+    ] = None,
     target_file: options.TargetFile = None,
     metric: options.AccuracyMetric = Metric.MAP50,
     setup: Setup,
@@ -64,35 +68,42 @@ def search(
     allowed: options.TimeAllowed = None,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
-    """Find the best detector of a space within your limits, and print the Pareto front.
+    """Find the best detector for your images within a time and limits, and print the Pareto front.
 
-    Nothing trains twice: repeat the command to resume it, or raise --trials to extend it.
+    Nothing trains twice: repeat the command to resume it, or raise --time or --trials to extend it.
     """
-    deadline = Deadline.after(allowed)
-    if target_file and fps is not FpsMethod.NETWORK:
-        raise InputError("A --target has its own FPS, set by 'fmsd bench'. Leave --fps out.")
+    started = time.monotonic()
+    if [bool(target_file), bool(runtime), fps is not FpsMethod.NETWORK].count(True) > 1:
+        raise InputError("--target, --runtime and --fps each say how FPS is measured. Keep one.")
+    if target_file and space_name == AUTO:
+        raise InputError("--target needs the --space that 'fmsd bench' timed. Name it.")
     setup.load_plugins()
-    space, target = Space.load(space_name), BenchFile.load(target_file) if target_file else None
+    space = None if space_name == AUTO else Space.load(space_name)
+    target = BenchFile.load(target_file) if target_file else None
 
+    from ...nas.search.auto import run_auto
+    from ...nas.search.request import Request
     from ...nas.search.runner import run_search
     from ..views.progress import Progress
     from ..views.training import print_search
 
-    experiment = setup.prepare(runs_per_gpu=runs_per_gpu, address=address, fps=fps)
+    request = Request(
+        trials=trials,
+        fresh_seeds=confirm,
+        limits=Limits(params=max_params, gflops=max_gflops, fps=min_fps),
+        metric=metric,
+        target=target,
+        with_papers=papers,
+        uses_ladder=early_stop,
+        allowed=allowed,
+        started=started,
+        dry_run=setup.dry_run,
+        command=COMMAND_LINE.get(),
+    )
+    experiment = setup.prepare(runs_per_gpu=runs_per_gpu, address=address, fps=fps, runtime=runtime)
     with Progress(metric, allowed).shown() as progress:
-        result = run_search(
-            experiment,
-            space,
-            trials=trials,
-            fresh_seeds=confirm,
-            limits=Limits(params=max_params, gflops=max_gflops, fps=min_fps),
-            metric=metric,
-            target=target,
-            with_papers=papers,
-            stops_early=early_stop,
-            deadline=deadline,
-            dry_run=setup.dry_run,
-            callback=progress,
-            command=COMMAND_LINE.get(),
-        )
+        if space:
+            result = run_search(experiment, space, request, progress)
+        else:
+            result = run_auto(experiment, request, progress)
     print_search(result, output)

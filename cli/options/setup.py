@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...nas.blocks.plugins import Plugin, load_plugins
-from ...results.costs.frame_rates import FpsMethod
+from ...results.costs.frame_rates import FpsMethod, Runtime
 from ...results.store.workspace import Workspace
 from .. import options
 from ..render.tracking import track
@@ -38,6 +38,7 @@ class Setup:
         in_process: bool = False,
         address: str | None = None,
         fps: FpsMethod = FpsMethod.NETWORK,
+        runtime: Runtime | None = None,
     ) -> "Experiment":
         """Here the options become plain values. Nothing below `cli` sees this class."""
         from ...nas.experiment import Experiment
@@ -57,5 +58,6 @@ class Setup:
             in_process=in_process,
             address=address,
             fps=fps,
+            runtime=runtime,
             track=track,
         )

@@ -100,10 +100,11 @@ def describe_workload(workload: Workload) -> str:
 def describe_frame_rates(frame_rates: FrameRates, workloads: Iterable[Workload]) -> str:
     setup, sizes = frame_rates.setup, list({describe_workload(each) for each in workloads})
     at = f" at {sizes[0]}" if len(sizes) == 1 else " at each row's input"
-    return (
-        f"FPS{' (predicted)' if frame_rates.are_predicted else ''}: the network alone{at}, "
-        f"batch {setup.batch}, {setup.runtime}, on {setup.hardware}."
-    )
+    what = f"the network alone{at}, batch {setup.batch}"
+    if setup.image:
+        what = f"whole images of {setup.image} px, with their scaling, any tiles and NMS"
+    predicted = " (predicted)" if frame_rates.are_predicted else ""
+    return f"FPS{predicted}: {what}, {setup.runtime}, on {setup.hardware}."
 
 
 def describe_learned(learners: Mapping[str, Learned]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from ..render.table import Column, Table, decimals, filled, signed
 from ..render.words import count, describe_workload, listed, millions
 from ..views.front import cost_columns
 from ..views.inspection import NO_GOOD_IMAGES, describe_threshold
-from ..views.outcome import comparisons, contestants_table
+from ..views.outcome import comparisons, contestants_table, describe_interval
 from ..views.runs import runs_table
 from .elements import Element, Headline, Paragraph, Tile
 
@@ -68,7 +68,7 @@ def _headline(report: ReportData, best: Measured) -> Headline:
     if outcome := report.outcome:
         test, limits = outcome.test, outcome.confirmation.limits
         lead = f"The pick{f', with {limits}' if limits.given else ''}"
-        interval = f"95% interval {test.low:.1f} to {test.high:.1f}" if test.noise else "one seed"
+        interval = describe_interval(test)
         accuracy = Tile(
             f"{test.estimate:.1f}", f"test {outcome.confirmation.metric.label}", interval
         )

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from rich.console import RenderableType
 from rich.table import Table as RichTable
 
+from ...search_spaces import auto
 from ...search_spaces.bases import BASES, TIMM, Base
 from ...search_spaces.grid import ALL_PAPERS, GRIDS, Grid
 from ...search_spaces.levels import STOCK_LEVELS
 from ...search_spaces.recipe import RECIPES, Recipe
 from ...search_spaces.registry import ALIASES, COMPONENTS
+from ...search_spaces.settings import AUTO
 from ...search_spaces.slots import DEPTH, LEVELS, PLAIN, WIDTH
 from ...search_spaces.space import SPACES, Space
 from ..render.formats import Format, emit
@@ -28,7 +30,8 @@ def print_catalogue(output: Format) -> None:
     spaces = {name: Space.load(name) for name in SPACES.built_in()}
     blocks = {name: each for name, each in COMPONENTS.items() if each.kind.goes_in_stages}
     kinds = {
-        "space": {name: f"{s.description} ({s.size:,} networks)" for name, s in spaces.items()},
+        "space": {AUTO: auto.DESCRIPTION}
+        | {name: f"{s.description} ({s.size:,} networks)" for name, s in spaces.items()},
         "grid": {name: Grid.load(name).description for name in GRIDS.built_in()}
         | {ALL_PAPERS: "All of these"},
         "recipe": {name: Recipe.load(name).description for name in RECIPES.built_in()},

@@ -156,7 +156,7 @@ def front_notes(leaderboard: Leaderboard, front: Front) -> Iterator[str]:
     yield from describe_learned(
         {f"#{n}": e.learned for n, (e, member) in ranked if member or is_short}
     )
-    fates = Counter("stopped early" if r.forecast else r.status for r in leaderboard.unfinished)
+    fates = Counter(run.status for run in leaderboard.unfinished)
     if fates:
         tally = listed(f"{number} {fate}" for fate, number in fates.items())
         yield f"Runs left out: {tally}. See 'fmsd runs'."

@@ -14,46 +14,77 @@ from ...results.stats.effects import Effect, Verdict
 from ...results.store.records import Subset
 from ...search_spaces.candidate import Candidate
 from ..render.table import Column, Row, Table, decimals, filled, signed
-from ..render.words import count, listed, out_of_time
+from ..render.words import count, listed, millions, out_of_time
 from .front import cost_columns
 from .leaderboard import Ending
 
 if TYPE_CHECKING:  # The report shows a pick too, and needs no Optuna.
-    from ...nas.search.runner import SearchResult
+    from ...nas.search.request import SearchResult
 
 _VERDICTS = {Verdict.HELPS: "better", Verdict.HURTS: "worse", Verdict.CANNOT_TELL: "can't tell"}
 
 
 def search_ending(result: "SearchResult") -> Ending:
-    found, outcome, best, fresh_seeds, left, _ = result
+    found, outcome, left = result.finalists, result.outcome, result.runs_left
     ending = [out_of_time(left)] if left else []
     if outcome is None:
-        notes = [_why_no_pick(found, fresh_seeds, left), *ending]
+        notes = [_why_no_pick(found, result.fresh_seeds, left), *ending]
         return Ending(notes, {"pick": None}, Group(*map(Text, notes)))
     table = contestants_table(outcome, found)
-    headline = f"Pick: {outcome.pick.candidate}"
-    rest = [_test_score(outcome), *_to_export(outcome, best), *comparisons(outcome), *ending]
-    facts = {"pick": _pick_fields(outcome, table), "contestants": table.records}
+    headline, fields = f"Pick: {outcome.pick.candidate}", _pick_fields(outcome, table)
+    rest = [
+        f"{_test_score(outcome)} It has {_costs(fields['params'], fields['fps'])}.",
+        *comparisons(outcome),
+        *_alternative(result),
+        *result.advice,
+        *ending,
+        *_to_export(outcome, result.best),
+    ]
+    other = result.alternative and {
+        "architecture": str(result.alternative.entry.candidate),
+        "id": result.alternative.run.id,
+    }
+    facts = {"pick": fields, "alternative": other, "contestants": table.records}
     view = Group(table, "", Text(headline, "bold green"), *map(Text, rest))
     return Ending([headline, *rest], facts, view, [table])
 
 
+def describe_interval(test: Effect) -> str:
+    """With one seed, it cannot allow for what another would give."""
+    scope = "" if test.noise else ", for the images alone"
+    return f"95% interval {test.low:.1f} to {test.high:.1f}{scope}"
+
+
 def _test_score(outcome: Outcome) -> str:
     test, seeds = outcome.test, outcome.contestants[outcome.pick.candidate].seeds
-    interval = f" (95% interval {test.low:.1f} to {test.high:.1f})" if test.noise else ""
     return (
-        f"Its test {outcome.confirmation.metric.label} is {test.estimate:.1f}{interval}, "
-        f"over {count(seeds, 'fresh seed')}."
+        f"Its test {outcome.confirmation.metric.label} is {test.estimate:.1f} "
+        f"({describe_interval(test)}), over {count(seeds, 'fresh seed')}."
     )
+
+
+def _costs(params: int, fps: float | None) -> str:
+    return f"{millions(params)} parameters" + (f", and does {fps:,.0f} FPS" if fps else "")
+
+
+def _alternative(result: "SearchResult") -> Iterator[str]:
+    if result.alternative:
+        (entry, run), metric = result.alternative, result.finalists.metric
+        is_shorter = entry.epochs < result.finalists.protocol.settings.epochs
+        length = f" after only {count(entry.epochs, 'epoch')}" if is_shorter else ""
+        yield (
+            f"Smaller or faster: {entry.candidate} has {_costs(entry.params, entry.fps)}. Its "
+            f"validation {metric.label} is {entry.accuracy:.1f}{length} ('fmsd export {run.id}')."
+        )
 
 
 def _to_export(outcome: Outcome, best: Trained | None) -> Iterator[str]:
     run, metric = outcome.pick.run, outcome.confirmation.metric
     is_best, own = best is not None and best.run.id == run.id, run.scores_on(Subset.TEST).of(metric)
-    yield (
-        f"'fmsd export {'best' if is_best else run.id}' writes run {run.id}, its best seed on "
-        f"validation. That run's own test {metric.label} is {own:.1f}."
-    )
+    which = f"run {run.id}"
+    if outcome.contestants[outcome.pick.candidate].seeds > 1:
+        which += f", its best seed on validation. That run's own test {metric.label} is {own:.1f}"
+    yield f"'fmsd export {'best' if is_best else run.id}' writes {which}."
     if best and not is_best:
         yield (
             f"'fmsd export best' writes run {best.run.id} of {best.run.candidate}, from outside "
@@ -120,6 +151,7 @@ def contestants_table(outcome: Outcome, found: Leaderboard) -> Table:
                 "role": role.removeprefix("better "),
                 "finalist": candidate in outcome.confirmation.finalists,
                 "seeds": seeds,
+                "epochs": entry.epochs,
                 metric: mean,
                 f"{metric}_sd": sd,
                 **{
@@ -132,6 +164,7 @@ def contestants_table(outcome: Outcome, found: Leaderboard) -> Table:
     columns = [
         Column("role", "role"),
         Column("architecture", "architecture"),
+        Column("epochs", "epochs", str),
         Column(metric, metric.label, decimals(1), spread=f"{metric}_sd", best=max),
         *(column for column in cost_columns(published=False) if column.field != "gflops"),
         Column("end_to_end_fps", "end to\nend", decimals(1)),

@@ -6,7 +6,7 @@ from rich import filesize
 from rich.table import Table as RichTable
 
 from ...nas.devices import Devices, hardware_name
-from ...nas.execution.plan import DryRun, GridPlan, Plan, SearchPlan
+from ...nas.execution.plan import AutoPlan, DryRun, GridPlan, Plan, SearchPlan
 from ...results.published.departures import departures, start_unlike_the_paper
 from ...results.published.tables import paper_name
 from ...results.store.records import SYNTHETIC, Subset
@@ -15,6 +15,7 @@ from ...search_spaces.candidate import Candidate
 from ..render.console import stderr
 from ..render.table import Column, Table
 from ..render.words import count, describe, describe_input, describe_recipe, duration, listed
+from .auto_plan import auto_starts, auto_work
 from .data import data_notes
 
 Line = tuple[str, str]  # a heading, which may be empty, and its text
@@ -75,8 +76,10 @@ def dry_run_table(dry_run: DryRun) -> Table:
 
 
 def _work(plan: Plan) -> Iterator[Line]:
-    if isinstance(plan, SearchPlan):
-        yield from _search_work(plan)
+    if isinstance(plan, SearchPlan | AutoPlan):
+        if plan.goal.limits.given:
+            yield "Limits", str(plan.goal.limits)
+        yield from _search_work(plan) if isinstance(plan, SearchPlan) else auto_work(plan)
         return
     if isinstance(plan, GridPlan):
         sizes = (f"{grid.name} ({count(len(grid.candidates), 'network')})" for grid in plan.grids)
@@ -89,13 +92,14 @@ def _work(plan: Plan) -> Iterator[Line]:
 
 def _search_work(plan: SearchPlan) -> Iterator[Line]:
     limits, target = plan.goal.limits, plan.goal.target
-    if limits.given:
-        yield "Limits", str(limits)
     if target:
         yield "Target", f"{target.runtime} on {target.hardware}"
     proposed = f" (Optuna proposes {plan.to_propose} of them)" if plan.to_propose else ""
     within = " within the limits" if limits.given else ""
     exhausted = f"; the space holds no more{within}" if plan.exhausts_space else ""
+    if plan.short_runs:
+        length = count(plan.short_epochs, "epoch")
+        yield "Short runs", f"{plan.short_runs} of {length}, from which {plan.to_promote} go on"
     yield "Runs", f"{plan.to_screen} to train{proposed}, {len(plan.reused)} to reuse{exhausted}"
     if plan.to_confirm:
         seeds = count(plan.fresh_seeds, "fresh seed")
@@ -103,7 +107,7 @@ def _search_work(plan: SearchPlan) -> Iterator[Line]:
 
 
 def _time_and_disk(plan: Plan, allowed: float | None) -> Iterator[Line]:
-    if not any(plan.phases):
+    if isinstance(plan, AutoPlan) or not any(plan.phases):
         return
     if plan.estimate is None or (seconds := plan.seconds) is None:
         yield "Time", "estimated once the first epoch has run"
@@ -129,6 +133,9 @@ def _starts(plan: Plan) -> Iterator[str]:
     has_yolo = not all(base_of(each.base).backbone for each in plan.candidates)
     if has_yolo and (unlike := start_unlike_the_paper(plan.experiment.protocol)):
         yield unlike
+    if isinstance(plan, AutoPlan):
+        yield from auto_starts(plan)
+        return
     for candidate, start in plan.starts().items():
         if isinstance(start, str):
             yield f"The weights for {candidate} will be downloaded from {start}"

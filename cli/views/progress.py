@@ -97,7 +97,6 @@ class Progress(Callback):
             state = f"resumed after epoch {run.epochs}" if run.epochs else "started"
         else:
             state = "done" if run.status is Status.DONE else f"epoch {run.epochs}/{epochs}"
-            state = f"stopped early at {state}" if run.forecast else state
             if latest:
                 state += f", val {self.metric.label} {latest.of(self.metric):.1f}"
         seed = f", seed {run.seed}" if run.seed else ""

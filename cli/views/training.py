@@ -17,7 +17,7 @@ from .runs import scores_table, scores_view
 
 if TYPE_CHECKING:  # `fmsd train` must work without Optuna.
     from ...nas.ablate import AblateResult
-    from ...nas.search.runner import SearchResult
+    from ...nas.search.request import SearchResult
 
 
 def print_train(result: TrainResult | DryRun, output: Format) -> None:

@@ -21,6 +21,7 @@ from ..execution.deadline import NEVER, Deadline
 from ..models.detector import Detector
 from ..runtimes.onnx import in_onnx_runtime
 from ..runtimes.torch import Call, in_torch
+from .whole_image import one_pass
 
 REFERENCE = "yolo11n"
 GROUP = 10  # networks that take turns in a round
@@ -92,13 +93,18 @@ class LatencyMeter:
     def _tiles(self, workload: Workload) -> int:
         """An exported file takes one at a time."""
         is_batched = self.setup.runtime == Runtime.TORCH.label and self.setup.batch == 1
+        is_batched &= self.setup.image is None
         return min(workload.passes, tiles_at_once(workload.input)) if is_batched else 1
 
     def _prepare(self, workload: Workload) -> Call:
         model = Detector(Candidate.parse(workload.subject), self.setup.classes).fused()
+        in_onnx = self.setup.runtime == Runtime.ONNX.label
+        if image := self.setup.image:
+            return one_pass(
+                model, workload.input, image, workload.passes, self.device, in_onnx=in_onnx
+            )
         images = torch.rand(self.setup.batch * self._tiles(workload), 3, *workload.input)
-        runtime = in_onnx_runtime if self.setup.runtime == Runtime.ONNX.label else in_torch
-        return runtime(model, images, self.device)
+        return (in_onnx_runtime if in_onnx else in_torch)(model, images, self.device)
 
 
 def take_turns(calls: Sequence[Call], deadline: Deadline = NEVER) -> Floats:

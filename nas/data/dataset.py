@@ -12,6 +12,7 @@ import numpy as np
 from ...results.store.keys import fingerprint
 from ...results.store.records import PixelRange, Split, Subset
 from ...search_spaces.rules import DataProfile
+from ...search_spaces.shape import Shape
 from .images import Picture
 from .readers.raw_labels import precedence
 
@@ -90,6 +91,12 @@ class Dataset:
 
     def on(self, split: Split, subset: Subset) -> list[Sample]:
         return [sample for sample in self.samples if split.subsets.get(sample.key) == subset]
+
+    @property
+    def usual_size(self) -> Shape:
+        """That of the median image."""
+        sizes = (Shape(each.picture.height, each.picture.width) for each in self.samples)
+        return sorted(sizes, key=lambda size: (size.pixels, size))[len(self.samples) // 2]
 
     def profile(self, split: Split) -> DataProfile:
         training = self.on(split, Subset.TRAIN)

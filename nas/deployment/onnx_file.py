@@ -19,7 +19,7 @@ from ...search_spaces.settings import Settings
 from ...search_spaces.shape import STRIDE, Shape
 from ..detection.predictor import Predictor
 from ..models.weights import load_detector
-from ..runtimes.onnx import open_session, to_onnx
+from ..runtimes.onnx import onnx_network, to_onnx
 from ..runtimes.torch import CPU
 from .model import DeployedModel
 
@@ -91,7 +91,7 @@ def _trailer(body: bytes) -> bytes:
 
 
 def open_exported(content: bytes, name: Path, device: torch.device = CPU) -> DeployedModel:
-    """In ONNX Runtime, which takes and gives arrays on the host wherever it runs."""
+    """In ONNX Runtime."""
     damaged = InputError(
         f"{name} is damaged, or is not a file as 'fmsd export' wrote it. Export the model again."
     )
@@ -104,15 +104,11 @@ def open_exported(content: bytes, name: Path, device: torch.device = CPU) -> Dep
     if (card.has_checksum or _CHECKSUM_KEY in metadata) and content != body + _trailer(body):
         raise damaged
     try:
-        session = open_session(content, device)
+        network = onnx_network(content, device)
     except InputError:
         raise
     except Exception as error:  # ONNX Runtime's errors share no base class.
         raise damaged from error
-
-    def network(images: torch.Tensor, _max_det: int) -> torch.Tensor:
-        outputs = (session.run(None, {"images": each[None].numpy()})[0] for each in images)
-        return torch.cat([torch.from_numpy(each) for each in outputs])
 
     unchecked = f"{name} has no checksum, so damage to it would go unnoticed. Export it again."
     return DeployedModel(

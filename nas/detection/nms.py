@@ -30,6 +30,8 @@ def candidates(output: Tensor, conf: float, *, end2end: bool, multi_label: bool)
 def surest(rows: Tensor, most: int, passes_per_image: int) -> Tensor:
     """So many for each image, the surest first."""
     ranked = rows[rows[:, CONFIDENCE].argsort(descending=True, stable=True)]
+    if len(ranked) <= most:
+        return ranked
     return ranked[_places(ranked[:, PASS].long() // passes_per_image) < most]
 
 
@@ -39,14 +41,12 @@ def suppress(ranked: Tensor, iou: float, max_det: int) -> Tensor:
     Its time grows with the square of the boxes, and the less sure ones cannot change what becomes
     of the surer. So it takes in only as many as a pass needs to find `max_det`.
     """
+    if 0 < len(ranked) <= max_det:  # as on a line, where every operation counts
+        return _unsuppressed(ranked, iou)
     taken, found = 2 * max_det, [ranked[:0]]
     while len(ranked):
         places = _places(ranked[:, PASS])
-        rows = ranked[places < taken]
-        groups = (rows[:, PASS] * (rows[:, LABEL].max() + 1) + rows[:, LABEL]).long()
-        # It moves the groups apart, which needs boxes in the positive range, and their precision.
-        corners = rows[:, :4].double() - rows[:, :4].min()
-        kept = rows[batched_nms(corners, rows[:, CONFIDENCE].double(), groups, iou).sort().values]
+        kept = _unsuppressed(ranked[places < taken], iou)
         kept_places = _places(kept[:, PASS])
         full = kept[kept_places == max_det - 1, PASS]
         longer = ranked[places == taken, PASS]
@@ -54,6 +54,14 @@ def suppress(ranked: Tensor, iou: float, max_det: int) -> Tensor:
         found.append(kept[(kept_places < max_det) & ~torch.isin(kept[:, PASS], unfinished)])
         ranked, taken = ranked[torch.isin(ranked[:, PASS], unfinished)], 2 * taken
     return torch.cat(found)
+
+
+def _unsuppressed(rows: Tensor, iou: float) -> Tensor:
+    groups = (rows[:, PASS] * (rows[:, LABEL].max() + 1) + rows[:, LABEL]).long()
+    # It moves the groups apart, which needs boxes in the positive range, and their precision.
+    corners = rows[:, :4].double() - rows[:, :4].min()
+    kept: Tensor = batched_nms(corners, rows[:, CONFIDENCE].double(), groups, iou)
+    return rows[kept.sort().values]
 
 
 def _places(groups: Tensor) -> Tensor:

@@ -8,7 +8,6 @@ from .deadline import NEVER, Deadline
 from .recorder import Recorder
 from .time_estimate import STARTING_SECONDS
 from .timing import time_finished
-from .trial_queue import Prune
 
 
 def train_and_time(
@@ -20,7 +19,6 @@ def train_and_time(
     proposal_count: int = 0,
     deadline: Deadline = NEVER,
     reserved_seconds: Callable[[], float] = lambda: 0,
-    prune: Prune | None = None,
     for_weights: bool = False,
 ) -> None:
     """Runs in the ledger are reused. Proposals are drawn after them, as workers come free.
@@ -41,11 +39,7 @@ def train_and_time(
             from .ray_tune.trials import train_all  # Ray takes seconds to import and to start.
 
             train_all(
-                runs,
-                recorder,
-                devices,
-                time_is_up=lambda: deadline.left <= reserved_seconds(),
-                prune=prune,
+                runs, recorder, devices, time_is_up=lambda: deadline.left <= reserved_seconds()
             )
     time_finished(recorder, deadline)
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from ...results.costs.goal import Goal
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.grid import Grid
+from ...search_spaces.ladder import Ladder
+from ...search_spaces.space import Space
 from ..experiment import Experiment, Wanted
 from .time_estimate import TimeEstimate, disk_bytes
 
@@ -20,7 +22,6 @@ class Plan:
     # What each phase will train. Stand-ins take the place of candidates that are not known yet.
     phases: Sequence[Sequence[Candidate]]
     at_once: int = 1
-    kept_checkpoints: int = 0  # of runs that may be stopped early
 
     @cached_property
     def estimate(self) -> TimeEstimate | None:
@@ -34,7 +35,7 @@ class Plan:
 
     @property
     def disk_bytes(self) -> float:
-        checkpoints = min(self.at_once, len(self.candidates)) + self.kept_checkpoints
+        checkpoints = min(self.at_once, len(self.candidates))
         return disk_bytes(self.experiment, self.candidates, checkpoints) if self.candidates else 0
 
     def starts(self) -> dict[Candidate, float | str | None]:
@@ -63,23 +64,42 @@ class GridPlan(Plan):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchPlan(Plan):
-    """Its phases are the screening and the confirmation."""
+    """Its phases are any short runs, the screening and the confirmation."""
 
     goal: Goal
     reused: Sequence[Candidate]
     queued: Sequence[Candidate]
     to_propose: int
+    to_promote: int
+    short_epochs: int
     exhausts_space: bool
     fresh_seeds: int
 
     @property
+    def short_runs(self) -> int:
+        return len(self.phases[0])
+
+    @property
     def to_screen(self) -> int:
-        return len(self.queued) + self.to_propose
+        return len(self.phases[1])
 
     @property
     def to_confirm(self) -> int:
         """How many runs are left to train, or at most, while the finalists are not known."""
         return len(self.phases[-1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoPlan(Plan):
+    """Its experiment is that of the first rung. The other rungs are chosen as they are reached."""
+
+    goal: Goal
+    space: Space
+    ladder: Ladder
+    allowed: float
+    is_time_chosen: bool  # by fmsd
+    lacks_papers: bool  # for want of time
+    lacks_weights: bool  # for the pretrained bases
 
 
 class DryRun(NamedTuple):

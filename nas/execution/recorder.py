@@ -1,6 +1,6 @@
 """The one writer of a workspace: it turns what training reports into ledger rows and files."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +11,6 @@ from ...results.metrics.average_precision import score
 from ...results.store.files import checksum, remove, write
 from ...results.store.records import Epoch, Run, Status, Subset
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.settings import Metric
 from ...search_spaces.shape import Shape
 from ..costs.counts import cost_of
 from ..data.cache import ImageCache, open_cache
@@ -32,6 +31,9 @@ class Failure(NamedTuple):
 class Failures(NamedTuple):
     runs: Sequence[Failure] = ()
     gave_up: bool = False  # on the runs still wanted, as so many failed alike
+
+    def plus(self, others: "Failures") -> "Failures":
+        return Failures([*self.runs, *others.runs], self.gave_up or others.gave_up)
 
 
 class Prepared(NamedTuple):
@@ -143,7 +145,7 @@ class Recorder:
         return Prepared(run, job)
 
     def start(self, prepared: Prepared, runs_per_gpu: int = 1) -> Job:
-        run = replace(_as_saved(prepared.run), cause=None, forecast={}, fails_again=False)
+        run = replace(_as_saved(prepared.run), cause=None, fails_again=False)
         self._checkpoints.start(run.id)
         self._save(replace(run, status=Status.RUNNING))
         return replace(prepared.job, runs_per_gpu=runs_per_gpu)
@@ -200,11 +202,6 @@ class Recorder:
             if run.id not in self._repeated:
                 self._workspace.ledger.save(run)
         return run
-
-    def stop_early(self, run: Run, forecast: Mapping[Metric, float]) -> None:
-        run = self.save_checkpoint(run)
-        cause = "clearly behind others that are no larger and no slower"
-        self._save(replace(run, status=Status.STOPPED, cause=cause, forecast=forecast))
 
     def stop_running(self, cause: str) -> None:
         """Including those that a command which was killed has left marked as running."""

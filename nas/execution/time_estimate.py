@@ -16,7 +16,7 @@ import torch
 
 from ...results.store.records import Status, Subset
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.settings import Metric, Settings
+from ...search_spaces.settings import Metric
 from ..costs.counts import cost_of
 from ..data.cache import ImageCache, blank_cache
 from ..devices import threads
@@ -56,7 +56,9 @@ class TimeEstimate:
     from_timed_steps: bool = False
 
     @classmethod
-    def of(cls, experiment: Experiment, candidates: Sequence[Candidate]) -> Self | None:
+    def of(
+        cls, experiment: Experiment, candidates: Sequence[Candidate], also: Sequence[Candidate] = ()
+    ) -> Self | None:
         """From earlier runs here, or from a few steps of the lightest and the heaviest candidate.
 
         None if there is nothing to go by. Steps that fail are for the runs themselves to explain.
@@ -68,7 +70,7 @@ class TimeEstimate:
         devices = experiment.devices
         # Workers need the memory that this process would keep for its CUDA context.
         with apart() if devices.gpus and not devices.in_process else nullcontext() as elsewhere:
-            for candidate in (*by_work[:1], *by_work[-1:]) if can_time else ():
+            for candidate in (*also, *by_work[:1], *by_work[-1:]) if can_time else ():
                 if not estimate._similar(candidate) and (
                     pace := _pace_of_steps(experiment, candidate, elsewhere)
                 ):
@@ -84,18 +86,22 @@ class TimeEstimate:
 
     def seconds_for(self, candidates: Sequence[Candidate], at_once: int) -> float:
         """To train one run of each."""
-        settings, devices = self.experiment.protocol.settings_for, self.experiment.devices
         # Until some have finished, runs that share a GPU are taken to gain nothing by it.
-        slower = devices.for_runs(len(candidates)).sharing if self.from_timed_steps else 1
-        seconds = {c: slower * self._epoch_seconds(c) * settings(c).epochs for c in set(candidates)}
+        sharing = self.experiment.devices.for_runs(len(candidates)).sharing
+        slower = sharing if self.from_timed_steps else 1
+        seconds = {each: slower * self.run_seconds(each) for each in set(candidates)}
         starting = STARTING_SECONDS if seconds else 0
         return makespan(map(seconds.__getitem__, candidates), at_once) + starting
+
+    def run_seconds(self, candidate: Candidate) -> float:
+        epochs = self.experiment.protocol.settings_for(candidate).epochs
+        return epochs * self._epoch_seconds(candidate)
 
     def seconds_to_time(self, graphs: int) -> float:
         """A step takes as long as several calls on a batch, and a timing some dozens of those."""
         experiment, batch = self.experiment, self.experiment.protocol.settings.batch
         epoch = fmean(pace.epoch_seconds for pace in self.paces)
-        step = epoch / _steps(experiment, experiment.protocol.settings)
+        step = epoch / experiment.steps_in_epoch()
         return graphs * (1 + step * (5 + 15 * experiment.fps.batch / batch))
 
     def _epoch_seconds(self, candidate: Candidate) -> float:
@@ -152,11 +158,7 @@ def _work(experiment: Experiment, candidate: Candidate) -> float:
 def _pixels(experiment: Experiment, candidate: Candidate) -> int:
     """That an epoch trains on."""
     settings = experiment.protocol.settings_for(candidate)
-    return settings.window.pixels * settings.batch * _steps(experiment, settings)
-
-
-def _steps(experiment: Experiment, settings: Settings) -> int:
-    return settings.steps_in_epoch(len(experiment.split.digests(Subset.TRAIN)))
+    return settings.window.pixels * settings.batch * experiment.steps_in_epoch(settings)
 
 
 def _paces_of_runs(experiment: Experiment) -> list[Pace]:
@@ -189,7 +191,7 @@ def _pace_of_steps(
     except (RuntimeError, MemoryError):
         return None
     checked = val / settings.val_period + (val + test) / settings.epochs
-    epoch = fit / steps * _steps(experiment, settings) + check * checked / min(images, val)
+    epoch = fit / steps * experiment.steps_in_epoch(settings) + check * checked / min(images, val)
     # A checkpoint takes about as long to write as to make.
     epoch += report * sum(
         epoch / max(epoch, gap) for gap in (REPORT_SECONDS[device.type], SAVE_SECONDS)

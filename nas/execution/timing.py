@@ -8,6 +8,7 @@ from ...results.store.records import Run, Status, Subset, Timing, Workload
 from ...search_spaces.registry import revisions
 from ...search_spaces.shape import Shape
 from ..costs.latency import REFERENCE
+from ..costs.whole_image import DEPLOYED_CONFIDENCE
 from ..detection.predictor import Predictor
 from ..experiment import Experiment
 from ..models.weights import load_detector
@@ -16,7 +17,6 @@ from .deadline import NEVER, Deadline
 from .recorder import Recorder
 
 END_TO_END_IMAGES = 8
-DEPLOYED_CONFIDENCE = 0.25  # Ultralytics' own for prediction. Scoring's 0.001 would swamp NMS.
 
 
 def untimed(experiment: Experiment) -> tuple[list[Workload], list[Run]]:

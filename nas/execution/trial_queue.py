@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor, Future, wait
 from dataclasses import replace
 
-from ...results.store.records import Epoch, Run, Status
-from ...search_spaces.settings import Metric
+from ...results.store.records import Run, Status
 from ..devices import Devices
 from ..experiment import Wanted
 from ..training.events import Event, Failed, Job
@@ -16,9 +15,6 @@ from .recorder import Prepared, Recorder
 MAX_DEATHS = 3  # of one run's workers, with no epoch finished in between
 # So many failures alike in a row are the set-up's fault: at the start, or once some run is done.
 ALIKE_AT_FIRST, ALIKE_LATER = 3, 8
-
-# Shown each run after each epoch. To stop it, it answers with where the run was heading.
-Prune = Callable[[Run, Sequence[Epoch]], Mapping[Metric, float]]
 
 
 class TrialQueue:

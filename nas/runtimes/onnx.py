@@ -3,6 +3,7 @@
 import copy
 import io
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -28,6 +29,17 @@ def in_onnx_runtime(model: nn.Module, images: Tensor, device: torch.device) -> C
         binding.synchronize_outputs()
 
     return call
+
+
+def onnx_network(model: bytes, device: torch.device) -> Callable[[Tensor, int], Tensor]:
+    """As a `Predictor` takes it. Wherever it runs, its arrays come and go on the host."""
+    session = open_session(model, device)
+
+    def network(images: Tensor, _max_det: int) -> Tensor:
+        outputs = (session.run(None, {"images": each[None].numpy()})[0] for each in images)
+        return torch.cat([torch.from_numpy(each) for each in outputs])
+
+    return network
 
 
 def to_onnx(module: nn.Module, images: Tensor) -> bytes:

@@ -14,6 +14,7 @@ from ...results.store.records import Timing, Workload
 from ...search_spaces.errors import InputError
 from ...search_spaces.space import Space
 from ..costs.cost_model import ROUGH_GRAPHS, THOROUGH_GRAPHS, CostModel, calibration_graphs
+from ..execution.callback import Callback, Phase
 from ..execution.deadline import Deadline
 from ..execution.timing import quieter_references
 from ..experiment import Experiment
@@ -60,6 +61,19 @@ class Calibration:
                 "--time ran out while the space's graphs were being timed. Allow more."
             )
         return Constraints(self.space, CostModel(protocol, latency).estimate, limits)
+
+    def timed_for_limits(
+        self, callback: Callback, deadline: Deadline, *, dry_run: bool
+    ) -> Constraints:
+        """A limit on FPS needs its timings before there can be a plan."""
+        timings = []
+        if self.goal.limits.fps and not self.goal.target:
+            callback.begin(Phase(activity="Timing some of the space's graphs"))
+            timings = self.time(deadline)
+            if not dry_run:
+                self.experiment.workspace.ledger.save_timings(timings)
+        self.check_any_fits(constraints := self.constraints(timings))
+        return constraints
 
     def check_any_fits(self, constraints: Constraints | None = None) -> None:
         """With no `constraints`, FPS is left aside, so that nothing need be timed first."""

@@ -20,13 +20,18 @@ DESCENTS = 3  # from each base, to find the cheapest candidate
 
 class Constraints:
     def __init__(
-        self, space: Space, estimate_cost: Callable[[Candidate], CostEstimate], limits: Limits
+        self,
+        space: Space,
+        estimate_cost: Callable[[Candidate], CostEstimate],
+        limits: Limits,
+        has_time_for: Callable[[Candidate], bool] = lambda _: True,
     ) -> None:
         self.space, self.limits = space, limits
-        self.estimate_cost = cache(estimate_cost)
+        self.estimate_cost, self._has_time_for = cache(estimate_cost), has_time_for
 
     def __contains__(self, candidate: Candidate) -> bool:
-        return candidate in self.space and self._excess(candidate) <= 0
+        is_within = candidate in self.space and self._excess(candidate) <= 0
+        return is_within and self._has_time_for(candidate)
 
     def shuffled(self, rng: random.Random) -> Iterator[Candidate]:
         """Those that fit, each once."""
@@ -39,7 +44,8 @@ class Constraints:
             if candidate not in seen and self._excess(candidate) <= 0:
                 seen.add(candidate)
                 found.append(candidate)
-                yield candidate
+                if self._has_time_for(candidate):
+                    yield candidate
 
     def holds_any(self) -> bool:
         return any(self.shuffled(random.Random(0)))

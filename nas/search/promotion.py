@@ -10,7 +10,7 @@ from ...results.costs.goal import Goal
 from ...results.store.records import SCREENING_SEED, Confirmation, Run
 from ...search_spaces.candidate import Candidate
 from ..execution.time_estimate import TimeEstimate
-from ..experiment import Wanted
+from ..experiment import Experiment, Wanted
 from .screening import Screening
 
 MAX_CONFIRMATION_SHARE = 0.5  # of the time given
@@ -22,14 +22,17 @@ class Promotion:
     screening: Screening
     goal: Goal
     seeds: int
+    shorter_runs: tuple[str, ...] = ()  # the ids of those on the rung below
 
     def confirmation(
         self, finalists: int = MAX_FINALISTS, seeds: int | None = None
     ) -> Confirmation | None:
         """As the ledger stands now."""
         screening = self.screening
-        first = self._leaderboard(
-            lambda r: r.seed == SCREENING_SEED and screening.covers(r.candidate)
+        first = ranked(
+            screening.experiment,
+            self.goal,
+            lambda r: r.seed == SCREENING_SEED and screening.covers(r.candidate),
         )
         return choose_confirmation(
             first,
@@ -79,27 +82,33 @@ class Promotion:
         """With the rivals that are shown to be within the limits by now."""
         entries, experiment = self.leaderboard(confirmation).entries, self.screening.experiment
         within = [e.candidate for e in entries if e.candidate in confirmation.rivals and not e.over]
-        confirmation = replace(confirmation, rivals_within_limits=tuple(within))
+        confirmation = replace(
+            confirmation, rivals_within_limits=tuple(within), shorter_runs=self.shorter_runs
+        )
         experiment.workspace.ledger.save_confirmation(experiment.protocol.key, confirmation)
         return confirmation
 
     def leaderboard(self, confirmation: Confirmation | None) -> Leaderboard:
         covers, rivals = self.screening.covers, confirmation.rivals if confirmation else []
-        return self._leaderboard(lambda run: covers(run.candidate) or run.candidate in rivals)
-
-    def _leaderboard(self, include: Callable[[Run], bool]) -> Leaderboard:
-        experiment, goal = self.screening.experiment, self.goal
-        ledger, protocol = experiment.workspace.ledger, experiment.protocol
-        return leaderboard(
-            ledger,
-            protocol,
-            goal.metric,
-            include=include,
-            frame_rates=goal.frame_rates(protocol, ledger.timings(protocol)),
-            limits=goal.limits,
-            limits_end_to_end=goal.end_to_end,
+        return ranked(
+            self.screening.experiment,
+            self.goal,
+            lambda run: covers(run.candidate) or run.candidate in rivals,
         )
 
     @property
     def _at_once(self) -> int:
         return self.screening.experiment.devices.slots
+
+
+def ranked(experiment: Experiment, goal: Goal, include: Callable[[Run], bool]) -> Leaderboard:
+    ledger, protocol = experiment.workspace.ledger, experiment.protocol
+    return leaderboard(
+        ledger,
+        protocol,
+        goal.metric,
+        include=include,
+        frame_rates=goal.frame_rates(protocol, ledger.timings(protocol)),
+        limits=goal.limits,
+        limits_end_to_end=goal.end_to_end,
+    )

@@ -1,27 +1,19 @@
-"""A search from start to end: calibrate, screen, confirm and judge, within the time given."""
+"""A search of a named space: screen, promote, confirm and judge, within the time given."""
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import cycle, islice
-from typing import NamedTuple
 
 from ...results.analysis.confirmation import pick
-from ...results.analysis.leaderboard import Leaderboard
-from ...results.analysis.outcome import Outcome, judge
-from ...results.analysis.selection import Trained, find_best
-from ...results.costs.bench_file import BenchFile
-from ...results.costs.frame_rates import FpsMethod
-from ...results.costs.goal import Goal
-from ...results.costs.limits import Limits
+from ...results.analysis.promotion import by_front
 from ...results.store.records import SCREENING_SEED, Confirmation
-from ...search_spaces.errors import InputError
-from ...search_spaces.settings import Metric
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.ladder import GROWTH, shortest_budget
 from ...search_spaces.space import Space
 from ..execution.batch import train_and_time
-from ..execution.callback import Callback, Phase
+from ..execution.callback import Callback
 from ..execution.deadline import NEVER, Deadline
 from ..execution.plan import DryRun, SearchPlan
 from ..execution.recorder import Failures, Recorder, recording
@@ -29,105 +21,130 @@ from ..execution.time_estimate import TimeEstimate, ending_seconds
 from ..execution.timing import untimed
 from ..experiment import Experiment
 from .calibration import Calibration
-from .promotion import Promotion
+from .promotion import Promotion, ranked
+from .request import Request, SearchResult
 from .screening import Screening
 
+TRIALS = 20
+LEAST_PROMOTED = 6
+SHORT_RUNG_SHARE = 0.4  # of the time given, at most
 REPLAN_SECONDS = 2
 TYPICAL_CANDIDATES = 4  # drawn from the space, to stand in for those that Optuna will propose
 
 
-class SearchResult(NamedTuple):
-    leaderboard: Leaderboard
-    outcome: Outcome | None
-    best: Trained | None  # what `best` means now, which can be a run from outside this search
-    fresh_seeds: int
-    runs_left: int  # that there was no time for
-    failures: Failures
-
-
 def run_search(
-    experiment: Experiment,
-    space: Space,
-    *,
-    trials: int,
-    fresh_seeds: int,
-    limits: Limits,
-    metric: Metric,
-    target: BenchFile | None,
-    with_papers: bool,
-    stops_early: bool,
-    deadline: Deadline,
-    dry_run: bool,
-    callback: Callback,
-    command: str = "",
+    experiment: Experiment, space: Space, request: Request, callback: Callback
 ) -> SearchResult | DryRun:
-    goal = Goal(
-        metric=metric,
-        limits=limits,
-        setup=None if target else experiment.timing_setup,
-        target=target,
-        end_to_end=experiment.fps is FpsMethod.END_TO_END,
-    )
+    dry_run, deadline = request.dry_run, request.deadline
     experiment = experiment.ready_for(space.examples, dry_run=dry_run, tell=callback.tell)
     experiment = experiment.sharing_gpus(space.examples)
+    goal = request.goal(experiment)
     calibration = Calibration(experiment, space.without(experiment.protocol.own_choices), goal)
     calibration.check_any_fits()
     with experiment.holding(dry_run=dry_run):
-        timings = []
-        if limits.fps and not target:
-            callback.begin(Phase(activity="Timing some of the space's graphs"))
-            timings = calibration.time(deadline)
-            if not dry_run:
-                experiment.workspace.ledger.save_timings(timings)
-        calibration.check_any_fits(constraints := calibration.constraints(timings))
         screening = Screening(
             experiment=experiment,
-            constraints=constraints,
-            trials=trials,
-            metric=metric,
-            min_fps=limits.fps,
-            with_papers=with_papers,
-            stops_early=stops_early,
+            constraints=calibration.timed_for_limits(callback, deadline, dry_run=dry_run),
+            trials=TRIALS if request.trials is None else request.trials,
+            metric=goal.metric,
+            min_fps=goal.limits.fps,
+            with_papers=request.with_papers,
         )
-        promotion = Promotion(screening=screening, goal=goal, seeds=fresh_seeds)
-        callback.plan(plan := _plan(promotion))
+        short = _short_rung(screening) if request.uses_ladder else None
+        promotion = Promotion(screening=screening, goal=goal, seeds=request.fresh_seeds)
+        callback.plan(plan := _plan(_above(short, promotion), short))
         if dry_run:
-            return DryRun([plan], plan.to_propose)
+            return DryRun([plan], plan.to_propose + plan.short_runs)
         judged = len(promotion.stand_ins([space.examples[0]]))
-        closing = deadline.sooner(ending_seconds(experiment, judged, metric))
-        with recording(experiment, callback, command) as recorder:
+        closing = deadline.sooner(ending_seconds(experiment, judged, goal.metric))
+        failures = Failures()
+        if short:
+            with recording(short.experiment, callback) as recorder:
+                later = 0 if closing == NEVER else (1 - SHORT_RUNG_SHARE) * closing.left
+                _screen(recorder, "Trying short runs", short, calibration, closing, lambda: later)
+            failures = recorder.failures(recorder.runs.values())
+            promotion = _above(short, promotion)
+        with recording(experiment, callback, request.command) as recorder:
             experiment.workspace.ledger.save_goal(experiment.protocol, goal)
-            _screen(recorder, plan, promotion, calibration, closing)
-            confirmation = (
-                None if recorder.gave_up else _confirm(recorder, plan, promotion, closing)
-            )
-    return _result(recorder, promotion, confirmation, is_hurried=deadline != NEVER)
+            recorder.gave_up, confirmation = failures.gave_up, None
+            if not recorder.gave_up:
+                reserved = _reserve(plan, promotion, closing)
+                _screen(recorder, "Searching", promotion.screening, calibration, closing, reserved)
+            if not recorder.gave_up:
+                confirmation = _confirm(recorder, plan, promotion, closing)
+    return _result(recorder, request, promotion, confirmation, short, failures)
 
 
-def _plan(promotion: Promotion) -> SearchPlan:
+def _short_rung(last: Screening) -> Screening | None:
+    """None where it would save little. Candidates that have had a whole run need no short one."""
+    experiment, whole = last.experiment, last.experiment.protocol.settings.epochs
+    epochs = max(whole // GROWTH, shortest_budget(experiment.steps_in_epoch()))
+    if 2 * epochs > whole or {"epochs", "steps_per_epoch"} & last.constraints.space.options.keys():
+        return None
+    shorter, done = experiment.lasting(epochs), last.plan().reused
+    skipped = {c for c in done if c not in last.papers and not shorter.run(c, SCREENING_SEED)}
+    trials = len(last.sample(last.trials)) - len(skipped)
+    if trials <= LEAST_PROMOTED:
+        return None
+    skipped.update(last.papers)
+    return replace(
+        last, experiment=shorter, trials=trials, with_papers=False, skipped=frozenset(skipped)
+    )
+
+
+def _above(short: Screening | None, promotion: Promotion) -> Promotion:
+    """Its screening takes only those that the short rung promotes, as that stands now."""
+    if short is None:
+        return promotion
+    runs = [
+        r for r in short.experiment.runs() if r.seed == SCREENING_SEED and short.covers(r.candidate)
+    ]
+    board = ranked(short.experiment, promotion.goal, runs.__contains__)
+    promoted = [each.candidate for each in by_front(board)[: _promoted_of(short)]]
+    screening = replace(promotion.screening, trials=0, promoted=promoted)
+    return replace(promotion, screening=screening, shorter_runs=tuple(run.id for run in runs))
+
+
+def _promoted_of(short: Screening) -> int:
+    return max(short.trials // GROWTH, LEAST_PROMOTED)
+
+
+def _plan(promotion: Promotion, short: Screening | None) -> SearchPlan:
     screening, experiment = promotion.screening, promotion.screening.experiment
-    first = screening.plan()
+    short_runs = short.plan().to_train if short else 0
+    first = (replace(screening, promoted=()) if short_runs else screening).plan()
     wanted = [(candidate, SCREENING_SEED) for candidate in (*first.reused, *first.queued)]
     missing = wanted[len(first.reused) :]
     typical = screening.sample(TYPICAL_CANDIDATES) or first.queued or first.reused
-    if first.to_train or (promotion.goal.limits.fps and any(untimed(experiment))):
+    if first.to_train or short_runs or (promotion.goal.limits.fps and any(untimed(experiment))):
         confirming = promotion.stand_ins(typical)
     else:
         confirmation = promotion.confirmation()
         wanted += confirmation.runs if confirmation else []
         missing += (fresh := promotion.missing(confirmation))
         confirming = [candidate for candidate, _ in fresh]
+    short_epochs = short.experiment.protocol.settings.epochs if short else 0
+    to_promote = _promoted_of(short) if short and short_runs else 0
+
+    def stand_ins(count: int) -> list[Candidate]:
+        return list(islice(cycle(typical), count))
+
     return SearchPlan(
         experiment=experiment,
         wanted=wanted,
         missing=missing,
-        phases=[[*first.queued, *islice(cycle(typical), first.to_propose)], confirming],
+        phases=[
+            [each.plus(f"epochs={short_epochs}") for each in stand_ins(short_runs)],
+            [*first.queued, *stand_ins(first.to_propose + to_promote)],
+            confirming,
+        ],
         at_once=experiment.devices.slots,
-        kept_checkpoints=first.to_propose // 2 if screening.stops_early else 0,
         goal=promotion.goal,
         reused=first.reused,
         queued=first.queued,
         to_propose=first.to_propose,
+        to_promote=to_promote,
+        short_epochs=short_epochs,
         exhausts_space=first.exhausts_space,
         fresh_seeds=promotion.seeds,
     )
@@ -135,26 +152,26 @@ def _plan(promotion: Promotion) -> SearchPlan:
 
 def _screen(
     recorder: Recorder,
-    plan: SearchPlan,
-    promotion: Promotion,
+    activity: str,
+    screening: Screening,
     calibration: Calibration,
     closing: Deadline,
+    reserved_seconds: Callable[[], float],
 ) -> None:
-    screening = promotion.screening
-    if plan.to_screen and calibration.untimed():
+    plan = screening.plan()
+    if plan.to_train and calibration.untimed():
         recorder.begin("Timing some of the space's graphs")
         recorder.experiment.workspace.ledger.save_timings(calibration.time(closing))
         screening = replace(screening, constraints=calibration.constraints())
     recorder.reuse((candidate, SCREENING_SEED) for candidate in plan.reused)
     train_and_time(
         recorder,
-        "Searching",
+        activity,
         [(candidate, SCREENING_SEED) for candidate in plan.queued],
         proposals=screening.proposals(plan.to_propose),
         proposal_count=plan.to_propose,
         deadline=closing,
-        reserved_seconds=_reserve(plan, promotion, closing),
-        prune=screening.prune,
+        reserved_seconds=reserved_seconds,
     )
 
 
@@ -168,7 +185,7 @@ def _reserve(plan: SearchPlan, promotion: Promotion, closing: Deadline) -> Calla
             return 0
         graphs, end_to_end = untimed(plan.experiment)
         timing = estimate.seconds_to_time(len(graphs) + len(end_to_end))
-        return timing + promotion.seconds_to_reserve(estimate, plan.phases[0], total)
+        return timing + promotion.seconds_to_reserve(estimate, plan.phases[1], total)
 
     return lambda: reserved(time.monotonic() // REPLAN_SECONDS)
 
@@ -198,23 +215,26 @@ def _latest_estimate(plan: SearchPlan) -> TimeEstimate | None:
 
 
 def _result(
-    recorder: Recorder, promotion: Promotion, confirmation: Confirmation | None, *, is_hurried: bool
+    recorder: Recorder,
+    request: Request,
+    promotion: Promotion,
+    confirmation: Confirmation | None,
+    short: Screening | None,
+    short_failures: Failures,
 ) -> SearchResult:
-    experiment, best, left = recorder.experiment, None, 0
-    board = promotion.leaderboard(confirmation)
-    picked = pick(confirmation, experiment.runs()) if confirmation else None
-    with suppress(InputError):  # No run has finished, or none is within the limits.
-        best = find_best(experiment.workspace)
-    if is_hurried:
-        unconfirmed = promotion.missing(promotion.confirmation())
-        left = recorder.left_of(promotion.screening.plan().to_train + len(unconfirmed))
-    return SearchResult(
+    board, left = promotion.leaderboard(confirmation), 0
+    if request.allowed is not None:
+        unscreened = sum(each.plan().to_train for each in (short, promotion.screening) if each)
+        left = recorder.left_of(unscreened + len(promotion.missing(promotion.confirmation())))
+    failures = recorder.failures(
+        r for r in board.unfinished if r.id in recorder.runs or r.fails_again
+    )
+    return SearchResult.of(
+        recorder.experiment,
+        confirmation,
         leaderboard=board,
-        outcome=judge(experiment.workspace, experiment.protocol, picked) if picked else None,
-        best=best,
+        finalists=board,
         fresh_seeds=promotion.seeds,
         runs_left=left,
-        failures=recorder.failures(
-            r for r in board.unfinished if r.id in recorder.runs or r.fails_again
-        ),
+        failures=short_failures.plus(failures),
     )

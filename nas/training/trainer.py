@@ -123,9 +123,7 @@ class Trainer:
 
     @property
     def has_news(self) -> bool:
-        """An obstacle to graphs, or one of the few validations by which a search can judge it."""
-        is_rare_score = self.settings.val_period > 1 and self.curve[-1].val is not None
-        return is_rare_score or self.step.graphs.obstacle != self._told
+        return self.step.graphs.obstacle != self._told
 
     def predictor(self, model: Detector, *, half: bool = False) -> Predictor:
         shape = input_shape(model.candidate, self.settings)
@@ -138,7 +136,7 @@ class Trainer:
         # The last step can ruin the weights after the last loss, and that must not score as 0.
         if not (math.isfinite(loss) and self.average.is_finite()):
             raise FloatingPointError(f"the loss became NaN in epoch {number}; try a lower lr0")
-        val = None
+        val, fitted = None, time.perf_counter()
         if number == self.settings.epochs:
             self._last = self._as_deployed()
             val = score(self._last[1], classes)
@@ -146,7 +144,10 @@ class Trainer:
             predictor = self.predictor(self.average.model, half=self.half)
             val = score(evaluate(predictor, self.loader, Subset.VAL), classes)
         started, self._clock = self._clock, time.perf_counter()
-        self.curve.append(Epoch(number=number, loss=loss, val=val, seconds=self._clock - started))
+        seconds, scoring = self._clock - started, self._clock - fitted
+        self.curve.append(
+            Epoch(number=number, loss=loss, val=val, seconds=seconds, scoring_seconds=scoring)
+        )
         if self.kept_epoch == number:
             self.best_weights = copy.deepcopy(self.average.model.state_dict())
 
@@ -189,7 +190,7 @@ class Trainer:
     def progress(self) -> Progressed:
         state = self.step.state_dict()
         state |= {"best_weights": self.best_weights, "curve": list(map(asdict, self.curve))}
-        obstacle = self.step.graphs.obstacle if self.step.graphs.obstacle != self._told else None
+        obstacle = self.step.graphs.obstacle if self.has_news else None
         self._told = self.step.graphs.obstacle
         news = obstacle and f"{self.model.candidate} trains without CUDA graphs: {obstacle}."
         return Progressed(curve=tuple(self.curve), checkpoint=_serialise(state), news=news)

@@ -70,7 +70,10 @@ class Pick(NamedTuple):
 
 
 def pick(confirmation: Confirmation, runs: Iterable[Run]) -> Pick | None:
-    """The contender with the best validation mean, on the seeds that no failure has cost any."""
+    """The contender with the best validation mean, on the seeds that no failure has cost any.
+
+    Of equals, the smallest wins.
+    """
     fresh = fresh_runs(confirmation, runs)
     scores = {
         each: {run.seed: run.scores_on(Subset.VAL).of(confirmation.metric) for run in own}
@@ -80,7 +83,11 @@ def pick(confirmation: Confirmation, runs: Iterable[Run]) -> Pick | None:
     if not scores:
         return None
     shared = [s for s in range(confirmation.seeds + 1) if all(s in own for own in scores.values())]
-    winner = max(scores, key=lambda each: fmean(scores[each][s] for s in shared or scores[each]))
+
+    def merit(each: Candidate) -> tuple[float, int]:
+        return fmean(scores[each][s] for s in shared or scores[each]), -fresh[each][0].cost.params
+
+    winner = max(scores, key=merit)
     return Pick(confirmation, winner, best_seed(fresh[winner], confirmation.metric))
 
 

@@ -96,10 +96,7 @@ class Leaderboard:
         return [CostGroup(group) for group in groups if len(group) > 1]
 
     def accuracies(self) -> dict[Candidate, float]:
-        """With the forecasts of runs stopped early: leaving out the worst would flatter them."""
-        stopped = {run.candidate: run.forecast.get(self.metric) for run in self.unfinished}
-        forecasts = {each: value for each, value in stopped.items() if value is not None}
-        return forecasts | {entry.candidate: entry.accuracy for entry in self.entries}
+        return {entry.candidate: entry.accuracy for entry in self.entries}
 
 
 def leaderboard(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.settings import Metric
 from ..stats.effects import Effect, estimate_effects, estimate_mean
+from ..stats.intervals import t_interval
 from ..store.records import Confirmation, Protocol, Run, Subset
 from ..store.workspace import Workspace
 from .confirmation import Pick, fresh_runs
@@ -49,6 +50,12 @@ def judge(workspace: Workspace, protocol: Protocol, picked: Pick) -> Outcome:
         if is_new and own in runs and rival in runs:
             contrasts[f"{own} {rival}"] = {own: 1.0, rival: -1.0}
     effects, test = estimate_effects(observed, contrasts), estimate_mean(observed, winner)
+    if test.interval is None:  # With one seed, only the choice of images can be allowed for.
+        own_runs = [cell == winner for cell in observed.cells]
+        variance = observed.resampled[:, own_runs].mean(axis=1).var()
+        test = replace(
+            test, interval=t_interval(test.estimate, variance, max(observed.images - 1, 1))
+        )
     leads = ((rival, effects.get(f"{winner} {rival}")) for rival in confirmation.rivals)
     return Outcome(
         pick=picked,

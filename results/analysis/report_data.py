@@ -65,7 +65,7 @@ class ReportData:
         if self.best is None:
             return []
         best = self.best.run.candidate
-        base = self.outcome.confirmation.baseline if self.outcome else Candidate(best.base)
+        base = (self.outcome and self.outcome.confirmation.baseline) or Candidate(best.base)
         wanted = dict.fromkeys([base, *FINAL_MODELS])
         return [each for each in wanted if each in self.entries and each != best]
 

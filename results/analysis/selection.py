@@ -165,13 +165,14 @@ def _over_limits(ledger: Ledger, protocol: Protocol, goal: Goal, metric: Metric)
 def _screening_runs(ledger: Ledger, protocol: Protocol, over: _Over) -> set[str]:
     """The ids of the runs that a search with a pick chose among. The best of them had luck."""
     done = [run for run in ledger.current_runs(protocol) if run.status is Status.DONE]
-    screened = {
-        candidate
+    decided = [
+        confirmation
         for confirmation in ledger.confirmations(protocol.key)
         if (picked := pick(confirmation, done)) and not over[picked.candidate]
-        for candidate in confirmation.screened
-    }
-    return {run.id for run in done if run.seed == SCREENING_SEED and run.candidate in screened}
+    ]
+    screened = {candidate for each in decided for candidate in each.screened}
+    own = {run.id for run in done if run.seed == SCREENING_SEED and run.candidate in screened}
+    return own.union(*(each.shorter_runs for each in decided))
 
 
 def _options(

@@ -42,7 +42,8 @@ class BenchFile(BaseModel):
             milliseconds = 1000 * each.relative_latency * each.reference_seconds
             by_size.setdefault(shape.width, {})[graph] = round(milliseconds, 5)
         plugins = {name: rev for each in timings for name, rev in each.plugins.items()}
-        return cls(**vars(timings[0].setup), plugins=plugins, milliseconds=by_size)
+        setup = {key: value for key, value in vars(timings[0].setup).items() if key != "image"}
+        return cls(**setup, plugins=plugins, milliseconds=by_size)
 
     @classmethod
     def load(cls, path: Path) -> Self:

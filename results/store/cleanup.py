@@ -35,10 +35,10 @@ def spare_files(workspace: Workspace) -> dict[str, list[Path]]:
             and run.id not in kept
             and not workspace.was_exported(run.id)
         ),
-        "checkpoints of runs stopped early or ended": (
+        "checkpoints of runs that have ended": (
             workspace.checkpoint(run.id)
             for run in runs
-            if run.status is Status.DONE or run.forecast or run.fails_again
+            if run.status is Status.DONE or run.fails_again
         ),
         "half-written files": (*root.glob(f"runs/*/*{PARTIAL}"), *root.glob(f"packs/*{PARTIAL}")),
     }

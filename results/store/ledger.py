@@ -20,6 +20,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
+from ...search_spaces.ladder import Ladder
 from ..costs.goal import Goal
 from .keys import fingerprint
 from .migrations import FORMAT, format_of, migrate, row_checksum
@@ -91,6 +92,9 @@ class Ledger:
         )
         return found[0] if found else None
 
+    def ladder(self, key: str) -> Ladder | None:
+        return next(iter(self._read(Ladder, "ladders WHERE key = ?", key)), None)
+
     def use(self, protocol: Protocol, split: Split) -> None:
         """Store a protocol with its split, and make it the one used last."""
         with self._writing() as db:
@@ -131,6 +135,10 @@ class Ledger:
     def save_goal(self, protocol: Protocol, goal: Goal) -> None:
         with self._writing() as db:
             _put(db, "REPLACE INTO goals", protocol.data, protocol.split, goal)
+
+    def save_ladder(self, key: str, ladder: Ladder) -> None:
+        with self._writing() as db:
+            _put(db, "REPLACE INTO ladders", key, ladder)
 
     def save_grid(self, protocol: str, record: GridRecord) -> None:
         with self._writing() as db:

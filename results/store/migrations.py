@@ -94,7 +94,7 @@ def _format_2_timings(rows: list[Any]) -> Iterator[tuple[str, str, Json]]:
         if "/" not in subject:  # Timings of single layers only steered a search.
             setup = timing.pop("bench")
             workload = [timing.pop("subject"), [setup.pop("imgsz")] * 2, 1]
-            key = json.dumps([*setup.values(), workload])
+            key = json.dumps([*setup.values(), None, workload])
             yield "timings", key, timing | {"setup": setup, "workload": workload}
 
 
@@ -122,6 +122,7 @@ _FORMAT_2 = {
     "timings": "key",
     "confirmations": "protocol, key",
     "goals": "data, split",
+    "ladders": "key",
     "grids": "protocol, name",
     "commands": "protocol, line",
 }

@@ -174,6 +174,7 @@ class Epoch:
     loss: float
     val: Scores | None  # if it was validated
     seconds: float
+    scoring_seconds: float = 0.0  # of those
 
     def accuracy(self, metric: Metric) -> float | None:
         return self.val.of(metric) if self.val else None
@@ -202,8 +203,6 @@ class Run:
     pretrained: float | None = None  # the share of its parameters that it started with
     status: Status = Status.RUNNING
     cause: str | None = None  # why it stopped or failed
-    # Where it was heading when a search stopped it for being behind. Empty for any other run.
-    forecast: Mapping[Metric, float] = field(default_factory=dict)
     fails_again: bool = False  # in the same environment, if it has failed
     epochs: int = 0
     unsaved_epochs: int = 0  # the latest of those, which its checkpoint on disk lacks
@@ -235,6 +234,7 @@ class TimingSetup:
     runtime: str
     batch: int
     classes: int
+    image: Shape | None = None  # If there is one, its whole way is timed: scaling, network and NMS.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -251,15 +251,16 @@ class Timing:
 
 @dataclass(frozen=True, kw_only=True)
 class Confirmation:
-    """How a search ends: its finalists and their two rivals, on seeds 1 to `seeds`."""
+    """How a search ends: its finalists and any rivals, on seeds 1 to `seeds`."""
 
     finalists: tuple[StoredCandidate, ...]
-    baseline: StoredCandidate
+    baseline: StoredCandidate | None
     paper_model: StoredCandidate | None
     seeds: int
     metric: Metric
     limits: Limits
     screened: tuple[StoredCandidate, ...] = ()  # those among which seed 0 chose the finalists
+    shorter_runs: tuple[str, ...] = ()  # the ids of those on lower rungs, which chose them too
     rivals_within_limits: tuple[StoredCandidate, ...] = ()
 
     @property
@@ -270,7 +271,7 @@ class Confirmation:
 
     @property
     def rivals(self) -> list[Candidate]:
-        return [self.baseline, *filter(None, [self.paper_model])]
+        return [each for each in (self.baseline, self.paper_model) if each]
 
     @property
     def candidates(self) -> list[Candidate]:

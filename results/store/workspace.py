@@ -19,7 +19,7 @@ from .records import Protocol, Run, Split, Subset
 
 DEFAULT_ROOT, ROOT_VARIABLE = Path("fmsd-runs"), "FMSD_WORKSPACE"
 LEDGER = "ledger.sqlite"
-FIRST_STEP = "Start with 'fmsd search --space den', or name another --workspace."
+FIRST_STEP = "Start with 'fmsd search --data PATH', or name another --workspace."
 _LOCK = "writer.lock"
 _OWN_FOLDERS = ("runs", "packs", "plugins", "downloads", "thumbnails")
 

@@ -9,13 +9,13 @@ import pytest
 from folders import write_spots
 from helpers import assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
 
+from fmsd.nas import api
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.ray_tune.trials import train_all
 from fmsd.nas.execution.recorder import recording
 from fmsd.nas.experiment import Experiment
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
-from fmsd.search_spaces.settings import Metric
 
 # Logs the hosts that any Python process of a command reaches for, whether it gets through or not.
 SPY = """
@@ -78,7 +78,7 @@ def test_a_search_trains_quietly_and_ends_with_a_front(tmp_path):
 
 
 @pytest.mark.usefixtures("one_worker")
-def test_a_run_stopped_by_the_scheduler_or_the_clock_ends_as_an_unbroken_one(tiny):
+def test_a_run_stopped_by_the_clock_ends_as_an_unbroken_one(tiny):
     experiment = Experiment.prepare(
         Workspace(Path("fmsd-runs")),
         data=str(tiny),
@@ -86,18 +86,39 @@ def test_a_run_stopped_by_the_scheduler_or_the_clock_ends_as_an_unbroken_one(tin
         changes=["epochs=4"],
         device="cpu",
     )
-    wanted = [(Candidate(base="yolo11n"), seed) for seed in (0, 1)]
     with recording(experiment, Callback()) as recorder:
         train_all(
-            iter(wanted),
+            iter([(Candidate(base="yolo11n"), 0)]),
             recorder,
             experiment.devices,
-            prune=lambda run, _: {Metric.MAP50: 1.0} if run.seed == 0 and run.epochs == 2 else {},
-            time_is_up=lambda: any(r.seed == 1 and r.epochs for r in recorder.runs.values()),
+            time_is_up=lambda: any(run.epochs for run in recorder.runs.values()),
         )
-    behind, late = experiment.runs()
-    assert (behind.status, behind.epochs, behind.forecast) == ("stopped", 2, {"map50": 1})
-    assert (late.status, late.cause, late.forecast) == ("stopped", "out of time", {})
+    (late,) = experiment.runs()
+    assert (late.status, late.cause, 0 < late.epochs < 4) == ("stopped", "out of time", True)
     command = ["train", "yolo11n", *on(tiny), "--set", "epochs=4"]
     fmsd(*command)
     assert_as_unbroken(command)
+
+
+def test_auto_needs_no_choice_ends_with_what_export_writes_and_repeats(tmp_path):
+    data = write_spots(tmp_path / "spots")
+    command = [
+        "search",
+        *on(data),
+        "--set",
+        "epochs=14",
+        "--trials",
+        3,
+        "--no-papers",
+        "--confirm",
+        1,
+    ]
+    found = fmsd_json(*command)
+    assert "ONNX Runtime" in found["bench"]["runtime"]
+    assert (len(found["rows"]), all(row["fps"] for row in found["rows"])) == (3, True)
+    pick, exported = found["pick"], fmsd_json("export", "best")
+    assert (exported["id"], exported["test_map50"]) == (pick["id"], pick["run_test_map50"])
+    assert pick["test_map50_low"] <= pick["test_map50"] <= pick["test_map50_high"]
+    runs = len(api.read_runs())
+    assert (fmsd_json(*command)["pick"], len(api.read_runs())) == (pick, runs)
+    fmsd("report")

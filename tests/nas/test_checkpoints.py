@@ -14,7 +14,6 @@ from fmsd.nas.training.events import Failed, Progressed
 from fmsd.results.store.records import Epoch
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
-from fmsd.search_spaces.settings import Metric
 
 WORKSPACE, YOLO11N = Workspace(Path("fmsd-runs")), Candidate(base="yolo11n")
 
@@ -59,7 +58,6 @@ def go_through(recorder, clock, epochs):
     [
         (lambda recorder, run: None, 4),  # a kill
         (lambda recorder, run: recorder.stop_running("out of time"), 5),
-        (lambda recorder, run: recorder.stop_early(run, {Metric.MAP50: 1}), 5),
         (lambda recorder, run: recorder.record(run.id, Failed(cause="", log="")), 5),
     ],
 )

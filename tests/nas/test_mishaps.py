@@ -192,7 +192,7 @@ def test_clean_keeps_every_score_the_front_and_work_in_progress(experiment):
         "a start for others": (parent := a_run(protocol, "yolo11n+cfc+sfc", 50)),
         "an earlier finalist": a_run(protocol, "yolo12n+cfc", 50),
         "interrupted": stopped,
-        "stopped early": replace(stopped, id="early", forecast={Metric.MAP50: 1}),
+        "failed": replace(stopped, id="failed", status=Status.FAILED, fails_again=True),
     }
     with recording(experiment, Callback()) as recorder:
         recorder.cache(Shape(64, 64))
@@ -219,7 +219,7 @@ def test_clean_keeps_every_score_the_front_and_work_in_progress(experiment):
     assert [name for name in files if not files[name].exists()] == [
         "pack",
         "behind",
-        "stopped early",
+        "failed",
     ]
     assert fmsd_json("pareto") == before
     fmsd("clean", "--timings")

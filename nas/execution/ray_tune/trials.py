@@ -15,17 +15,16 @@ import torch
 from ray import tune
 from ray.exceptions import RayError
 from ray.tune.experiment import Trial
-from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from ....search_spaces.errors import InputError
 from ....search_spaces.shape import Shape
 from ...devices import Devices
 from ...experiment import Wanted
-from ...training.events import Failed, Progressed
+from ...training.events import Failed
 from ...training.trainer import train
 from ..recorder import Recorder
-from ..trial_queue import Prune, TrialQueue
+from ..trial_queue import TrialQueue
 from .cluster import joined_where_it_works
 from .local import local_ray
 
@@ -43,18 +42,16 @@ def train_all(
     devices: Devices,
     *,
     time_is_up: Callable[[], bool],
-    prune: Prune | None = None,
 ) -> None:
     """The next run is drawn only once a GPU or a core is free."""
     session = joined_where_it_works(devices.cluster) if devices.cluster else local_ray(devices)
     with session as scratch, recorder.preparer() as preparer, suppress(_TimeIsUp):
         queue = TrialQueue(wanted, recorder, devices, preparer)
-        driver = _Driver(queue, recorder, prune, time_is_up)
+        driver = _Driver(queue, recorder, time_is_up)
         tune.Tuner(
             _Trial,
             tune_config=tune.TuneConfig(
                 search_alg=_Queue(driver),
-                scheduler=_Scheduler(driver),
                 num_samples=-1,
                 max_concurrent_trials=devices.slots,
                 reuse_actors=True,
@@ -114,11 +111,10 @@ def _results(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 @dataclass
 class _Driver:
-    """What Tune's three helpers share."""
+    """What Tune's two helpers share."""
 
     queue: TrialQueue
     recorder: Recorder
-    prune: Prune | None
     time_is_up: Callable[[], bool]
     error: Exception | None = None
 
@@ -159,22 +155,6 @@ class _Queue(_Helper, Searcher):
         """Whoever proposes the runs learns of their results from the ledger."""
 
 
-class _Scheduler(_Helper, FIFOScheduler):
-    """Records each report before it decides, so that a run which it stops can be continued."""
-
-    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        recorder, prune = self._driver.recorder, self._driver.prune
-        # An event is lost with its worker, whose death the next call then finds.
-        with self._driver.keeping_errors(), suppress(RayError):
-            # Popped, because Tune keeps a trial's last result, and with it whatever that refers to.
-            event = ray.get(result["events"].pop())
-            run = self._driver.queue.record(trial.config["run"], event)
-            if isinstance(event, Progressed) and prune and (forecast := prune(run, event.curve)):
-                recorder.stop_early(run, forecast)
-                return self.STOP
-        return self.CONTINUE
-
-
 class _Watch(_Helper, tune.Callback):
     _last_busy: float | None = None
 
@@ -184,6 +164,15 @@ class _Watch(_Helper, tune.Callback):
         if self._driver.time_is_up():
             raise _TimeIsUp  # Tune's own stoppers would wait for each worker's epoch to end
         self._check_nodes(trials)
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **_: Any
+    ) -> None:
+        # An event is lost with its worker, whose death the next call then finds.
+        with self._driver.keeping_errors(), suppress(RayError):
+            # Popped, because Tune keeps a trial's last result, and with it whatever that refers to.
+            if events := result.get("events"):
+                self._driver.queue.record(trial.config["run"], ray.get(events.pop()))
 
     def on_trial_complete(
         self, iteration: int, trials: list[Trial], trial: Trial, **_: Any

@@ -1,0 +1,263 @@
+"""What `auto` settles before it trains: its time, its bases, its space and its first rung."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from statistics import fmean
+from typing import Self
+
+from ...results.costs.frame_rates import FpsMethod, Runtime
+from ...results.costs.goal import Goal
+from ...results.costs.limits import CostEstimate
+from ...results.published.tables import FINAL_MODELS
+from ...results.store.keys import fingerprint
+from ...results.store.records import SCREENING_SEED, SYNTHETIC, Run
+from ...search_spaces.auto import FROM_SCRATCH, PRETRAINED, AutoSpace
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.errors import InputError
+from ...search_spaces.ladder import GROWTH, Ladder, shortest_budget
+from ...search_spaces.recipe import read_changes
+from ..costs.counts import cost_of
+from ..execution.callback import Callback
+from ..execution.plan import AutoPlan
+from ..execution.time_estimate import TimeEstimate
+from ..experiment import Experiment
+from .calibration import Calibration
+from .constraints import Constraints
+from .request import Request
+from .screening import Screening
+
+HOUR = 3600
+CORE_HOURS, LEAST_HOURS, GPU_HOURS, SYNTHETIC_HOURS = 2, 0.5, 1, 4 / 60
+# Of the time: for the first rung, for any one of its runs, and for the papers' two models.
+FIRST_SHARE, RUN_SHARE, PAPERS_SHARE = 0.2, 0.08, 0.08
+LEAST_TRIALS, MOST_TRIALS = 3, 48
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoSetup:
+    experiment: Experiment  # at the recipe's length
+    request: Request  # with a time
+    is_time_chosen: bool
+    auto: AutoSpace
+    constraints: Constraints  # that know nothing of the time
+
+    @classmethod
+    def of(cls, experiment: Experiment, request: Request, callback: Callback) -> Self:
+        if not (experiment.runtime or experiment.fps is not FpsMethod.NETWORK):
+            runtime = Runtime.TORCH if experiment.devices.gpus else Runtime.ONNX
+            experiment = replace(experiment, runtime=runtime)
+        experiment, bases = _with_bases(experiment, None if request.dry_run else callback.tell)
+        protocol, fixed = experiment.protocol, list(read_changes(experiment.recipe.changes))
+        space, starters = AutoSpace.fit(experiment.profile, protocol.settings, bases, fixed)
+        space = space.without(protocol.own_choices)
+        experiment = experiment.sharing_gpus(starters)
+        timed = replace(request, allowed=request.allowed or HOUR * _usual_hours(experiment))
+        calibration = Calibration(experiment, space, request.goal(experiment))
+        calibration.check_any_fits()
+        if request.limits.fps:
+            constraints = calibration.timed_for_limits(
+                callback, timed.deadline, dry_run=request.dry_run
+            )
+        else:
+            constraints = Constraints(space, partial(_rough_cost, experiment), request.limits)
+        return cls(
+            experiment=experiment,
+            request=timed,
+            is_time_chosen=request.allowed is None,
+            auto=AutoSpace(space, starters),
+            constraints=constraints,
+        )
+
+    @cached_property
+    def goal(self) -> Goal:
+        return self.request.goal(self.experiment)
+
+    @cached_property
+    def key(self) -> str:
+        """Of all that chooses the ladder, so that the same command finds it again."""
+        request, protocol = self.request, self.experiment.protocol
+        asked = [request.trials, request.fresh_seeds, request.with_papers, self.fixed_epochs]
+        goal = [
+            request.metric,
+            asdict(request.limits),
+            self.experiment.runtime,
+            self.experiment.fps,
+        ]
+        space = [self.auto.space.bases, self.auto.space.options]
+        return fingerprint([protocol.key, request.allowed, *asked, *goal, *space])
+
+    @property
+    def fixed_epochs(self) -> int | None:
+        """The last rung's, where the user has chosen it."""
+        is_set = "epochs" in read_changes(self.experiment.recipe.changes)
+        return (
+            self.experiment.protocol.settings.epochs
+            if is_set or not self.request.uses_ladder
+            else None
+        )
+
+    @property
+    def first_seconds(self) -> float:
+        return (FIRST_SHARE if self.request.uses_ladder else 0.5) * self._allowed
+
+    @cached_property
+    def ladder(self) -> Ladder:
+        if stored := self.experiment.workspace.ledger.ladder(self.key):
+            return stored
+        whole, lanes = self.experiment.protocol.settings.epochs, self.experiment.devices.slots
+        epochs = min(shortest_budget(self.experiment.steps_in_epoch()), whole)
+        if not self.request.uses_ladder:
+            epochs = whole
+        typical = fmean(self._seconds(each, 1) for each in self.auto.starters[:5])
+        while (
+            GROWTH * epochs <= whole
+            and MOST_TRIALS * GROWTH * epochs * typical <= lanes * self.first_seconds
+        ):
+            epochs *= GROWTH
+        with_papers = self.request.with_papers and self._papers_fit(epochs)
+        fitting = round(lanes * self.first_seconds / (epochs * typical))
+        trials = min(max(fitting, LEAST_TRIALS + 2 * with_papers), MOST_TRIALS)
+        if self.request.trials is not None:
+            trials = self.request.trials + 2 * with_papers
+        return Ladder(first_epochs=epochs, trials=trials, with_papers=with_papers)
+
+    @cached_property
+    def first_rung(self) -> Experiment:
+        return self.experiment.lasting(self.ladder.first_epochs)
+
+    @cached_property
+    def screening(self) -> Screening:
+        known = self.constraints
+        return Screening(
+            experiment=self.first_rung,
+            constraints=Constraints(
+                known.space, known.estimate_cost, known.limits, self._has_time_for
+            ),
+            trials=self.ladder.trials,
+            metric=self.goal.metric,
+            min_fps=self.goal.limits.fps,
+            with_papers=False,
+        )
+
+    @cached_property
+    def starters(self) -> list[Candidate]:
+        """In their order on the first rung."""
+        fitting = list(filter(self.screening.covers, self.auto.starters))
+        own = fitting[: self.ladder.trials - len(self._papers)]
+        return [*own[:LEAST_TRIALS], *self._papers, *own[LEAST_TRIALS:]]
+
+    @property
+    def promised(self) -> list[Candidate]:
+        """These train even if the first rung overruns its time."""
+        return self.starters[: LEAST_TRIALS + len(self._papers)]
+
+    def is_trial(self, run: Run) -> bool:
+        is_ours = run.candidate in self._papers or run.candidate in self.constraints
+        return run.seed == SCREENING_SEED and is_ours
+
+    def plan(self) -> AutoPlan:
+        first, rungs = self.first_rung, self.ladder.rungs
+        wanted = [
+            (each, SCREENING_SEED) for each in (rungs[0].candidates if rungs else self.starters)
+        ]
+        pending = any(map(first.pretrained.pending_download, self.auto.space.bases))
+        missing = wanted if pending else first.to_train(wanted)
+        has_weights = any(each in PRETRAINED for each in self.auto.space.bases)
+        return AutoPlan(
+            experiment=first,
+            wanted=wanted,
+            missing=missing,
+            phases=[[each for each, _ in missing]],
+            at_once=first.devices.slots,
+            goal=self.goal,
+            space=self.auto.space,
+            ladder=self.ladder,
+            allowed=self._allowed,
+            is_time_chosen=self.is_time_chosen,
+            lacks_papers=self.request.with_papers and not self.ladder.with_papers,
+            lacks_weights=not (
+                has_weights or first.pretrained.key or first.dataset.source == SYNTHETIC
+            ),
+        )
+
+    @property
+    def _papers(self) -> list[Candidate]:
+        return list(FINAL_MODELS) if self.ladder.with_papers else []
+
+    @property
+    def _allowed(self) -> float:
+        assert self.request.allowed is not None
+        return self.request.allowed
+
+    def _papers_fit(self, epochs: int) -> bool:
+        # They are timed themselves, since they may see each image as many tiles.
+        estimate = TimeEstimate.of(self.experiment.lasting(epochs), FINAL_MODELS)
+        seconds = sum(map(estimate.run_seconds, FINAL_MODELS)) if estimate else 0
+        return (
+            seconds * self.experiment.devices.sharing
+            <= PAPERS_SHARE * self._allowed * self.experiment.devices.slots
+        )
+
+    def _has_time_for(self, candidate: Candidate) -> bool:
+        own, usual = (
+            self._seconds(c, self.ladder.first_epochs) for c in (candidate, self.auto.starters[0])
+        )
+        return own <= max(RUN_SHARE * self._allowed, 1.2 * usual)
+
+    def _seconds(self, candidate: Candidate, epochs: int) -> float:
+        """If no step can be timed here, a run is taken to last as long as it may."""
+        if self._estimate is None:
+            return RUN_SHARE * self._allowed
+        per_epoch = (
+            self._estimate.run_seconds(candidate)
+            / self._estimate.experiment.protocol.settings.epochs
+        )
+        return epochs * per_epoch * self.experiment.devices.sharing
+
+    @cached_property
+    def _estimate(self) -> TimeEstimate | None:
+        shortest = self.experiment.lasting(shortest_budget(self.experiment.steps_in_epoch()))
+        return TimeEstimate.of(shortest, self.auto.starters[:3], also=self.auto.starters[:1])
+
+
+def _usual_hours(experiment: Experiment) -> float:
+    if experiment.dataset.source == SYNTHETIC:
+        return SYNTHETIC_HOURS
+    if experiment.devices.trains_on_gpus:
+        return GPU_HOURS
+    return max(CORE_HOURS / experiment.devices.slots, LEAST_HOURS)
+
+
+def _with_bases(
+    experiment: Experiment, tell: Callable[[str], None] | None
+) -> tuple[Experiment, list[str]]:
+    """Those whose weights can be had. With no way to `tell` of a download, none is made."""
+    if experiment.dataset.source == SYNTHETIC and not experiment.pretrained.key:
+        return experiment, list(FROM_SCRATCH)
+    pretrained, bases, is_online = experiment.pretrained, list[str](), True
+    for base in (*PRETRAINED, *FROM_SCRATCH):
+        try:
+            with_it = pretrained.with_backbones([*bases, base], tell if is_online else None)
+        except InputError:
+            is_online = False
+            continue
+        if pretrained.files:
+            try:
+                pretrained.start_of(Candidate.parse(base))
+            except InputError:
+                continue
+        if is_online or base in FROM_SCRATCH or base in with_it.backbones:
+            pretrained, bases = with_it, [*bases, base]
+    if not bases:
+        raise InputError(f"{pretrained.name} fits no base of auto. Name a --space for it.")
+    return replace(experiment, pretrained=pretrained), bases
+
+
+def _rough_cost(experiment: Experiment, candidate: Candidate) -> CostEstimate:
+    """With no limit on FPS, its arithmetic stands in for its latency, and nothing need be timed."""
+    cost, (_, shape, passes) = (
+        cost_of(candidate, len(experiment.dataset.classes)),
+        experiment.protocol.workload(candidate),
+    )
+    return CostEstimate(cost.params, cost.gflops, cost.gflops * shape.pixels * passes / 1e9)

@@ -1,0 +1,122 @@
+"""The next rung of `auto`'s ladder, from the results of the last one and the time that is left."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from ...results.analysis.leaderboard import Leaderboard, Measured
+from ...results.analysis.promotion import by_front, outlook
+from ...results.store.records import Epoch
+from ...search_spaces.candidate import Candidate
+from ...search_spaces.ladder import GROWTH, Rung, last_budgets
+from ..execution.time_estimate import STARTING_SECONDS, makespan
+
+MIDDLE_SHARE = 0.2  # of the time that is left
+LEAST_IN_MIDDLE = 4  # Fewer may as well all be finalists.
+FINALISTS = 4
+# Past the first, time goes to more seeds. Past the second, a run has nothing left to learn.
+AMPLE_STEPS, MOST_STEPS = 6000, 40_000
+MARGIN = 1.12  # Long runs augment more, and a run that ends late is of no use.
+
+
+class RunTime(NamedTuple):
+    """Of one candidate, in seconds."""
+
+    epoch: float
+    scoring: float  # of the validation images, once
+
+    @classmethod
+    def of(cls, curve: Sequence[Epoch]) -> Self:
+        fitting = sum(each.seconds - each.scoring_seconds for each in curve)
+        return cls(fitting / len(curve), curve[-1].scoring_seconds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Climb:
+    board: Leaderboard  # of the last rung
+    times: Mapping[Candidate, RunTime]
+    usual: Candidate  # The pick must be no worse than this one, trained as long.
+    recipe_epochs: int
+    steps_per_epoch: int
+    seconds: float
+    at_once: int
+    most_seeds: int
+    fixed_epochs: int | None = None  # for the last rung
+
+    def next_rung(self) -> Rung | None:
+        """None if no candidate can go on."""
+        return (self._middle() or self._last()) if self._order else None
+
+    def _middle(self) -> Rung | None:
+        epochs, allowed = GROWTH * self._epochs, MIDDLE_SHARE * self.seconds
+        most = max(len(self.board.entries) // GROWTH, LEAST_IN_MIDDLE)
+        chosen = self._filled([], epochs, 1, allowed, most)
+        is_worth_it = len(chosen) >= LEAST_IN_MIDDLE < len(self._order) and self._order[0] in chosen
+        if is_worth_it and GROWTH * epochs <= self._longest([self._order[0]], 1):
+            return Rung(epochs=epochs, candidates=self._longest_first(chosen, epochs))
+        return None
+
+    def _last(self) -> Rung | None:
+        if not self.most_seeds:
+            return None
+        first, *rest = self._order
+        # With a lane to spare, the usual one insures against a leader that was only lucky.
+        core = [first, *[self.usual] * (self.usual in rest and self.at_once > 1)]
+        several = list(dict.fromkeys([*core, *rest]))[:FINALISTS]
+        ample = self.fixed_epochs or AMPLE_STEPS / self.steps_per_epoch
+        seeds = next(
+            (n for n in range(self.most_seeds, 0, -1) if self._longest(several, n) >= ample), 0
+        )
+        core, seeds = (several, seeds) if seeds else (core, 1)
+        epochs = self._longest(core, seeds) or self.fixed_epochs or self._epochs
+        chosen = self._filled(
+            core, epochs, seeds, self.seconds, max(FINALISTS, self.at_once // seeds)
+        )
+        return Rung(
+            epochs=epochs, candidates=self._longest_first(chosen, epochs), fresh_seeds=seeds
+        )
+
+    @cached_property
+    def _order(self) -> list[Candidate]:
+        def merit(entry: Measured) -> float:
+            later = self._longest([entry.candidate], 1) or self._epochs
+            return outlook(
+                entry.accuracy,
+                steps=self._epochs * self.steps_per_epoch,
+                later_steps=later * self.steps_per_epoch,
+                cost=self.times[entry.candidate].epoch,
+            )
+
+        return [each.candidate for each in by_front(self.board, merit)]
+
+    @property
+    def _epochs(self) -> int:
+        return self.board.protocol.settings.epochs
+
+    def _longest(self, candidates: Sequence[Candidate], seeds: int) -> int:
+        """The longest budget that they all have time for, or zero."""
+        budgets = last_budgets(self.recipe_epochs, self._epochs, MOST_STEPS // self.steps_per_epoch)
+        allowed = [self.fixed_epochs] if self.fixed_epochs else budgets
+        return next((e for e in allowed if self._takes(candidates, e, seeds) <= self.seconds), 0)
+
+    def _filled(
+        self, chosen: list[Candidate], epochs: int, seeds: int, seconds: float, most: int
+    ) -> list[Candidate]:
+        for each in self._order:
+            more = list(dict.fromkeys([*chosen, each]))
+            if len(more) <= most and self._takes(more, epochs, seeds) <= seconds:
+                chosen = more
+        return chosen
+
+    def _takes(self, candidates: Sequence[Candidate], epochs: int, seeds: int) -> float:
+        runs = [self._run_seconds(c, epochs) for c in self._longest_first(candidates, epochs)]
+        return STARTING_SECONDS + MARGIN * makespan(runs * seeds, self.at_once)
+
+    def _longest_first(self, candidates: Sequence[Candidate], epochs: int) -> tuple[Candidate, ...]:
+        return tuple(sorted(candidates, key=lambda each: -self._run_seconds(each, epochs)))
+
+    def _run_seconds(self, candidate: Candidate, epochs: int) -> float:
+        """The test images are scored too."""
+        epoch, scoring = self.times[candidate]
+        return epochs * epoch + (epochs / self.board.protocol.settings.val_period + 2) * scoring

@@ -1,0 +1,76 @@
+"""The space `auto`, fitted to the data, with the candidates that are known to be good starts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from .bases import base_of
+from .candidate import Candidate
+from .rules import DataProfile
+from .settings import SMALLEST_SIDE, Settings
+from .shape import STRIDE
+from .space import Space
+
+DESCRIPTION = "The default: networks, inputs and settings that are fitted to your data"
+PRETRAINED = ("mobilenetv4s", "mobilenetv3s", "resnet18")
+FROM_SCRATCH = ("yolo11n", "yolov8n", "yolo11s")
+# Of the recipe's input. A larger one costs more on whole frames than on crops.
+FRAME_SCALES, CROP_SCALES = (2 / 3, 4 / 3, 5 / 3), (2 / 3, 4 / 3)
+FINE_DEFECT = 12  # pixels. Smaller ones may gain from the level P2.
+USUAL_LEVELS = "p3-p4"
+
+
+class AutoSpace(NamedTuple):
+    space: Space
+    starters: list[Candidate]  # The first is the one to beat.
+
+    @classmethod
+    def fit(
+        cls, data: DataProfile, settings: Settings, bases: Sequence[str], fixed: Sequence[str] = ()
+    ) -> Self:
+        """The settings that are `fixed` stay as the user has set them."""
+        is_cropped = settings.window != settings.frame
+        if is_cropped:  # The others would see each image as dozens of tiles.
+            bases = [each for each in bases if base_of(each).is_equivariant] or bases
+        sizes = [settings.imgsz] if "imgsz" in fixed else _sizes(data, settings, is_cropped)
+        has_fine_defects = data.small_defect * settings.imgsz < FINE_DEFECT
+        tried = {"imgsz": sizes, "lr0": [settings.lr0, settings.lr0 / 2]}
+        tried |= {"crop": [settings.crop, settings.crop + STRIDE]} if is_cropped else {}
+        content = {
+            "base": bases,
+            "levels": [USUAL_LEVELS, "p3-p5", "p3", *["p2-p4"] * has_fine_defects],
+            "width": [1, 0.5],
+            # SR is left out, since it changes a score by less than a seed does.
+            "stages": {"td3": ["plain", "star"]},
+            **({} if is_cropped else {"sfc": [False, True], "head": ["stock", "lsdecd"]}),
+            "settings": {key: values for key, values in tried.items() if key not in fixed},
+            "published_rows": False,
+        }
+        return cls(Space.of(content), _starters(bases, sizes, settings.imgsz))
+
+
+def _sizes(data: DataProfile, settings: Settings, is_cropped: bool) -> list[int]:
+    """The recipe's own first. None is larger than the images are."""
+    native = max(STRIDE * round(data.long_side / STRIDE), settings.imgsz)
+    scaled = (settings.imgsz * each for each in (CROP_SCALES if is_cropped else FRAME_SCALES))
+    whole = (min(max(STRIDE * round(each / STRIDE), SMALLEST_SIDE), native) for each in scaled)
+    return list(dict.fromkeys([settings.imgsz, *whole]))
+
+
+def _starters(bases: Sequence[str], sizes: Sequence[int], usual_size: int) -> list[Candidate]:
+    def named(base: str, *parts: str, levels: str = USUAL_LEVELS, size: int = usual_size) -> str:
+        return "+".join(
+            [base, f"levels:{levels}", *parts, *[f"imgsz={size}"] * (size != usual_size)]
+        )
+
+    first, *others = bases
+    smallest = "mobilenetv3s" if "mobilenetv3s" in bases else first
+    middle = min((each for each in sizes if each > usual_size), default=usual_size)
+    names = [
+        named(first),
+        named(first, size=max(sizes)),
+        named(smallest, "width:0.5", levels="p3", size=min(sizes)),
+        named(first, levels="p3-p5", size=middle),
+        named(first, "width:0.5"),
+        *map(named, others),
+    ]
+    return list(dict.fromkeys(map(Candidate.parse, names)))

@@ -1,0 +1,193 @@
+"""Whole searches, with made-up runs and a made-up clock in the place of training."""
+
+import time
+import zlib
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import a_profile, a_timing, fmsd, fmsd_json, made_up_cost, pretend_run
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fmsd.nas.costs.latency import LatencyMeter
+from fmsd.nas.execution.time_estimate import Pace, TimeEstimate
+from fmsd.nas.models import hub
+from fmsd.results.store.records import Cost, Epoch, Subset
+from fmsd.results.store.workspace import Workspace
+from fmsd.search_spaces.auto import FROM_SCRATCH, PRETRAINED, AutoSpace
+from fmsd.search_spaces.errors import InputError
+from fmsd.search_spaces.ladder import last_budgets
+from fmsd.search_spaces.recipe import Recipe
+
+WORKSPACE = Workspace(Path("fmsd-runs"))
+EPOCH_SECONDS = 10
+
+
+class World:
+    """An epoch takes ten seconds, and twice that at a larger input."""
+
+    def __init__(self):
+        self.now, self.trained, self.skill, self.slowness, self.interrupt_after = (
+            0.0,
+            [],
+            0.9,
+            1,
+            None,
+        )
+
+    def train_all(self, wanted, recorder, devices, *, time_is_up):
+        experiment, lanes = recorder.experiment, [self.now] * devices.slots
+        while True:
+            self.now = min(lanes)
+            if (run := next(wanted, None)) is None:
+                break
+            if len(self.trained) == self.interrupt_after:
+                raise KeyboardInterrupt
+            settings = experiment.protocol.settings_for(run[0])
+            is_large = settings.imgsz > experiment.protocol.settings.imgsz
+            seconds = EPOCH_SECONDS * (1 + is_large) * (self.slowness if run[1] else 1)
+            lanes[lanes.index(self.now)] = self.now = self.now + seconds * settings.epochs
+            if not time_is_up():
+                self._finish(experiment, *run, settings.epochs, seconds)
+        self.now = max(lanes)
+
+    def _finish(self, experiment, candidate, seed, epochs, seconds):
+        self.trained.append((str(candidate), seed, epochs))
+        rng = np.random.default_rng(zlib.crc32(f"{candidate} {seed}".encode()))
+        share = self.skill * (1 - 0.5 / epochs**0.5) * (0.4 if candidate.width < 1 else 1)
+        params = int(1e6 * candidate.width**2)
+        pretend_run(
+            experiment,
+            candidate,
+            seed,
+            dict.fromkeys((Subset.VAL, Subset.TEST), share),
+            rng,
+            graph=str(candidate.graph),
+            params=params,
+        )
+        run = replace(experiment.run(candidate, seed), epochs=epochs, seconds=epochs * seconds)
+        curve = [Epoch(number=n + 1, loss=1, val=run.val, seconds=seconds) for n in range(epochs)]
+        WORKSPACE.ledger.save(run, curve)
+
+
+@pytest.fixture
+def world(monkeypatch):
+    def offline(_):
+        raise InputError("no network")
+
+    def timed(meter, workloads):
+        return [replace(a_timing("", 100), workload=each, setup=meter.setup) for each in workloads]
+
+    def counted(candidate, _classes):
+        return Cost(graph=str(candidate.graph), params=made_up_cost(candidate).params, gflops=1)
+
+    def estimate(experiment, *_, **__):
+        settings = experiment.protocol.settings
+        work = settings.window.pixels * settings.batch * settings.steps_per_epoch
+        return TimeEstimate(experiment=experiment, paces=[Pace(work, EPOCH_SECONDS)])
+
+    world = World()
+    monkeypatch.setattr("fmsd.nas.execution.ray_tune.trials.train_all", world.train_all)
+    monkeypatch.setattr(time, "monotonic", lambda: world.now)
+    monkeypatch.setattr(LatencyMeter, "time_graphs", timed)
+    monkeypatch.setattr(TimeEstimate, "of", estimate)
+    monkeypatch.setattr(hub, "cached", lambda _: None)
+    monkeypatch.setattr(hub, "download", offline)
+    for module in ("costs.cost_model", "execution.time_estimate", "search.auto_setup"):
+        monkeypatch.setattr(f"fmsd.nas.{module}.cost_of", counted)
+    return world
+
+
+@pytest.fixture
+def search(tiny):
+    return ["search", "--data", tiny, "--device", "cpu", "--set", "steps_per_epoch=75"]
+
+
+@pytest.mark.parametrize(("minutes", "seeds"), [(8, 1), (30, 1), (300, 3)])
+def test_auto_fills_its_time_and_gives_most_of_it_to_the_finalists(world, search, minutes, seeds):
+    found = fmsd_json(*search, "--time", f"{minutes}m")
+    assert 0.8 * 60 * minutes < world.now <= 60 * minutes
+    epochs = {False: 0, True: 0}
+    for _, seed, length in world.trained:
+        epochs[seed > 0] += length
+    assert epochs[True] > epochs[False]
+    assert found["pick"]["seeds"] == seeds
+    assert {row["epochs"] for row in found["rows"]} == {world.trained[0][2]}
+    papers = {row["paper"] for row in found["rows"]} & {"SCD-YOLO", "FMSD-YOLO12"}
+    assert len(papers) == (2 if minutes > 8 else 0)
+    assert f"'fmsd export best' writes run {found['pick']['id']}" in found["notes"][-1]
+
+
+@pytest.mark.parametrize("runs", [2, 9, None])
+def test_repeating_auto_trains_nothing_twice_and_then_nothing(world, search, runs):
+    world.interrupt_after = runs
+    fmsd(*search, "--time", "20m", status=130 if runs else 0)
+    world.interrupt_after = None
+    picked, trained = fmsd_json(*search, "--time", "20m")["pick"], list(world.trained)
+    assert len(set(trained)) == len(trained)
+    assert (fmsd_json(*search, "--time", "20m")["pick"], world.trained) == (picked, trained)
+
+
+def test_more_time_reuses_the_short_runs(world, search):
+    fmsd(*search, "--time", "20m")
+    fmsd(*search, "--time", "40m")
+    assert len(set(world.trained)) == len(world.trained)
+
+
+def test_finalists_that_end_in_time_give_a_pick_and_the_others_follow(world, search):
+    world.slowness = 1.5
+    first = fmsd_json(*search, "--time", "30m")
+    world.slowness = 1
+    second = fmsd_json(*search, "--time", "30m")
+    assert any("Time ran out" in note for note in first["notes"])
+    assert len(first.get("contestants", [])) < len(second["contestants"])
+
+
+def test_the_plan_and_the_ending_say_what_a_user_needs(world, search):
+    world.skill = 0.5
+    done = fmsd(*search)
+    plan, ending = (" ".join(each.split()) for each in (done.stderr, done.stdout))
+    for words in ("to learn from", "1 h 00 min, since no --time", "starts from scratch"):
+        assert words in plan
+    for words in ("for the images alone", "Smaller or faster", "poor detector", "more images of"):
+        assert words in ending
+
+
+def test_a_named_space_promotes_a_third_of_its_short_runs(world, search):
+    command = [*search, "--space", "full", "--trials", 21, "--confirm", 1]
+    assert "21 of 4 epochs, from which 7 go on" in fmsd(*command, "--dry-run").stderr
+    found, trained = fmsd_json(*command), list(world.trained)
+    short, whole = ({n for n, seed, e in trained if not seed and e == each} for each in (4, 12))
+    assert (len(short), len(whole), len(whole - short)) == (21, 7 + 4, 4)
+    assert (fmsd_json(*command), world.trained) == (found, trained)
+    fmsd(*command, "--no-early-stop")
+    assert sum(not seed and epochs == 12 for _, seed, epochs in world.trained) == 21 + 4
+
+
+@given(st.integers(1, 300), st.integers(1, 50), st.integers(1, 3000))
+def test_last_budgets_leave_no_wide_gap_and_do_not_depend_on_the_time(recipe, least, most):
+    budgets = last_budgets(recipe, least, most)
+    assert budgets[-1] == least
+    assert all(a <= 1.1 * b + 1.1 for a, b in pairwise(budgets))
+    assert set(budgets) <= set(last_budgets(recipe, least, 2 * most))
+
+
+@given(
+    st.floats(0.002, 0.2),
+    st.integers(64, 5000),
+    st.floats(0.1, 10),
+    st.sampled_from([PRETRAINED + FROM_SCRATCH, FROM_SCRATCH]),
+)
+def test_any_data_gets_a_space_that_holds_its_starters(defect, long_side, aspect, bases):
+    sizes = {"small_defect": defect, "median_defect": 2 * defect, "usual_defect": 3 * defect}
+    data = a_profile(long_side=long_side, aspect=aspect, large_defect=4 * defect, **sizes)
+    settings = Recipe.load("quick").resolve(data)
+    space, starters = AutoSpace.fit(data, settings, bases)
+    space = space.without(
+        {("imgsz", str(settings.imgsz)), ("crop", str(settings.crop)), ("lr0", str(settings.lr0))}
+    )
+    assert all(each in space for each in starters)
+    assert max(each.settings.get("imgsz", 0) for each in starters) <= max(long_side + 16, 64)
