@@ -15,6 +15,7 @@ from ..results.store.records import SYNTHETIC, Protocol, Run, Split, Status, Sub
 from ..results.store.workspace import DEFAULT_ROOT, Workspace
 from ..search_spaces.candidate import Candidate
 from ..search_spaces.errors import InputError
+from ..search_spaces.ladder import shortest_budget
 from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, SYNTHETIC_RECIPE, Recipe, read_changes
 from ..search_spaces.registry import revisions
 from ..search_spaces.rules import DataProfile
@@ -182,6 +183,10 @@ class Experiment:
     @cached_property
     def profile(self) -> DataProfile:
         return self.dataset.profile(self.split)
+
+    @property
+    def shortest_budget(self) -> int:
+        return shortest_budget(self.steps_in_epoch(), self.protocol.settings.warmup_epochs)
 
     def steps_in_epoch(self, settings: Settings | None = None) -> int:
         return (settings or self.protocol.settings).steps_in_epoch(self.profile.training_images)

@@ -29,8 +29,6 @@ class AutoSpace(NamedTuple):
     ) -> Self:
         """The settings that are `fixed` stay as the user has set them."""
         is_cropped = settings.window != settings.frame
-        if is_cropped:  # The others would see each image as dozens of tiles.
-            bases = [each for each in bases if base_of(each).is_equivariant] or bases
         sizes = [settings.imgsz] if "imgsz" in fixed else _sizes(data, settings, is_cropped)
         has_fine_defects = data.small_defect * settings.imgsz < FINE_DEFECT
         tried = {"imgsz": sizes, "lr0": [settings.lr0, settings.lr0 / 2]}
@@ -46,6 +44,12 @@ class AutoSpace(NamedTuple):
             "published_rows": False,
         }
         return cls(Space.of(content), _starters(bases, sizes, settings.imgsz))
+
+
+def bases_for(settings: Settings) -> list[str]:
+    """After training on crops, the others would see each image as dozens of tiles."""
+    is_whole = settings.window == settings.frame
+    return [b for b in (*PRETRAINED, *FROM_SCRATCH) if is_whole or base_of(b).is_equivariant]
 
 
 def _sizes(data: DataProfile, settings: Settings, is_cropped: bool) -> list[int]:

@@ -19,7 +19,8 @@ BUDGETS_PER_DOUBLING = 8  # for the last rung, which must fill the time that is 
 class Rung:
     epochs: int
     candidates: tuple[StoredCandidate, ...]
-    fresh_seeds: int = 0  # The last rung has some. The others screen on seed 0.
+    is_last: bool = False
+    fresh_seeds: int = 0  # With none, it trains on seed 0.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +36,8 @@ class Ladder:
         return replace(self, rungs=(*self.rungs, rung))
 
 
-def shortest_budget(steps_per_epoch: int) -> int:
-    return math.ceil(LEAST_STEPS / steps_per_epoch)
+def shortest_budget(steps_per_epoch: int, warmup_epochs: float) -> int:
+    return math.ceil(max(LEAST_STEPS / steps_per_epoch, 2 * warmup_epochs))
 
 
 def last_budgets(recipe_epochs: int, least: int, most: int) -> list[int]:

@@ -11,11 +11,11 @@ def auto_starts(plan: AutoPlan) -> Iterator[str]:
     for base in plan.space.bases:
         if address := plan.experiment.pretrained.pending_download(base):
             yield f"The weights for {base} will be downloaded from {address}"
-    if plan.lacks_weights:
+    if lacking := plan.bases_without_weights:
         yield (
-            "No pretrained weights could be downloaded, so every network starts from scratch. It "
-            "then needs about three times as long for the same accuracy. 'fmsd train mobilenetv4s' "
-            "says how to get them"
+            f"The weights of {listed(lacking)} could not be downloaded, so it does without. From "
+            "scratch, a network needs about three times as long for the same accuracy. "
+            f"'fmsd train {lacking[0]}' says how to get them"
         )
 
 
@@ -57,5 +57,5 @@ def _runs(plan: AutoPlan) -> Iterator[str]:
     if plan.lacks_papers:
         yield (
             "FMSD-YOLO12 and SCD-YOLO are left out, as they would take too long. More --time adds "
-            "them"
+            "them, unless --weights has none for them"
         )

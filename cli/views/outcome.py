@@ -27,6 +27,8 @@ _VERDICTS = {Verdict.HELPS: "better", Verdict.HURTS: "worse", Verdict.CANNOT_TEL
 def search_ending(result: "SearchResult") -> Ending:
     found, outcome, left = result.finalists, result.outcome, result.runs_left
     ending = [out_of_time(left)] if left else []
+    if (key := result.leaderboard.protocol.key) != found.protocol.key:
+        ending.append(f"For the front above, give 'pareto' or 'report' --protocol {key}.")
     if outcome is None:
         notes = [_why_no_pick(found, result.fresh_seeds, left), *ending]
         return Ending(notes, {"pick": None}, Group(*map(Text, notes)))
@@ -126,6 +128,8 @@ def _why_no_pick(found: Leaderboard, confirm: int, left: int) -> str:
         return f"No pick: no finished run is shown to have {found.limits}."
     if found.entries and all(entry.learnt_nothing or entry.over for entry in found.entries):
         return "No pick: nothing was learnt."
+    if not (found.entries or found.unfinished or left):
+        return "No pick: there was nothing to train."
     if not confirm:
         return "No pick: the best of many single runs is partly luck. --confirm 3 tests that."
     if left:

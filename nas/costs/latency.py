@@ -64,6 +64,8 @@ class LatencyMeter:
         return timings
 
     def _time(self, workloads: list[Workload], prepare: Callable[[Workload], Call]) -> list[Timing]:
+        if self.deadline.passed:
+            return []
         found: dict[Workload, tuple[float, float]] = {}
         references: list[float] = []
         reference = Workload(REFERENCE, workloads[0].input)

@@ -99,7 +99,7 @@ class AutoPlan(Plan):
     allowed: float
     is_time_chosen: bool  # by fmsd
     lacks_papers: bool  # for want of time
-    lacks_weights: bool  # for the pretrained bases
+    bases_without_weights: Sequence[str]
 
 
 class DryRun(NamedTuple):

@@ -86,16 +86,15 @@ class TimeEstimate:
 
     def seconds_for(self, candidates: Sequence[Candidate], at_once: int) -> float:
         """To train one run of each."""
-        # Until some have finished, runs that share a GPU are taken to gain nothing by it.
-        sharing = self.experiment.devices.for_runs(len(candidates)).sharing
-        slower = sharing if self.from_timed_steps else 1
-        seconds = {each: slower * self.run_seconds(each) for each in set(candidates)}
+        seconds = {each: self.run_seconds(each, len(candidates)) for each in set(candidates)}
         starting = STARTING_SECONDS if seconds else 0
         return makespan(map(seconds.__getitem__, candidates), at_once) + starting
 
-    def run_seconds(self, candidate: Candidate) -> float:
+    def run_seconds(self, candidate: Candidate, among: int) -> float:
+        """Until some have finished, runs that share a GPU are taken to gain nothing by it."""
+        slower = self.experiment.devices.for_runs(among).sharing if self.from_timed_steps else 1
         epochs = self.experiment.protocol.settings_for(candidate).epochs
-        return epochs * self._epoch_seconds(candidate)
+        return slower * epochs * self._epoch_seconds(candidate)
 
     def seconds_to_time(self, graphs: int) -> float:
         """A step takes as long as several calls on a batch, and a timing some dozens of those."""

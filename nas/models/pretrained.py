@@ -108,6 +108,14 @@ class Pretrained:
             return None if base in self.backbones else hub.address_of(base_of(base).backbone)
         return COCO_HOME if self.coco and not self._coco_file(base).exists() else None
 
+    def fits(self, candidate: Candidate) -> bool:
+        """Whether one of the files that were named, if any were, can start it."""
+        skeleton = _untrained(candidate.skeleton, self.classes) if self.files else None
+        return skeleton is None or any(
+            _is_enough(_fitting(_renamed_for(skeleton, each), skeleton), skeleton)
+            for each in self.files.values()
+        )
+
     def start_of(self, candidate: Candidate) -> tuple[bytes | None, float | None]:
         """Every tensor that fits it, as a state dict, and the share of its parameters in them."""
         if not self.gives_a_start(candidate.base):

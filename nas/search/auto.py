@@ -1,12 +1,12 @@
 """A search of the space `auto`, which makes every choice from the data and the time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from ...results.analysis.leaderboard import Leaderboard
-from ...results.store.records import SCREENING_SEED, Confirmation, Run, Status
+from ...results.store.records import SCREENING_SEED, Confirmation, Run
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.ladder import Ladder, Rung
 from ..execution.batch import train_and_time
@@ -42,67 +42,58 @@ class _Search:
     def run(self) -> SearchResult:
         self._try_many()
         rungs = list(self._ladder.rungs[:1])
-        while rungs and not (rungs[-1].fresh_seeds or self._left or self._failures.gave_up):
+        while rungs and not (rungs[-1].is_last or self._left or self._failures.gave_up):
             if (rung := self._rung_after(len(rungs) - 1)) is None:
+                self._left = any(not each.over for each in self._board(rungs[-1]).entries)
                 break
+            self._train(rung, rungs)
             rungs.append(rung)
-            self._train(rung, rungs[:-1])
         return self._result(rungs)
 
     def _try_many(self) -> None:
-        first = self._setup.first_rung
+        """The first rung. Runs that earlier commands have left there count as its trials."""
+        setup, first, stored = self._setup, self._setup.first_rung, self._ladder.rungs[:1]
+        started = [run.candidate for run in self._trials()]
+        certain = stored[0].candidates if stored else dict.fromkeys([*setup.promised, *started])
+        wanted = [(each, SCREENING_SEED) for each in certain]
+        room = 0 if stored else max(self._ladder.trials - len(certain), 0)
         with self._recording(first) as recorder:
             self._save(self._ladder)
-            if self._ladder.rungs:
-                wanted = [(each, SCREENING_SEED) for each in self._ladder.rungs[0].candidates]
-                train_and_time(recorder, "Trying short runs", wanted, deadline=self._closing)
-                return
-            count = max(self._ladder.trials - len(tried := self._tried()), 0)
             train_and_time(
                 recorder,
                 "Trying short runs",
-                [],
-                proposals=islice(self._in_time(tried), count),
-                proposal_count=count,
+                wanted,
+                proposals=islice(self._while_there_is_time(certain), room),
+                proposal_count=room,
                 deadline=self._closing,
             )
-        if self._closing.passed or not self._tried():
-            self._left = recorder.left_of(max(self._ladder.trials - len(self._tried()), 0))
-        elif not recorder.gave_up:
-            done = tuple(run.candidate for run in self._tried() if run.status is Status.DONE)
-            self._save(self._ladder.plus(Rung(epochs=self._ladder.first_epochs, candidates=done)))
+        runs = [first.run(*each) for each in wanted] if stored else self._trials()
+        self._failures = recorder.failures(runs)
+        self._left = recorder.left_of(
+            len(first.to_train({*wanted, *((r.candidate, r.seed) for r in runs if r)}))
+        )
+        if not (stored or self._left or recorder.gave_up):
+            tried = tuple(run.candidate for run in self._trials())
+            self._save(self._ladder.plus(Rung(epochs=self._ladder.first_epochs, candidates=tried)))
 
-    def _tried(self) -> list[Run]:
+    def _trials(self) -> list[Run]:
+        return list(filter(self._setup.is_trial, self._setup.first_rung.runs()))
+
+    def _while_there_is_time(self, taken: Container[Candidate]) -> Iterator[Wanted]:
+        """The other starters, and then Optuna's proposals. A given number of trials is kept to."""
         setup = self._setup
-        return [
-            r for r in setup.first_rung.runs() if setup.is_trial(r) and setup.first_rung.is_over(r)
-        ]
-
-    def _in_time(self, tried: Sequence[Run]) -> Iterator[Wanted]:
-        """The starters, and then Optuna's proposals, for as long as the first rung may last."""
-        setup, first = self._setup, self._setup.first_rung
-        spent = sum(run.seconds for run in tried) / first.devices.slots
-        end = Deadline.after(setup.first_seconds - spent)
-        unfinished = [run.candidate for run in first.runs() if setup.is_trial(run)]
-        over = {run.candidate for run in tried}
-        known = [c for c in dict.fromkeys([*setup.starters, *unfinished]) if c not in over]
+        spent = sum(run.seconds for run in self._trials()) / setup.first_rung.devices.slots
+        end = Deadline.after(setup.first_seconds - spent if self._request.trials is None else None)
+        starters = ((each, SCREENING_SEED) for each in setup.starters if each not in taken)
         proposals = setup.screening.proposals(self._ladder.trials)
-        for candidate, seed in chain(((each, SCREENING_SEED) for each in known), proposals):
-            is_promised = self._request.trials is not None or candidate in (
-                *setup.promised,
-                *unfinished,
-            )
-            if is_promised or not end.passed:
-                yield candidate, seed
-            elif candidate not in known:
-                return
+        return takewhile(lambda _: not end.passed, chain(starters, proposals))
 
     def _rung_after(self, number: int) -> Rung | None:
         if self._ladder.rungs[number + 1 :]:
             return self._ladder.rungs[number + 1]
         below = self._ladder.rungs[number]
         experiment, board = self._experiment.lasting(below.epochs), self._board(below)
-        done = (run for run in experiment.runs() if _is_on(below, run) and run.val)
+        done = (run for run in self._runs_on(below) if run.val)
         rung = Climb(
             board=board,
             times={r.candidate: RunTime.of(experiment.workspace.ledger.curve(r.id)) for r in done},
@@ -120,54 +111,46 @@ class _Search:
 
     def _train(self, rung: Rung, below: Sequence[Rung]) -> None:
         experiment, wanted = self._experiment.lasting(rung.epochs), _runs_of(rung)
-        kind = "the finalists" if rung.fresh_seeds else "the best again"
+        kind = "the finalists" if rung.is_last else "the best again"
+        shorter = [run.id for each in below for run in self._runs_on(each)]
+
+        def confirm(finalists: Sequence[Candidate]) -> None:
+            if rung.fresh_seeds and finalists:
+                confirmation = Confirmation(
+                    finalists=tuple(finalists),
+                    baseline=None,
+                    paper_model=None,
+                    seeds=rung.fresh_seeds,
+                    metric=self._goal.metric,
+                    limits=self._goal.limits,
+                    shorter_runs=tuple(shorter),
+                )
+                experiment.workspace.ledger.save_confirmation(experiment.protocol.key, confirmation)
+
         with self._recording(experiment) as recorder:
-            self._confirm(rung, below, rung.candidates)  # or `clean` could take their weights
+            confirm(rung.candidates)  # or `clean` could take their weights meanwhile
             activity = f"Training {kind} for {rung.epochs} epochs"
             train_and_time(
-                recorder,
-                activity,
-                wanted,
-                deadline=self._closing,
-                for_weights=bool(rung.fresh_seeds),
+                recorder, activity, wanted, deadline=self._closing, for_weights=rung.is_last
             )
-            self._left = recorder.left_of(len(experiment.to_train(wanted)))
             # If time ran out, those that have finished compete among themselves for now.
-            self._confirm(
-                rung,
-                below,
-                [c for c in rung.candidates if experiment.is_over(experiment.run(c, 1))],
-            )
+            confirm([c for c in rung.candidates if experiment.is_over(experiment.run(c, 1))])
+        self._left = recorder.left_of(len(experiment.to_train(wanted)))
+        self._failures = self._failures.plus(recorder.failures(self._runs_on(rung)))
 
-    def _confirm(self, rung: Rung, below: Sequence[Rung], finalists: Sequence[Candidate]) -> None:
-        if not (rung.fresh_seeds and finalists):
-            return
-        shorter = (
-            self._experiment.lasting(each.epochs).protocol.run_id(*run)
-            for each in below
-            for run in _runs_of(each)
-        )
-        confirmation = Confirmation(
-            finalists=tuple(finalists),
-            baseline=None,
-            paper_model=None,
-            seeds=rung.fresh_seeds,
-            metric=self._goal.metric,
-            limits=self._goal.limits,
-            shorter_runs=tuple(shorter),
-        )
-        key = self._experiment.lasting(rung.epochs).protocol.key
-        self._experiment.workspace.ledger.save_confirmation(key, confirmation)
+    def _runs_on(self, rung: Rung) -> list[Run]:
+        return [run for run in self._experiment.lasting(rung.epochs).runs() if _is_on(rung, run)]
 
     def _result(self, rungs: Sequence[Rung]) -> SearchResult:
         first = self._setup.first_rung
         board = self._board(rungs[0]) if rungs else ranked(first, self._goal, self._setup.is_trial)
         last = self._experiment.lasting(rungs[-1].epochs) if rungs else first
         is_final = bool(rungs and rungs[-1].fresh_seeds)
+        shows_last = bool(rungs and rungs[-1].is_last and not is_final)  # It has no other table.
         return SearchResult.of(
             last,
             last.workspace.ledger.confirmation(last.protocol.key) if is_final else None,
-            leaderboard=board,
+            leaderboard=self._board(rungs[-1]) if shows_last else board,
             finalists=self._board(rungs[-1]) if rungs else board,
             fresh_seeds=self._request.fresh_seeds,
             runs_left=self._left,
@@ -186,7 +169,6 @@ class _Search:
         with recording(experiment, self._callback, self._request.command) as recorder:
             experiment.workspace.ledger.save_goal(experiment.protocol, self._goal)
             yield recorder
-        self._failures = self._failures.plus(recorder.failures(recorder.runs.values()))
 
 
 def _runs_of(rung: Rung) -> list[Wanted]:

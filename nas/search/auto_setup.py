@@ -12,10 +12,10 @@ from ...results.costs.limits import CostEstimate
 from ...results.published.tables import FINAL_MODELS
 from ...results.store.keys import fingerprint
 from ...results.store.records import SCREENING_SEED, SYNTHETIC, Run
-from ...search_spaces.auto import FROM_SCRATCH, PRETRAINED, AutoSpace
+from ...search_spaces.auto import FROM_SCRATCH, USUAL_LEVELS, AutoSpace, bases_for
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
-from ...search_spaces.ladder import GROWTH, Ladder, shortest_budget
+from ...search_spaces.ladder import GROWTH, Ladder
 from ...search_spaces.recipe import read_changes
 from ..costs.counts import cost_of
 from ..execution.callback import Callback
@@ -77,7 +77,13 @@ class AutoSetup:
     def key(self) -> str:
         """Of all that chooses the ladder, so that the same command finds it again."""
         request, protocol = self.request, self.experiment.protocol
-        asked = [request.trials, request.fresh_seeds, request.with_papers, self.fixed_epochs]
+        asked = [
+            request.trials,
+            request.fresh_seeds,
+            request.with_papers,
+            request.uses_ladder,
+            self.fixed_epochs,
+        ]
         goal = [
             request.metric,
             asdict(request.limits),
@@ -106,7 +112,7 @@ class AutoSetup:
         if stored := self.experiment.workspace.ledger.ladder(self.key):
             return stored
         whole, lanes = self.experiment.protocol.settings.epochs, self.experiment.devices.slots
-        epochs = min(shortest_budget(self.experiment.steps_in_epoch()), whole)
+        epochs = min(self.experiment.shortest_budget, whole)
         if not self.request.uses_ladder:
             epochs = whole
         typical = fmean(self._seconds(each, 1) for each in self.auto.starters[:5])
@@ -132,7 +138,7 @@ class AutoSetup:
         return Screening(
             experiment=self.first_rung,
             constraints=Constraints(
-                known.space, known.estimate_cost, known.limits, self._has_time_for
+                known.space, known.estimate_cost, known.limits, self._can_train
             ),
             trials=self.ladder.trials,
             metric=self.goal.metric,
@@ -163,7 +169,8 @@ class AutoSetup:
         ]
         pending = any(map(first.pretrained.pending_download, self.auto.space.bases))
         missing = wanted if pending else first.to_train(wanted)
-        has_weights = any(each in PRETRAINED for each in self.auto.space.bases)
+        wants_hub = not first.pretrained.key and first.dataset.source != SYNTHETIC
+        offered = bases_for(first.protocol.settings) if wants_hub else []
         return AutoPlan(
             experiment=first,
             wanted=wanted,
@@ -176,9 +183,7 @@ class AutoSetup:
             allowed=self._allowed,
             is_time_chosen=self.is_time_chosen,
             lacks_papers=self.request.with_papers and not self.ladder.with_papers,
-            lacks_weights=not (
-                has_weights or first.pretrained.key or first.dataset.source == SYNTHETIC
-            ),
+            bases_without_weights=[each for each in offered if each not in self.auto.space.bases],
         )
 
     @property
@@ -191,33 +196,31 @@ class AutoSetup:
         return self.request.allowed
 
     def _papers_fit(self, epochs: int) -> bool:
+        if not all(map(self.experiment.pretrained.fits, FINAL_MODELS)):
+            return False
         # They are timed themselves, since they may see each image as many tiles.
         estimate = TimeEstimate.of(self.experiment.lasting(epochs), FINAL_MODELS)
-        seconds = sum(map(estimate.run_seconds, FINAL_MODELS)) if estimate else 0
-        return (
-            seconds * self.experiment.devices.sharing
-            <= PAPERS_SHARE * self._allowed * self.experiment.devices.slots
-        )
+        lanes = self.experiment.devices.slots
+        seconds = sum(estimate.run_seconds(each, lanes) for each in FINAL_MODELS) if estimate else 0
+        return seconds <= PAPERS_SHARE * self._allowed * lanes
 
-    def _has_time_for(self, candidate: Candidate) -> bool:
-        own, usual = (
-            self._seconds(c, self.ladder.first_epochs) for c in (candidate, self.auto.starters[0])
-        )
-        return own <= max(RUN_SHARE * self._allowed, 1.2 * usual)
+    def _can_train(self, candidate: Candidate) -> bool:
+        epochs = self.ladder.first_epochs
+        own, usual = (self._seconds(each, epochs) for each in (candidate, self.auto.starters[0]))
+        is_quick = own <= max(RUN_SHARE * self._allowed, 1.2 * usual)
+        return is_quick and self.experiment.pretrained.fits(candidate)
 
     def _seconds(self, candidate: Candidate, epochs: int) -> float:
-        """If no step can be timed here, a run is taken to last as long as it may."""
-        if self._estimate is None:
-            return RUN_SHARE * self._allowed
-        per_epoch = (
-            self._estimate.run_seconds(candidate)
-            / self._estimate.experiment.protocol.settings.epochs
+        """If no step can be timed here, the shortest run is taken to need half its share."""
+        lanes, estimate = self.experiment.devices.slots, self._estimate
+        shortest = (
+            estimate.run_seconds(candidate, lanes) if estimate else RUN_SHARE * self._allowed / 2
         )
-        return epochs * per_epoch * self.experiment.devices.sharing
+        return shortest * epochs / self.experiment.shortest_budget
 
     @cached_property
     def _estimate(self) -> TimeEstimate | None:
-        shortest = self.experiment.lasting(shortest_budget(self.experiment.steps_in_epoch()))
+        shortest = self.experiment.lasting(self.experiment.shortest_budget)
         return TimeEstimate.of(shortest, self.auto.starters[:3], also=self.auto.starters[:1])
 
 
@@ -233,22 +236,16 @@ def _with_bases(
     experiment: Experiment, tell: Callable[[str], None] | None
 ) -> tuple[Experiment, list[str]]:
     """Those whose weights can be had. With no way to `tell` of a download, none is made."""
-    if experiment.dataset.source == SYNTHETIC and not experiment.pretrained.key:
-        return experiment, list(FROM_SCRATCH)
-    pretrained, bases, is_online = experiment.pretrained, list[str](), True
-    for base in (*PRETRAINED, *FROM_SCRATCH):
-        try:
-            with_it = pretrained.with_backbones([*bases, base], tell if is_online else None)
-        except InputError:
-            is_online = False
-            continue
-        if pretrained.files:
-            try:
-                pretrained.start_of(Candidate.parse(base))
-            except InputError:
-                continue
-        if is_online or base in FROM_SCRATCH or base in with_it.backbones:
-            pretrained, bases = with_it, [*bases, base]
+    pretrained, bases = experiment.pretrained, bases_for(experiment.protocol.settings)
+    if pretrained.files:
+        bases = [b for b in bases if pretrained.fits(Candidate.parse(f"{b}+levels:{USUAL_LEVELS}"))]
+    elif experiment.dataset.source == SYNTHETIC:
+        bases = [each for each in bases if each in FROM_SCRATCH]
+    try:
+        pretrained = pretrained.with_backbones(bases, tell)
+    except InputError:
+        pretrained = pretrained.with_backbones(bases, None)
+        bases = [each for each in bases if each in FROM_SCRATCH or each in pretrained.backbones]
     if not bases:
         raise InputError(f"{pretrained.name} fits no base of auto. Name a --space for it.")
     return replace(experiment, pretrained=pretrained), bases

@@ -24,14 +24,14 @@ class Constraints:
         space: Space,
         estimate_cost: Callable[[Candidate], CostEstimate],
         limits: Limits,
-        has_time_for: Callable[[Candidate], bool] = lambda _: True,
+        can_train: Callable[[Candidate], bool] = lambda _: True,
     ) -> None:
         self.space, self.limits = space, limits
-        self.estimate_cost, self._has_time_for = cache(estimate_cost), has_time_for
+        self.estimate_cost, self._can_train = cache(estimate_cost), can_train
 
     def __contains__(self, candidate: Candidate) -> bool:
         is_within = candidate in self.space and self._excess(candidate) <= 0
-        return is_within and self._has_time_for(candidate)
+        return is_within and self._can_train(candidate)
 
     def shuffled(self, rng: random.Random) -> Iterator[Candidate]:
         """Those that fit, each once."""
@@ -44,7 +44,7 @@ class Constraints:
             if candidate not in seen and self._excess(candidate) <= 0:
                 seen.add(candidate)
                 found.append(candidate)
-                if self._has_time_for(candidate):
+                if self._can_train(candidate):
                     yield candidate
 
     def holds_any(self) -> bool:

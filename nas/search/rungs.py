@@ -45,7 +45,7 @@ class Climb:
     fixed_epochs: int | None = None  # for the last rung
 
     def next_rung(self) -> Rung | None:
-        """None if no candidate can go on."""
+        """None if no candidate can go on, or if there is no time for any."""
         return (self._middle() or self._last()) if self._order else None
 
     def _middle(self) -> Rung | None:
@@ -58,24 +58,21 @@ class Climb:
         return None
 
     def _last(self) -> Rung | None:
-        if not self.most_seeds:
-            return None
         first, *rest = self._order
         # With a lane to spare, the usual one insures against a leader that was only lucky.
         core = [first, *[self.usual] * (self.usual in rest and self.at_once > 1)]
         several = list(dict.fromkeys([*core, *rest]))[:FINALISTS]
         ample = self.fixed_epochs or AMPLE_STEPS / self.steps_per_epoch
-        seeds = next(
-            (n for n in range(self.most_seeds, 0, -1) if self._longest(several, n) >= ample), 0
-        )
+        counts = range(max(self.most_seeds, 1), 0, -1)
+        seeds = next((each for each in counts if self._longest(several, each) >= ample), 0)
         core, seeds = (several, seeds) if seeds else (core, 1)
-        epochs = self._longest(core, seeds) or self.fixed_epochs or self._epochs
-        chosen = self._filled(
-            core, epochs, seeds, self.seconds, max(FINALISTS, self.at_once // seeds)
-        )
-        return Rung(
-            epochs=epochs, candidates=self._longest_first(chosen, epochs), fresh_seeds=seeds
-        )
+        # A length that the user has fixed can take several commands.
+        if not (epochs := self.fixed_epochs or self._longest(core, seeds)):
+            return None
+        most = max(FINALISTS, self.at_once // seeds)
+        chosen = self._longest_first(self._filled(core, epochs, seeds, self.seconds, most), epochs)
+        fresh = min(seeds, self.most_seeds)
+        return Rung(epochs=epochs, candidates=chosen, is_last=True, fresh_seeds=fresh)
 
     @cached_property
     def _order(self) -> list[Candidate]:

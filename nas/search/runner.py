@@ -7,10 +7,11 @@ from functools import lru_cache
 from itertools import cycle, islice
 
 from ...results.analysis.confirmation import pick
+from ...results.analysis.leaderboard import Leaderboard
 from ...results.analysis.promotion import by_front
-from ...results.store.records import SCREENING_SEED, Confirmation
+from ...results.store.records import SCREENING_SEED, Confirmation, Run
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.ladder import GROWTH, shortest_budget
+from ...search_spaces.ladder import GROWTH
 from ...search_spaces.space import Space
 from ..execution.batch import train_and_time
 from ..execution.callback import Callback
@@ -60,6 +61,7 @@ def run_search(
         failures = Failures()
         if short:
             with recording(short.experiment, callback) as recorder:
+                experiment.workspace.ledger.save_goal(experiment.protocol, goal)
                 later = 0 if closing == NEVER else (1 - SHORT_RUNG_SHARE) * closing.left
                 _screen(recorder, "Trying short runs", short, calibration, closing, lambda: later)
             failures = recorder.failures(recorder.runs.values())
@@ -78,13 +80,13 @@ def run_search(
 def _short_rung(last: Screening) -> Screening | None:
     """None where it would save little. Candidates that have had a whole run need no short one."""
     experiment, whole = last.experiment, last.experiment.protocol.settings.epochs
-    epochs = max(whole // GROWTH, shortest_budget(experiment.steps_in_epoch()))
+    epochs = max(whole // GROWTH, experiment.shortest_budget)
     if 2 * epochs > whole or {"epochs", "steps_per_epoch"} & last.constraints.space.options.keys():
         return None
     shorter, done = experiment.lasting(epochs), last.plan().reused
     skipped = {c for c in done if c not in last.papers and not shorter.run(c, SCREENING_SEED)}
     trials = len(last.sample(last.trials)) - len(skipped)
-    if trials <= LEAST_PROMOTED:
+    if trials * epochs + LEAST_PROMOTED * whole >= trials * whole:
         return None
     skipped.update(last.papers)
     return replace(
@@ -96,13 +98,18 @@ def _above(short: Screening | None, promotion: Promotion) -> Promotion:
     """Its screening takes only those that the short rung promotes, as that stands now."""
     if short is None:
         return promotion
-    runs = [
-        r for r in short.experiment.runs() if r.seed == SCREENING_SEED and short.covers(r.candidate)
-    ]
-    board = ranked(short.experiment, promotion.goal, runs.__contains__)
+    board = _board_of(short, promotion)
     promoted = [each.candidate for each in by_front(board)[: _promoted_of(short)]]
+    ids = (board.protocol.run_id(each.candidate, SCREENING_SEED) for each in board.entries)
     screening = replace(promotion.screening, trials=0, promoted=promoted)
-    return replace(promotion, screening=screening, shorter_runs=tuple(run.id for run in runs))
+    return replace(promotion, screening=screening, shorter_runs=tuple(ids))
+
+
+def _board_of(short: Screening, promotion: Promotion) -> Leaderboard:
+    def is_trial(run: Run) -> bool:
+        return run.seed == SCREENING_SEED and short.covers(run.candidate)
+
+    return ranked(short.experiment, promotion.goal, is_trial)
 
 
 def _promoted_of(short: Screening) -> int:
@@ -232,7 +239,7 @@ def _result(
     return SearchResult.of(
         recorder.experiment,
         confirmation,
-        leaderboard=board,
+        leaderboard=replace(board, rung_below=_board_of(short, promotion) if short else None),
         finalists=board,
         fresh_seeds=promotion.seeds,
         runs_left=left,

@@ -78,6 +78,7 @@ class Leaderboard:
     entries: list[Measured]  # the most accurate first
     unfinished: list[Run]
     warnings: list[str]
+    rung_below: "Leaderboard | None" = None  # from which most of its candidates were promoted
 
     def front(self, against: Axis | None = None) -> Front:
         return Front(entries=self.entries, metric=self.metric, against=against, noise=self.noise)
@@ -96,7 +97,8 @@ class Leaderboard:
         return [CostGroup(group) for group in groups if len(group) > 1]
 
     def accuracies(self) -> dict[Candidate, float]:
-        return {entry.candidate: entry.accuracy for entry in self.entries}
+        """To judge choices by. The promoted alone would flatter whatever they have in common."""
+        return {entry.candidate: entry.accuracy for entry in (self.rung_below or self).entries}
 
 
 def leaderboard(

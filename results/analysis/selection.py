@@ -111,12 +111,14 @@ def find_best(
         for each in protocols
         for run_id in _screening_runs(workspace.ledger, each, over[each.key])
     }
-    options = [
-        option
-        for each in protocols
-        if key in (None, each.key)
-        for option in _options(workspace.ledger, each, metric, over[each.key], lucky)
-    ]
+
+    def options_without(left_out: set[str]) -> list[_Option]:
+        asked = (each for each in protocols if key in (None, each.key))
+        ledger = workspace.ledger
+        return [o for p in asked for o in _options(ledger, p, metric, over[p.key], left_out)]
+
+    # A ladder's lower rung has only such runs.
+    options = options_without(lucky) or options_without(set())
     if not options:
         raise InputError(f"No run has finished in {workspace.root}. {FIRST_STEP}")
     within = f" with {goal.limits}" if goal.limits.given else ""

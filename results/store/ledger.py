@@ -119,7 +119,7 @@ class Ledger:
     def save_timings(self, timings: Iterable[Timing]) -> None:
         with self._writing() as db:
             for timing in timings:
-                key = json.dumps([*astuple(timing.setup), timing.workload])
+                key = json.dumps([*filter(None, astuple(timing.setup)), timing.workload])
                 _put(db, "REPLACE INTO timings", key, timing)
 
     def save_confirmation(self, protocol: str, confirmation: Confirmation) -> None:

@@ -50,6 +50,10 @@ def _to_format_2(db: sqlite3.Connection) -> None:
         db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
+def _to_format_3(db: sqlite3.Connection) -> None:
+    db.execute("CREATE TABLE ladders (key, record, checksum, PRIMARY KEY (key))")
+
+
 def _format_2_rows(old: dict[str, list[Any]]) -> Iterator[tuple[Any, ...]]:
     """Each row is its table, its keys and its record."""
     protocols = dict(old["protocols"])
@@ -94,7 +98,7 @@ def _format_2_timings(rows: list[Any]) -> Iterator[tuple[str, str, Json]]:
         if "/" not in subject:  # Timings of single layers only steered a search.
             setup = timing.pop("bench")
             workload = [timing.pop("subject"), [setup.pop("imgsz")] * 2, 1]
-            key = json.dumps([*setup.values(), None, workload])
+            key = json.dumps([*setup.values(), workload])
             yield "timings", key, timing | {"setup": setup, "workload": workload}
 
 
@@ -122,9 +126,12 @@ _FORMAT_2 = {
     "timings": "key",
     "confirmations": "protocol, key",
     "goals": "data, split",
-    "ladders": "key",
     "grids": "protocol, name",
     "commands": "protocol, line",
 }
-_STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = (_to_format_1, _to_format_2)
+_STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = (
+    _to_format_1,
+    _to_format_2,
+    _to_format_3,
+)
 FORMAT = len(_STEPS)

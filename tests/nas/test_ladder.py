@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from fmsd.nas.costs.latency import LatencyMeter
 from fmsd.nas.execution.time_estimate import Pace, TimeEstimate
 from fmsd.nas.models import hub
+from fmsd.results.analysis.selection import find_best
 from fmsd.results.store.records import Cost, Epoch, Subset
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.auto import FROM_SCRATCH, PRETRAINED, AutoSpace
@@ -109,7 +110,7 @@ def search(tiny):
 @pytest.mark.parametrize(("minutes", "seeds"), [(8, 1), (30, 1), (300, 3)])
 def test_auto_fills_its_time_and_gives_most_of_it_to_the_finalists(world, search, minutes, seeds):
     found = fmsd_json(*search, "--time", f"{minutes}m")
-    assert 0.8 * 60 * minutes < world.now <= 60 * minutes
+    assert 0.85 * 60 * minutes < world.now <= 60 * minutes
     epochs = {False: 0, True: 0}
     for _, seed, length in world.trained:
         epochs[seed > 0] += length
@@ -137,6 +138,30 @@ def test_more_time_reuses_the_short_runs(world, search):
     assert len(set(world.trained)) == len(world.trained)
 
 
+def test_the_starters_train_although_an_earlier_search_has_filled_the_first_rung(world, search):
+    fmsd(*search, "--time", "10m", "--no-papers", "--trials", 8)
+    assert "SCD-YOLO" in {row["paper"] for row in fmsd_json(*search, "--time", "10m")["rows"]}
+
+
+def test_with_no_time_for_a_last_rung_the_next_command_trains_a_long_one(world, search):
+    command = [*search, "--time", "5m", "--no-papers", "--trials", 11]
+    assert fmsd_json(*command)["pick"] is None
+    assert fmsd_json(*command)["pick"]["epochs"] > 8
+
+
+def test_with_no_confirmation_the_time_still_goes_to_long_runs(world, search):
+    found, trained = fmsd_json(*search, "--time", "20m", "--confirm", 0), list(world.trained)
+    assert (found["pick"], found["rows"][0]["epochs"] > 30) == (None, True)
+    fmsd(*search, "--time", "20m", "--confirm", 0)
+    assert world.trained == trained
+
+
+def test_a_lower_rung_has_a_best_run_of_its_own(world, search):
+    first = fmsd_json(*search, "--time", "20m")
+    assert find_best(WORKSPACE, first["protocol"]).run.epochs == 4
+    assert find_best(WORKSPACE).run.id == first["pick"]["id"]
+
+
 def test_finalists_that_end_in_time_give_a_pick_and_the_others_follow(world, search):
     world.slowness = 1.5
     first = fmsd_json(*search, "--time", "30m")
@@ -150,7 +175,7 @@ def test_the_plan_and_the_ending_say_what_a_user_needs(world, search):
     world.skill = 0.5
     done = fmsd(*search)
     plan, ending = (" ".join(each.split()) for each in (done.stderr, done.stdout))
-    for words in ("to learn from", "1 h 00 min, since no --time", "starts from scratch"):
+    for words in ("to learn from", "1 h 00 min, since no --time", "could not be downloaded"):
         assert words in plan
     for words in ("for the images alone", "Smaller or faster", "poor detector", "more images of"):
         assert words in ending
