@@ -41,7 +41,7 @@ def check_parses(line):
     load_plugins(given.get("plugin_files"))
     loaders = {
         "name": Candidate.parse,
-        "space_name": Space.load,
+        "space_name": lambda name: name == "auto" or Space.load(name),
         "recipe": Recipe.load,
         "changes": read_changes,
         "target": lambda target: load_grids(target, given["added"] or ()),

@@ -91,7 +91,7 @@ def print_leaderboard(
             "data": leaderboard.protocol.data_name,
             "metric": metric,
             "against": front.front.axes,
-            "bench": frame_rates and asdict(frame_rates.setup) | {"imgsz": imgsz},
+            "bench": frame_rates and _given(asdict(frame_rates.setup)) | {"imgsz": imgsz},
             "fps_predicted": bool(frame_rates and frame_rates.are_predicted),
             "limits": leaderboard.limits.given,
             "seed_sd": leaderboard.noise and leaderboard.noise.sd,
@@ -116,6 +116,10 @@ def print_leaderboard(
             if further.rows:
                 print()
                 emit(further, output)
+
+
+def _given(fields: Row) -> Row:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def front_notes(leaderboard: Leaderboard, front: Front) -> Iterator[str]:

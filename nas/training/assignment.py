@@ -56,6 +56,15 @@ class Assigner(NamedTuple):
     ) -> tuple[Tensor, Tensor]:
         """A cell that several boxes claim goes to the one that its prediction overlaps most."""
         images, _, cells = scores.shape
+        if scores.is_cpu and images > 1 and labels.numel() * cells > PAIRS_ON_CPU:
+            # A CPU waits for nothing, so in a crowded batch it can skip each image's padding.
+            counts = boxes.any(2).sum(1).tolist()
+            own = (
+                self._owners(scores[[n]], predicted[[n]], centres, labels[[n], :k], boxes[[n], :k])
+                for n, k in enumerate(counts)
+            )
+            box, is_claimed = map(torch.cat, zip(*own, strict=True))
+            return box, is_claimed
         claimants, claimant, nearest = labels.new_zeros(3, images, cells)
         most_overlap = scores.new_zeros(images, cells)
         # This ranks cells as their alignment does, and needs no power of each pair.

@@ -55,7 +55,7 @@ def test_list_names_what_is_built_in():
     names = {kind: [r["name"] for r in rows if r["kind"] == kind] for kind in ("space", "recipe")}
     assert sum(row["kind"] == "grid" for row in rows) == 7
     assert names == {
-        "space": ["csfcn", "den", "full", "head", "placement"],
+        "space": ["auto", "csfcn", "den", "full", "head", "placement"],
         "recipe": ["fmsd-paper", "quick", "scd-paper", "smoke", "standard"],
     }
     assert "star-caa" in fmsd("list").stdout

@@ -21,24 +21,27 @@ warmup_epochs: 0.5
 warmup_bias_lr: 0
 ema_decay: 0.98
 ema_tau: 200
-# So few defects would only wear the pretrained features away.
-few_defects: {below: 1000, settings: {lr0: 0.003, backbone_lr: 0.1, frozen_stages: 2}}
 
 cls: 2
 cls_prior: 0.01
 box_prior: 2
 
 # A run that sees its data only a few times underfits, and gets the flips alone.
-mosaic: auto
+mosaic: 0
 close_mosaic: 0
 scale: auto
-stretch: auto
 translate: auto
 fliplr: 0.5
 flipud: 0.5
 hsv_h: 0
 hsv_s: 0
 hsv_v: auto
-contrast: auto
+
+# Few defects would wear the pretrained features away, and be learnt by heart. Where there are
+# many, this much augmentation only hides what tells the classes apart.
+few_defects:
+  below: 1000
+  settings:
+    {lr0: 0.003, backbone_lr: 0.1, frozen_stages: 2, mosaic: auto, stretch: auto, contrast: auto}
 
 iou: auto
