@@ -118,7 +118,7 @@ def print_leaderboard(
                 emit(further, output)
 
 
-def _given(fields: Row) -> Row:
+def _given(fields: Row) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
