@@ -5,9 +5,12 @@ from typing import NamedTuple, Self
 
 from .bases import base_of
 from .candidate import Candidate
+from .components import Kind
+from .registry import names_of
 from .rules import DataProfile
 from .settings import SMALLEST_SIDE, Settings
 from .shape import STRIDE
+from .slots import HEAD, STOCK_HEAD
 from .space import Space
 
 DESCRIPTION = "The default: networks, inputs and settings that are fitted to your data"
@@ -39,7 +42,7 @@ class AutoSpace(NamedTuple):
             "width": [1, 0.5],
             # SR is left out, since it changes a score by less than a seed does.
             "stages": {"td3": ["plain", "star"]},
-            **({} if is_cropped else {"sfc": [False, True], "head": ["stock", "lsdecd"]}),
+            **({} if is_cropped else _whole_frame_parts()),
             "settings": {key: values for key, values in tried.items() if key not in fixed},
             "published_rows": False,
         }
@@ -50,6 +53,12 @@ def bases_for(settings: Settings) -> list[str]:
     """After training on crops, the others would see each image as dozens of tiles."""
     is_whole = settings.window == settings.frame
     return [b for b in (*PRETRAINED, *FROM_SCRATCH) if is_whole or base_of(b).is_equivariant]
+
+
+def _whole_frame_parts() -> dict[str, object]:
+    """They pool over a whole map, and so would need tiles after training on crops."""
+    necks = dict.fromkeys(names_of(Kind.NECK), (False, True))
+    return {**necks, HEAD: [STOCK_HEAD, *names_of(Kind.HEAD)]}
 
 
 def _sizes(data: DataProfile, settings: Settings, is_cropped: bool) -> list[int]:
