@@ -67,20 +67,14 @@ class TrialQueue:
         self._training[job.run_id] = job.runs_per_gpu
         return job
 
-    def record(self, run_id: str, event: Event) -> Run:
+    def record(self, run_id: str, event: Event) -> None:
         """A lack of room on a GPU is no failure while the run has neighbours to lose."""
-        if not (isinstance(event, Failed) and event.lacked_room):
-            return self._recorder.record(run_id, event)
-        if self._training[run_id] == 1:
+        if isinstance(event, Failed) and event.lacked_room:
+            if self._training[run_id] > 1:
+                self._make_room(run_id)
+                return
             self._devices = self._planned  # The neighbours were not to blame.
-            return self._recorder.record(run_id, event)
-        fewer = min(self._training[run_id] // 2, self._devices.sharing)
-        self._devices = replace(self._devices, runs_per_gpu=fewer)
-        self._crowded_out.add(run_id)
-        run = self._recorder.runs[run_id]
-        news = f"{run.candidate} had no room on its GPU. It goes on with {fewer} at once on each."
-        self._recorder.callback.tell(news)
-        return run
+        self._recorder.record(run_id, event)
 
     def ended(self, run_id: str, log: str = "") -> None:
         """Its trial is over. If the run is not, it was crowded out or its worker has died."""
@@ -103,6 +97,14 @@ class TrialQueue:
             self._any_done, self._latest_failures = True, []
         elif run.id not in self._failed_before:
             self._latest_failures.append(re.sub(r"\d+", "", run.cause or ""))
+
+    def _make_room(self, run_id: str) -> None:
+        fewer = min(self._training[run_id] // 2, self._devices.sharing)
+        self._devices = replace(self._devices, runs_per_gpu=fewer)
+        self._crowded_out.add(run_id)
+        run = self._recorder.runs[run_id]
+        news = f"{run.candidate} had no room on its GPU. It goes on with {fewer} at once on each."
+        self._recorder.callback.tell(news)
 
     def _prepare(self, wanted: Iterator[Wanted]) -> Prepared | None:
         first = next(wanted, None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice, takewhile
 
 from ...results.analysis.leaderboard import Leaderboard
@@ -38,6 +38,8 @@ class _Search:
         ending = ending_seconds(self._experiment, FINALISTS, self._goal.metric)
         self._closing = self._request.deadline.sooner(ending)
         self._failures, self._left = Failures(), 0
+        # Making a rung's protocol profiles the data and hashes the backbones' weights.
+        self._lasting = cache(self._experiment.lasting)
 
     def run(self) -> SearchResult:
         self._try_many()
@@ -92,7 +94,7 @@ class _Search:
         if self._ladder.rungs[number + 1 :]:
             return self._ladder.rungs[number + 1]
         below = self._ladder.rungs[number]
-        experiment, board = self._experiment.lasting(below.epochs), self._board(below)
+        experiment, board = self._lasting(below.epochs), self._board(below)
         done = (run for run in self._runs_on(below) if run.val)
         rung = Climb(
             board=board,
@@ -110,7 +112,7 @@ class _Search:
         return rung
 
     def _train(self, rung: Rung, below: Sequence[Rung]) -> None:
-        experiment, wanted = self._experiment.lasting(rung.epochs), _runs_of(rung)
+        experiment, wanted = self._lasting(rung.epochs), _runs_of(rung)
         kind = "the finalists" if rung.is_last else "the best again"
         shorter = [run.id for each in below for run in self._runs_on(each)]
 
@@ -139,12 +141,12 @@ class _Search:
         self._failures = self._failures.plus(recorder.failures(self._runs_on(rung)))
 
     def _runs_on(self, rung: Rung) -> list[Run]:
-        return [run for run in self._experiment.lasting(rung.epochs).runs() if _is_on(rung, run)]
+        return [run for run in self._lasting(rung.epochs).runs() if _is_on(rung, run)]
 
     def _result(self, rungs: Sequence[Rung]) -> SearchResult:
         first = self._setup.first_rung
         board = self._board(rungs[0]) if rungs else ranked(first, self._goal, self._setup.is_trial)
-        last = self._experiment.lasting(rungs[-1].epochs) if rungs else first
+        last = self._lasting(rungs[-1].epochs) if rungs else first
         is_final = bool(rungs and rungs[-1].fresh_seeds)
         shows_last = bool(rungs and rungs[-1].is_last and not is_final)  # It has no other table.
         return SearchResult.of(
@@ -158,7 +160,7 @@ class _Search:
         )
 
     def _board(self, rung: Rung) -> Leaderboard:
-        return ranked(self._experiment.lasting(rung.epochs), self._goal, partial(_is_on, rung))
+        return ranked(self._lasting(rung.epochs), self._goal, partial(_is_on, rung))
 
     def _save(self, ladder: Ladder) -> None:
         self._ladder = ladder

@@ -7,7 +7,7 @@ from itertools import cycle, islice, product
 from ...results.analysis.confirmation import MAX_FINALISTS, choose_confirmation
 from ...results.analysis.leaderboard import Leaderboard, leaderboard
 from ...results.costs.goal import Goal
-from ...results.store.records import SCREENING_SEED, Confirmation, Run
+from ...results.store.records import Confirmation, Run
 from ...search_spaces.candidate import Candidate
 from ..execution.time_estimate import TimeEstimate
 from ..experiment import Experiment, Wanted
@@ -29,11 +29,7 @@ class Promotion:
     ) -> Confirmation | None:
         """As the ledger stands now."""
         screening = self.screening
-        first = ranked(
-            screening.experiment,
-            self.goal,
-            lambda r: r.seed == SCREENING_SEED and screening.covers(r.candidate),
-        )
+        first = ranked(screening.experiment, self.goal, screening.is_trial)
         return choose_confirmation(
             first,
             seeds or self.seeds,

@@ -7,9 +7,8 @@ from functools import lru_cache
 from itertools import cycle, islice
 
 from ...results.analysis.confirmation import pick
-from ...results.analysis.leaderboard import Leaderboard
 from ...results.analysis.promotion import by_front
-from ...results.store.records import SCREENING_SEED, Confirmation, Run
+from ...results.store.records import SCREENING_SEED, Confirmation
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.ladder import GROWTH
 from ...search_spaces.space import Space
@@ -98,18 +97,11 @@ def _above(short: Screening | None, promotion: Promotion) -> Promotion:
     """Its screening takes only those that the short rung promotes, as that stands now."""
     if short is None:
         return promotion
-    board = _board_of(short, promotion)
+    board = ranked(short.experiment, promotion.goal, short.is_trial)
     promoted = [each.candidate for each in by_front(board)[: _promoted_of(short)]]
     ids = (board.protocol.run_id(each.candidate, SCREENING_SEED) for each in board.entries)
     screening = replace(promotion.screening, trials=0, promoted=promoted)
     return replace(promotion, screening=screening, shorter_runs=tuple(ids))
-
-
-def _board_of(short: Screening, promotion: Promotion) -> Leaderboard:
-    def is_trial(run: Run) -> bool:
-        return run.seed == SCREENING_SEED and short.covers(run.candidate)
-
-    return ranked(short.experiment, promotion.goal, is_trial)
 
 
 def _promoted_of(short: Screening) -> int:
@@ -236,10 +228,11 @@ def _result(
     failures = recorder.failures(
         r for r in board.unfinished if r.id in recorder.runs or r.fails_again
     )
+    below = ranked(short.experiment, promotion.goal, short.is_trial) if short else None
     return SearchResult.of(
         recorder.experiment,
         confirmation,
-        leaderboard=replace(board, rung_below=_board_of(short, promotion) if short else None),
+        leaderboard=replace(board, rung_below=below),
         finalists=board,
         fresh_seeds=promotion.seeds,
         runs_left=left,

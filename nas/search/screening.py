@@ -49,6 +49,9 @@ class Screening:
             candidate in self.constraints and candidate not in self.skipped
         )
 
+    def is_trial(self, run: Run) -> bool:
+        return run.seed == SCREENING_SEED and self.covers(run.candidate)
+
     def plan(self) -> ScreeningPlan:
         runs = {each: run for each, run in self._runs().items() if self.covers(each)}
         named = [*self.papers, *self.promoted]

@@ -7,9 +7,8 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-ALIGNMENT = (
-    16  # values. cuDNN reads some tensors in blocks, and fails if one starts off their grid.
-)
+# In values. cuDNN reads some tensors in blocks, and fails if one starts off their grid.
+ALIGNMENT = 16
 
 
 def joined(tensors: Sequence[Tensor], alignment: int = ALIGNMENT) -> Tensor:

@@ -89,7 +89,7 @@ def survey(address: str) -> Cluster:
     def installed() -> str | None:
         return next((each.version for each in metadata.distributions(name="fmsd")), None)
 
-    with joined(address), ExitStack() as stack:
+    with joined(address):
         nodes = [node for node in ray.nodes() if node["Alive"]]
         for node in (node for node in nodes if node["Resources"].get("CPU")):
             there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
@@ -99,8 +99,8 @@ def survey(address: str) -> Cluster:
                     f"Node {node['NodeManagerHostname']} has fmsd {found or 'missing'}. "
                     f"Install fmsd {needed} where its Ray runs."
                 )
-        examined = stack.enter_context(bad_gpus_held())
-    bad = Counter(each.node for each in examined if each.fault)
+        with bad_gpus_held() as examined:
+            bad = Counter(each.node for each in examined if each.fault)
     offers = ((node["Resources"], bad[node["NodeManagerAddress"]]) for node in nodes)
     sizes = tuple(
         (int(own.get("CPU", 0)), max(int(own.get("GPU", 0)) - lost, 0)) for own, lost in offers
