@@ -137,6 +137,8 @@ def cluster(monkeypatch):
 
 def test_losing_a_node_loses_no_run(training, cluster):
     address, raylet = cluster
+    # One node's run must outlast the other node's start, however busy the machine is.
+    training = [*training, "--set", "steps_per_epoch=5"]
     Path("grid.yaml").write_text("rows: [yolo11n, yolo11n+lscd]")
     grid = start("ablate", "grid.yaml", "--seeds", 1, *training, "--address", address)
     wait_for(grid, "2 nodes")
