@@ -17,6 +17,7 @@ from .execution.recorder import Failures, recording
 from .execution.time_estimate import ending_seconds
 from .experiment import Experiment
 
+USUAL_SEEDS = 3
 MAX_TIMING_SHARE = 0.2  # of the time given
 
 
@@ -30,7 +31,7 @@ def run_ablate(
     experiment: Experiment,
     grids: Sequence[Grid],
     *,
-    seeds: int,
+    seeds: int | None,
     on_test: bool,
     metric: Metric,
     deadline: Deadline,
@@ -46,7 +47,7 @@ def run_ablate(
             callback.plan(plan)
         if dry_run:
             return DryRun(plans)
-        judged = seeds * sum(len(grid.candidates) for grid in grids)
+        judged = sum(plan.seeds * len(grid.candidates) for plan in plans for grid in plan.grids)
         closing = deadline.sooner(ending_seconds(plans[0].experiment, judged, metric))
         results = [_carry_out(plan, on_test, metric, closing, callback, command) for plan in plans]
     return AblateResult(
@@ -69,10 +70,11 @@ def _by_protocol(
     return list(found.values())
 
 
-def _plan(experiment: Experiment, grids: list[Grid], seeds: int) -> GridPlan:
+def _plan(experiment: Experiment, grids: list[Grid], asked: int | None) -> GridPlan:
     """Seed by seed, so that an ablation which is cut short is a whole one with fewer seeds."""
     cells = list(dict.fromkeys(cell for grid in grids for cell in grid.candidates))
-    experiment = experiment.sharing_gpus(cells)
+    experiment, folds = experiment.sharing_gpus(cells), experiment.settings.folds
+    seeds = folds * (asked or 1) if folds else asked or USUAL_SEEDS
     wanted = [(cell, seed) for seed in range(seeds) for cell in cells]
     missing = experiment.to_train(wanted)
     return GridPlan(
@@ -99,7 +101,9 @@ def _carry_out(
         GridRecord(
             grid=grid,
             seeds=plan.seeds,
-            subset=Subset.TEST if on_test or grid.is_papers_own else Subset.VAL,
+            subset=Subset.TEST
+            if on_test or (grid.is_papers_own and not experiment.folds)
+            else Subset.VAL,
         )
         for grid in plan.grids
     ]

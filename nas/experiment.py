@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import torch
 
 from ..results.costs.frame_rates import FpsMethod, FrameRates, Runtime
+from ..results.store.keys import fingerprint
 from ..results.store.records import SYNTHETIC, Protocol, Run, Split, Status, Subset, TimingSetup
 from ..results.store.workspace import DEFAULT_ROOT, Workspace
 from ..search_spaces.candidate import Candidate
@@ -27,6 +28,7 @@ from .costs.latency import LatencyMeter
 from .data.dataset import Dataset, Sample
 from .data.load import read_dataset, unmoved
 from .data.parallel import Track, unseen
+from .data.splits.folds import folds_of
 from .data.splits.known_images import KnownImages
 from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
 from .execution.deadline import NEVER, Deadline
@@ -106,12 +108,29 @@ class Experiment:
         )
 
     @cached_property
+    def settings(self) -> Settings:
+        return Recipe.load(self._recipe_name).resolve(self.profile, self.recipe.changes)
+
+    @property
+    def _recipe_name(self) -> str:
+        usual = self.gpu_recipe if self.devices.trains_on_gpus else CPU_RECIPE
+        usual = SYNTHETIC_RECIPE if self.dataset.source == SYNTHETIC else usual
+        return self.recipe.name or self.default_recipe or usual
+
+    @cached_property
+    def folds(self) -> list[Split]:
+        if self.settings.folds and self.pretrained.runs:
+            samples = self.on(Subset.TRAIN)  # which the folds hold out too
+            self.pretrained.check_unseen(KnownImages(self.workspace, unseen), samples)
+        return folds_of(self.dataset, self.split, self.settings.folds)
+
+    def fold_for(self, seed: int) -> Split | None:
+        return self.folds[self.settings.fold_of(seed)] if self.settings.folds else None
+
+    @cached_property
     def protocol(self) -> Protocol:
-        dataset, on_gpus, changes = self.dataset, self.devices.trains_on_gpus, self.recipe.changes
-        usual = self.gpu_recipe if on_gpus else CPU_RECIPE
-        usual = SYNTHETIC_RECIPE if dataset.source == SYNTHETIC else usual
-        recipe = self.recipe.name or self.default_recipe or usual
-        settings = Recipe.load(recipe).resolve(self.profile, changes)
+        dataset, settings = self.dataset, self.settings
+        recipe, changes = self._recipe_name, self.recipe.changes
         protocol = Protocol.create(
             data=dataset.fingerprint,
             split=self.split.key,
@@ -119,6 +138,7 @@ class Experiment:
             precision=HALF if self.devices.takes_half_precision and settings.amp else SINGLE,
             trainer_version=TRAINER_VERSION,
             weights=self.pretrained.key,
+            folds_key=fingerprint([each.key for each in self.folds]) if settings.folds else "",
             options=(
                 *("--data", dataset.source, "--recipe", recipe),
                 *chain(*(("--set", change) for change in changes)),
@@ -173,12 +193,13 @@ class Experiment:
             image=self.dataset.usual_size if self.runtime else None,
         )
 
-    def lasting(self, epochs: int) -> Self:
-        """With another budget, and so another protocol."""
-        if epochs == self.protocol.settings.epochs:
+    def having(self, **values: int) -> Self:
+        """With these settings, and so under another protocol if any is new."""
+        if not (new := {k: v for k, v in values.items() if getattr(self.settings, k) != v}):
             return self
-        others = (each for each in self.recipe.changes if "epochs" not in read_changes([each]))
-        return replace(self, recipe=self.recipe._replace(changes=(*others, f"epochs={epochs}")))
+        kept = (each for each in self.recipe.changes if not read_changes([each]).keys() & new)
+        changes = (*kept, *(f"{key}={value}" for key, value in new.items()))
+        return replace(self, recipe=self.recipe._replace(changes=changes))
 
     @cached_property
     def profile(self) -> DataProfile:

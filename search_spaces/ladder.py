@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from typing import Self
 
-from .candidate import StoredCandidate
+from .candidate import Candidate, StoredCandidate
 
 LEAST_STEPS = 300  # Shorter runs rank candidates by how quickly they start, and little else.
 GROWTH = 3  # from one screening rung to the next
+FOLDS = 3  # for screening, where validation is too small
 BUDGETS_PER_DOUBLING = 8  # for the last rung, which must fill the time that is left
 
 
@@ -20,7 +21,13 @@ class Rung:
     epochs: int
     candidates: tuple[StoredCandidate, ...]
     is_last: bool = False
-    fresh_seeds: int = 0  # With none, it trains on seed 0.
+    fresh_seeds: int = 0
+    folds: int = 1  # how many of its ladder's it trains on
+
+    @property
+    def runs(self) -> list[tuple[Candidate, int]]:
+        seeds = range(1, self.fresh_seeds + 1) or range(self.folds)
+        return [(candidate, seed) for seed in seeds for candidate in self.candidates]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +37,7 @@ class Ladder:
     first_epochs: int
     trials: int  # on the first rung, at most
     with_papers: bool
+    folds: int = 0  # on which all rungs but the last validate
     rungs: tuple[Rung, ...] = ()  # The first stands here once it is over, the others as they start.
 
     def plus(self, rung: Rung) -> Self:

@@ -6,7 +6,15 @@ from enum import StrEnum
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+)
 
 from .errors import InputError, unknown
 from .files import validate
@@ -14,6 +22,7 @@ from .shape import STRIDE, Shape, whole_strides
 
 AUTO = "auto"
 SMALLEST_SIDE, LONGEST_SIDE = 2 * STRIDE, 16384
+MOST_FOLDS = 20
 DETECTIONS_PER_BOX = 2  # `max_det` leaves this much room in the most crowded image
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -48,6 +57,12 @@ def _optimizer_name(name: Any) -> Any:
     return {"sgd": "SGD", "adamw": "AdamW", "muon": "Muon"}.get(str(name).lower(), name)
 
 
+def _several(folds: int) -> int:
+    if folds == 1:
+        raise InputError("One fold would leave nothing to train on. Give 2 or more, or 0 for none.")
+    return folds
+
+
 class PlainSettings(Strict):
     """Those that no rule of a recipe fits to the data."""
 
@@ -58,6 +73,7 @@ class PlainSettings(Strict):
     best_by: Metric = Metric.MAP50_95
     keep: Literal["best", "last"] = "best"
     amp: bool = True
+    folds: Annotated[int, Field(ge=0, le=MOST_FOLDS), AfterValidator(_several)] = 0
 
     large_crop: SizeOrZero = 0
     tile: ImageSize = 1280
@@ -127,6 +143,10 @@ class Settings(PlainSettings):
     def steps_in_epoch(self, training_images: int) -> int:
         return self.steps_per_epoch or math.ceil(training_images / self.batch)
 
+    def fold_of(self, seed: int) -> int:
+        """Seeds take the folds in turn."""
+        return seed % self.folds
+
     def validates_after(self, epoch: int) -> bool:
         return (self.epochs - epoch) % self.val_period == 0
 
@@ -136,7 +156,12 @@ class Settings(PlainSettings):
 
 
 # The rows of one table share these, so no candidate sets them.
-_PROTOCOL_SETTINGS = {"conf": "a scoring rule", "max_det": "a scoring rule", "amp": "the precision"}
+_PROTOCOL_SETTINGS = {
+    "conf": "a scoring rule",
+    "max_det": "a scoring rule",
+    "amp": "the precision",
+    "folds": "a part of the split",
+}
 CANDIDATE_SETTINGS = tuple(sorted(Settings.model_fields.keys() - _PROTOCOL_SETTINGS.keys()))
 # Only these change what a candidate costs to run.
 INPUT_SETTINGS = ("imgsz", "aspect", "crop", "large_crop", "tile")

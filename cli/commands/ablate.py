@@ -5,7 +5,7 @@ from typer import Argument, Option
 from ...nas.execution.deadline import Deadline
 from ...results.costs.frame_rates import FpsMethod
 from ...search_spaces.grid import load_grids
-from ...search_spaces.settings import Metric
+from ...search_spaces.settings import MOST_FOLDS, Metric
 from .. import options
 from ..options.history import COMMAND_LINE
 from ..options.setup import Setup
@@ -22,13 +22,28 @@ def ablate(
             "candidate to take apart.",
         ),
     ],
-    seeds: Annotated[int, Option(min=1, max=1000, metavar="N", help="Seeds for each row.")] = 3,
+    seeds: Annotated[
+        int | None,
+        Option(
+            min=1, max=1000, metavar="N", help="Seeds for each row. Default: 3, or 1 for each fold."
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        Option(
+            min=2,
+            max=MOST_FOLDS,
+            metavar="K",
+            help="Cross-validate on all but the test images. For small datasets.",
+        ),
+    ] = None,
     added: Annotated[
         list[str] | None,
         Option("--add", metavar="PART", help="Cross the grid with one more part. Repeatable."),
     ] = None,
     test: Annotated[
-        bool, Option("--test", help="Report on the test split, as the papers' grids always do.")
+        bool,
+        Option("--test", help="Report on the test split, as the papers' grids do without --folds."),
     ] = False,
     effects_only: Annotated[
         bool, Option("--effects", help="Print the effects without the table of rows.")
@@ -54,6 +69,7 @@ def ablate(
     from ..views.training import print_ablate
 
     experiment = setup.prepare(runs_per_gpu=runs_per_gpu, address=address, fps=fps)
+    experiment = experiment.having(folds=folds) if folds else experiment
     with Progress(metric, allowed).shown() as progress:
         result = run_ablate(
             experiment,

@@ -72,6 +72,13 @@ def describe_recipe(protocol: Protocol) -> str:
     )
 
 
+def describe_repeats(runs: int, folds: int) -> str:
+    """Of one candidate."""
+    if not folds:
+        return count(runs, "seed")
+    return f"{folds} folds" + (f" of {runs // folds} seeds each" if runs > folds else "")
+
+
 def describe_input(settings: Settings) -> str:
     if settings.window == settings.frame:
         return "It trains on whole images"

@@ -52,8 +52,12 @@ def _runs(plan: AutoPlan) -> Iterator[str]:
         length = count(ladder.first_epochs, "epoch")
         yield f"up to {ladder.trials} of {length}, then the best of them for the rest of the time"
     for rung in ladder.rungs:
-        runs = len(rung.candidates) * max(rung.fresh_seeds, 1)
-        yield f"{runs} of {count(rung.epochs, 'epoch')}, as chosen before"
+        yield f"{len(rung.runs)} of {count(rung.epochs, 'epoch')}, as chosen before"
+    if ladder.folds:
+        yield (
+            "The validation split is too small to choose on, so the short runs use the folds. The "
+            "finalists train on the usual split"
+        )
     if plan.lacks_papers:
         yield (
             "FMSD-YOLO12 and SCD-YOLO are left out, as they would take too long. More --time adds "

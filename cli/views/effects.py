@@ -82,6 +82,12 @@ def _power(sensitivity: Sensitivity, seeds: int) -> Iterator[str]:
         f"This grid would detect an effect of about {now:.1f} points four times in five; "
         "“can't tell” does not rule out a smaller one."
     )
+    if more_seeds is None or more_images is None:
+        yield (
+            "The intervals allow for the training images that folds share. More --folds would "
+            "narrow them most."
+        )
+        return
     yield (
         f"More {'seeds' if more_seeds <= more_images else 'images'} would help most: that figure "
         f"would be {more_seeds:.1f} with {2 * seeds} seeds, and {more_images:.1f} with twice the "

@@ -19,6 +19,7 @@ from ..render.words import (
     describe,
     describe_frame_rates,
     describe_learned,
+    describe_repeats,
     listed,
     millions_as_printed,
     tiles_cell,
@@ -39,8 +40,10 @@ def grid_table(ablation: Ablation) -> Table:
         | {"_label": f"{number if grid.is_ticked else row['row']}{_marks(grid, row['row'])}"}
         for number, row in enumerate(grid_rows(ablation), 1)
     ]
-    spread = f"mean ± SD over {ablation.seeds} seeds" if ablation.seeds > 1 else "one seed"
-    caption = [f"On {describe(protocol)}: {SUBSET_WORDS[ablation.subset]} split, {spread}."]
+    repeats = describe_repeats(ablation.seeds, protocol.settings.folds)
+    spread = f"mean ± SD over {repeats}" if ablation.seeds > 1 else "one seed"
+    scored = "cross-validation" if ablation.folds else f"{SUBSET_WORDS[ablation.subset]} split"
+    caption = [f"On {describe(protocol)}: {scored}, {spread}."]
     if grid.published:
         caption += departures(grid.published, protocol)
     return Table(
@@ -57,6 +60,7 @@ def grid_table(ablation: Ablation) -> Table:
             "split": ablation.subset,
             "metric": ablation.metric,
             "seeds": ablation.seeds,
+            "folds": protocol.settings.folds,
         },
     )
 

@@ -7,6 +7,7 @@ from rich.table import Table as RichTable
 
 from ...nas.devices import Devices, hardware_name
 from ...nas.execution.plan import AutoPlan, DryRun, GridPlan, Plan, SearchPlan
+from ...nas.experiment import Experiment
 from ...results.published.departures import departures, start_unlike_the_paper
 from ...results.published.tables import paper_name
 from ...results.store.records import SYNTHETIC, Subset
@@ -14,7 +15,15 @@ from ...search_spaces.bases import base_of
 from ...search_spaces.candidate import Candidate
 from ..render.console import stderr
 from ..render.table import Column, Table
-from ..render.words import count, describe, describe_input, describe_recipe, duration, listed
+from ..render.words import (
+    count,
+    describe,
+    describe_input,
+    describe_recipe,
+    describe_repeats,
+    duration,
+    listed,
+)
 from .auto_plan import auto_starts, auto_work
 from .data import data_notes
 
@@ -31,6 +40,7 @@ def print_plan(plan: Plan, allowed: float | None) -> None:
         ("Data", f"{dataset.name}{generated}: {count(len(dataset.classes), 'class', 'classes')}"),
         ("", f"{subsets} images"),
         *(("", line) for line in data_notes(dataset, experiment.split)),
+        *(("", line) for line in _folds(experiment)),
         ("Recipe", describe_recipe(protocol)),
         ("", describe_input(protocol.settings)),
         *(("", line) for line in (*_tiling(plan), *_starts(plan))),
@@ -75,6 +85,15 @@ def dry_run_table(dry_run: DryRun) -> Table:
     )
 
 
+def _folds(experiment: Experiment) -> Iterator[str]:
+    if folds := experiment.folds:
+        sizes = (f"{len(experiment.dataset.on(each, Subset.VAL)):,}" for each in folds)
+        yield (
+            f"Train and val are dealt into folds of {listed(sizes)} images. A run validates on "
+            "one, and trains on the others"
+        )
+
+
 def _work(plan: Plan) -> Iterator[Line]:
     if isinstance(plan, SearchPlan | AutoPlan):
         if plan.goal.limits.given:
@@ -83,7 +102,8 @@ def _work(plan: Plan) -> Iterator[Line]:
         return
     if isinstance(plan, GridPlan):
         sizes = (f"{grid.name} ({count(len(grid.candidates), 'network')})" for grid in plan.grids)
-        yield "Grid", f"{listed(sizes)}, with {count(plan.seeds, 'seed')}"
+        repeats = describe_repeats(plan.seeds, plan.experiment.settings.folds)
+        yield "Grid", f"{listed(sizes)}, with {repeats}"
         sources = filter(None, (grid.published for grid in plan.grids))
         lines = (line for each in sources for line in departures(each, plan.experiment.protocol))
         yield from (("", line) for line in dict.fromkeys(lines))

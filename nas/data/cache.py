@@ -88,8 +88,13 @@ def blank_cache(dataset: Dataset, split: Split, shape: Shape) -> ImageCache:
     return _around(None, shape, dataset, split)
 
 
-def _around(store: Path | None, shape: Shape, dataset: Dataset, split: Split) -> ImageCache:
+def numbers_in(dataset: Dataset, split: Split) -> dict[Subset, Ints]:
+    """Of each subset's images, in a cache."""
     subsets = [split.subsets.get(sample.key) for sample in dataset.samples]
+    return {each: np.flatnonzero([own is each for own in subsets]) for each in Subset}
+
+
+def _around(store: Path | None, shape: Shape, dataset: Dataset, split: Split) -> ImageCache:
     pictures = [sample.picture for sample in dataset.samples]
     sizes = [(each.width, each.height) for each in pictures]
     counts = [len(sample.boxes) for sample in dataset.samples]
@@ -101,7 +106,7 @@ def _around(store: Path | None, shape: Shape, dataset: Dataset, split: Split) ->
         shape=shape,
         store=store,
         digests=tuple(picture.digest for picture in pictures),
-        subsets={each: np.flatnonzero([own is each for own in subsets]) for each in Subset},
+        subsets=numbers_in(dataset, split),
         sizes=np.array(sizes),
         boxes=boxes,
         box_starts=np.cumsum([0, *counts]),

@@ -16,7 +16,6 @@ from ...search_spaces.errors import InputError
 from ..data.dataset import Dataset, Sample
 from ..data.load import read_dataset
 from ..data.parallel import Track
-from ..data.readers.raw_labels import precedence
 from ..data.splits.known_images import KnownImages
 from ..data.splits.near_duplicates import Likeness, find_near_duplicates
 from .model import DeployedModel
@@ -85,24 +84,22 @@ class _Overlap:
     def of(cls, trained: Trained, samples: list[Sample], track: Track) -> Self:
         workspace, overlap = trained.workspace, cls()
         known = KnownImages(workspace, track)
-        splits = {p.split: workspace.ledger.split_of(p) for p in workspace.lineage(trained.run)}
-        for split in splits.values():
+        lineage = {(p.split, p.trains_on): p for p in workspace.lineage(trained.run)}
+        for protocol in lineage.values():
+            split = workspace.ledger.split_of(protocol)
             for index, subset in known.subsets_in(split, samples).items():
-                if subset is Subset.TRAIN or (
-                    subset is Subset.VAL and split.key == trained.protocol.split
-                ):
-                    overlap.used[index] = min(
-                        subset, overlap.used.get(index, subset), key=precedence
-                    )
+                if subset in protocol.trains_on:
+                    overlap.used[index] = Subset.TRAIN
+                elif subset is Subset.VAL and split.key == trained.protocol.split:
+                    overlap.used.setdefault(index, subset)
             recalled = known.recall(split)
             originals = [
                 each
                 for each in (_relabelled(recalled, trained.protocol.classes) if recalled else ())
-                if split.subsets.get(each.key) is Subset.TRAIN
+                if split.subsets.get(each.key) in protocol.trains_on
             ]
-            overlap.unseen_originals += len(split.digests(Subset.TRAIN)) - len(
-                {each.picture.digest for each in originals}
-            )
+            learnt = set().union(*map(split.digests, protocol.trains_on))
+            overlap.unseen_originals += len(learnt - {each.picture.digest for each in originals})
             for index, ties in enumerate(_links_to(samples, originals, track)):
                 if ties & _SEEN:
                     overlap.used[index] = Subset.TRAIN

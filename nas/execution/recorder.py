@@ -13,7 +13,7 @@ from ...results.store.records import Epoch, Run, Status, Subset
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.shape import Shape
 from ..costs.counts import cost_of
-from ..data.cache import ImageCache, open_cache
+from ..data.cache import ImageCache, numbers_in, open_cache
 from ..data.splits.known_images import KnownImages
 from ..experiment import Experiment, Wanted
 from ..training.events import Event, Failed, Finished, Job, Progressed
@@ -133,10 +133,12 @@ class Recorder:
             plugins=candidate.revisions(self._protocol.plugins),
             pretrained=share,
         )
+        fold = self.experiment.fold_for(seed)
         job = Job(
             candidate=candidate,
             seed=seed,
             protocol=self._protocol,
+            fold=numbers_in(self.experiment.dataset, fold) if fold else None,
             plugins=self.experiment.plugins,
             cuda_graphs=self.experiment.devices.cuda_graphs,
             initial_weights=None if checkpoint else initial_weights,

@@ -13,7 +13,7 @@ from torch import Tensor
 from ultralytics.utils.downloads import attempt_download_asset
 
 from ...results.store.files import write
-from ...results.store.records import COCO, Run, Split, Status, Subset
+from ...results.store.records import COCO, Split, Status, Subset
 from ...results.store.workspace import Workspace
 from ...search_spaces.bases import base_of
 from ...search_spaces.candidate import Candidate
@@ -55,9 +55,6 @@ class Pretrained:
         for source in (source for source in sources if source != COCO):
             path = Path(source).expanduser()
             if run := workspace.ledger.run(source) or workspace.ledger.run(path.parent.name):
-                _check_unseen(
-                    run, known, dataset.on(split, Subset.VAL) + dataset.on(split, Subset.TEST)
-                )
                 path = path if path.is_file() else workspace.weights(run.id)
                 if run.status is Status.DONE and path.name == workspace.weights(run.id).name:
                     workspace.read(run, path)
@@ -69,7 +66,7 @@ class Pretrained:
                 )
             files[digest(path.read_bytes())] = read_weights(path)
             names.append(f"run {run.id}" if run else path.name)
-        return cls(
+        pretrained = cls(
             workspace=workspace,
             sources=tuple(sources),
             classes=len(dataset.classes),
@@ -78,6 +75,25 @@ class Pretrained:
             runs=tuple(runs),
             coco=COCO in sources,
         )
+        held_out = dataset.on(split, Subset.VAL) + dataset.on(split, Subset.TEST)
+        pretrained.check_unseen(known, held_out)
+        return pretrained
+
+    def check_unseen(self, known: KnownImages, held_out: Sequence[Sample]) -> None:
+        ledger = self.workspace.ledger
+        for run in filter(None, map(ledger.run, self.runs)):
+            trained_on = {
+                index
+                for protocol in self.workspace.lineage(run)
+                for index, subset in known.subsets_in(ledger.split_of(protocol), held_out).items()
+                if subset in protocol.trains_on
+            }
+            if seen := len(trained_on):
+                raise InputError(
+                    f"Run {run.id} has trained on {seen:,} of the images that are held out here, "
+                    "which would flatter every score. Use its split with no folds, or other "
+                    "--weights."
+                )
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -161,22 +177,6 @@ class Pretrained:
                     ) from None
             write(path, content)
         return path
-
-
-def _check_unseen(run: Run, known: KnownImages, held_out: Sequence[Sample]) -> None:
-    trained_on = {
-        index
-        for protocol in known.workspace.lineage(run)
-        for index, subset in known.subsets_in(
-            known.workspace.ledger.split_of(protocol), held_out
-        ).items()
-        if subset is Subset.TRAIN
-    }
-    if seen := len(trained_on):
-        raise InputError(
-            f"Run {run.id} has trained on {seen:,} of the images that are held out here, which "
-            "would flatter every score. Use its split, or other --weights."
-        )
 
 
 def _untrained(candidate: Candidate, classes: int) -> Detector:

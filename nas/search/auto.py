@@ -23,6 +23,7 @@ from .rungs import FINALISTS, Climb, RunTime
 
 
 def run_auto(experiment: Experiment, request: Request, callback: Callback) -> SearchResult | DryRun:
+    request.check(experiment)
     with experiment.holding(dry_run=request.dry_run):
         setup = AutoSetup.of(experiment, request, callback)
         callback.plan(plan := setup.plan())
@@ -39,7 +40,7 @@ class _Search:
         self._closing = self._request.deadline.sooner(ending)
         self._failures, self._left = Failures(), 0
         # Making a rung's protocol profiles the data and hashes the backbones' weights.
-        self._lasting = cache(self._experiment.lasting)
+        self._having = cache(self._experiment.having)
 
     def run(self) -> SearchResult:
         self._try_many()
@@ -94,7 +95,7 @@ class _Search:
         if self._ladder.rungs[number + 1 :]:
             return self._ladder.rungs[number + 1]
         below = self._ladder.rungs[number]
-        experiment, board = self._lasting(below.epochs), self._board(below)
+        experiment, board = self._under(below), self._board(below)
         done = (run for run in self._runs_on(below) if run.val)
         rung = Climb(
             board=board,
@@ -106,13 +107,14 @@ class _Search:
             at_once=experiment.devices.slots,
             most_seeds=self._request.fresh_seeds,
             fixed_epochs=self._setup.fixed_epochs,
+            folds=self._ladder.folds or 1,
         ).next_rung()
         if rung:
             self._save(self._ladder.plus(rung))
         return rung
 
     def _train(self, rung: Rung, below: Sequence[Rung]) -> None:
-        experiment, wanted = self._lasting(rung.epochs), _runs_of(rung)
+        experiment, wanted = self._under(rung), rung.runs
         kind = "the finalists" if rung.is_last else "the best again"
         shorter = [run.id for each in below for run in self._runs_on(each)]
 
@@ -131,7 +133,8 @@ class _Search:
 
         with self._recording(experiment) as recorder:
             confirm(rung.candidates)  # or `clean` could take their weights meanwhile
-            activity = f"Training {kind} for {rung.epochs} epochs"
+            on_folds = f", on {rung.folds} folds" * (rung.folds > 1)
+            activity = f"Training {kind} for {rung.epochs} epochs{on_folds}"
             train_and_time(
                 recorder, activity, wanted, deadline=self._closing, for_weights=rung.is_last
             )
@@ -140,13 +143,17 @@ class _Search:
         self._left = recorder.left_of(len(experiment.to_train(wanted)))
         self._failures = self._failures.plus(recorder.failures(self._runs_on(rung)))
 
+    def _under(self, rung: Rung) -> Experiment:
+        """The finalists need no folds, and so train on more images."""
+        return self._having(epochs=rung.epochs, folds=0 if rung.is_last else self._ladder.folds)
+
     def _runs_on(self, rung: Rung) -> list[Run]:
-        return [run for run in self._lasting(rung.epochs).runs() if _is_on(rung, run)]
+        return [run for run in self._under(rung).runs() if _is_on(rung, run)]
 
     def _result(self, rungs: Sequence[Rung]) -> SearchResult:
         first = self._setup.first_rung
         board = self._board(rungs[0]) if rungs else ranked(first, self._goal, self._setup.is_trial)
-        last = self._lasting(rungs[-1].epochs) if rungs else first
+        last = self._under(rungs[-1]) if rungs else first
         is_final = bool(rungs and rungs[-1].fresh_seeds)
         shows_last = bool(rungs and rungs[-1].is_last and not is_final)  # It has no other table.
         return SearchResult.of(
@@ -160,7 +167,7 @@ class _Search:
         )
 
     def _board(self, rung: Rung) -> Leaderboard:
-        return ranked(self._lasting(rung.epochs), self._goal, partial(_is_on, rung))
+        return ranked(self._under(rung), self._goal, partial(_is_on, rung))
 
     def _save(self, ladder: Ladder) -> None:
         self._ladder = ladder
@@ -173,10 +180,5 @@ class _Search:
             yield recorder
 
 
-def _runs_of(rung: Rung) -> list[Wanted]:
-    seeds = range(1, rung.fresh_seeds + 1) or [SCREENING_SEED]
-    return [(candidate, seed) for seed in seeds for candidate in rung.candidates]
-
-
 def _is_on(rung: Rung, run: Run) -> bool:
-    return (run.candidate, run.seed) in _runs_of(rung)
+    return (run.candidate, run.seed) in rung.runs

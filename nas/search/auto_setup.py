@@ -1,6 +1,7 @@
 """What `auto` settles before it trains: its time, its bases, its space and its first rung."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from statistics import fmean
@@ -11,13 +12,14 @@ from ...results.costs.goal import Goal
 from ...results.costs.limits import CostEstimate
 from ...results.published.tables import FINAL_MODELS
 from ...results.store.keys import fingerprint
-from ...results.store.records import SCREENING_SEED, SYNTHETIC, Run
+from ...results.store.records import SCREENING_SEED, SYNTHETIC, Run, Subset
 from ...search_spaces.auto import FROM_SCRATCH, USUAL_LEVELS, AutoSpace, bases_for
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
-from ...search_spaces.ladder import GROWTH, Ladder
+from ...search_spaces.ladder import FOLDS, GROWTH, Ladder
 from ...search_spaces.recipe import read_changes
 from ..costs.counts import cost_of
+from ..data.splits.folds import defective_parts, folds_of
 from ..execution.callback import Callback
 from ..execution.plan import AutoPlan
 from ..execution.time_estimate import TimeEstimate
@@ -32,6 +34,7 @@ CORE_HOURS, LEAST_HOURS, GPU_HOURS, SYNTHETIC_HOURS = 2, 0.5, 1, 4 / 60
 # Of the time: for the first rung, for any one of its runs, and for the papers' two models.
 FIRST_SHARE, RUN_SHARE, PAPERS_SHARE = 0.2, 0.08, 0.08
 LEAST_TRIALS, MOST_TRIALS = 3, 48
+LEAST_PARTS, LEAST_PARTS_PER_CLASS = 16, 4  # with a defect, for a validation split to choose on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,11 +129,16 @@ class AutoSetup:
         trials = min(max(fitting, LEAST_TRIALS + 2 * with_papers), MOST_TRIALS)
         if self.request.trials is not None:
             trials = self.request.trials + 2 * with_papers
-        return Ladder(first_epochs=epochs, trials=trials, with_papers=with_papers)
+        return Ladder(
+            first_epochs=epochs,
+            trials=trials,
+            with_papers=with_papers,
+            folds=_folds(self.experiment),
+        )
 
     @cached_property
     def first_rung(self) -> Experiment:
-        return self.experiment.lasting(self.ladder.first_epochs)
+        return self.experiment.having(epochs=self.ladder.first_epochs, folds=self.ladder.folds)
 
     @cached_property
     def screening(self) -> Screening:
@@ -199,7 +207,7 @@ class AutoSetup:
         if not all(map(self.experiment.pretrained.fits, FINAL_MODELS)):
             return False
         # They are timed themselves, since they may see each image as many tiles.
-        estimate = TimeEstimate.of(self.experiment.lasting(epochs), FINAL_MODELS)
+        estimate = TimeEstimate.of(self.experiment.having(epochs=epochs), FINAL_MODELS)
         lanes = self.experiment.devices.slots
         seconds = sum(estimate.run_seconds(each, lanes) for each in FINAL_MODELS) if estimate else 0
         return seconds <= PAPERS_SHARE * self._allowed * lanes
@@ -220,8 +228,19 @@ class AutoSetup:
 
     @cached_property
     def _estimate(self) -> TimeEstimate | None:
-        shortest = self.experiment.lasting(self.experiment.shortest_budget)
+        shortest = self.experiment.having(epochs=self.experiment.shortest_budget)
         return TimeEstimate.of(shortest, self.auto.starters[:3], also=self.auto.starters[:1])
+
+
+def _folds(experiment: Experiment) -> int:
+    """None where validation is large enough, or where the weights may know the training images."""
+    dataset, split = experiment.dataset, experiment.split
+    enough = max(LEAST_PARTS, LEAST_PARTS_PER_CLASS * len(dataset.classes))
+    if experiment.pretrained.files or defective_parts(dataset, split, Subset.VAL) >= enough:
+        return 0
+    with suppress(InputError):  # There are too few parts even for folds.
+        return len(folds_of(dataset, split, FOLDS))
+    return 0
 
 
 def _usual_hours(experiment: Experiment) -> float:

@@ -41,6 +41,13 @@ class Request:
     def deadline(self) -> Deadline:
         return Deadline() if self.allowed is None else Deadline(self.started + self.allowed)
 
+    def check(self, experiment: Experiment) -> None:
+        if experiment.settings.folds:
+            raise InputError(
+                "A search takes no folds: auto uses them by itself where it needs them. To "
+                "cross-validate named candidates, use 'fmsd ablate --folds'."
+            )
+
     def goal(self, experiment: Experiment) -> Goal:
         return Goal(
             metric=self.metric,

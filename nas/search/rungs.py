@@ -43,19 +43,33 @@ class Climb:
     at_once: int
     most_seeds: int
     fixed_epochs: int | None = None  # for the last rung
+    folds: int = 1  # on which a middle rung trains each candidate
 
     def next_rung(self) -> Rung | None:
         """None if no candidate can go on, or if there is no time for any."""
-        return (self._middle() or self._last()) if self._order else None
+        return (self._middle() or self._other_folds() or self._last()) if self._order else None
 
     def _middle(self) -> Rung | None:
         epochs, allowed = GROWTH * self._epochs, MIDDLE_SHARE * self.seconds
         most = max(len(self.board.entries) // GROWTH, LEAST_IN_MIDDLE)
-        chosen = self._filled([], epochs, 1, allowed, most)
+        chosen = self._filled([], epochs, self.folds, allowed, most)
         is_worth_it = len(chosen) >= LEAST_IN_MIDDLE < len(self._order) and self._order[0] in chosen
         if is_worth_it and GROWTH * epochs <= self._longest([self._order[0]], 1):
-            return Rung(epochs=epochs, candidates=self._longest_first(chosen, epochs))
+            return Rung(
+                epochs=epochs, candidates=self._longest_first(chosen, epochs), folds=self.folds
+            )
         return None
+
+    def _other_folds(self) -> Rung | None:
+        """With no time for longer runs, the best can still show that their fold was no fluke."""
+        if not (left := self.folds - max(each.seeds for each in self.board.entries)):
+            return None
+        core = list(dict.fromkeys([self._order[0], *{self.usual} & {*self._order}]))
+        allowed = MIDDLE_SHARE * self.seconds
+        chosen = self._filled(core, self._epochs, left, allowed, LEAST_IN_MIDDLE)
+        if len(chosen) < 2 or self._takes(chosen, self._epochs, left) > allowed:
+            return None
+        return Rung(epochs=self._epochs, candidates=tuple(chosen), folds=self.folds)
 
     def _last(self) -> Rung | None:
         first, *rest = self._order

@@ -35,6 +35,7 @@ TYPICAL_CANDIDATES = 4  # drawn from the space, to stand in for those that Optun
 def run_search(
     experiment: Experiment, space: Space, request: Request, callback: Callback
 ) -> SearchResult | DryRun:
+    request.check(experiment)
     dry_run, deadline = request.dry_run, request.deadline
     experiment = experiment.ready_for(space.examples, dry_run=dry_run, tell=callback.tell)
     experiment = experiment.sharing_gpus(space.examples)
@@ -82,7 +83,7 @@ def _short_rung(last: Screening) -> Screening | None:
     epochs = max(whole // GROWTH, experiment.shortest_budget)
     if 2 * epochs > whole or {"epochs", "steps_per_epoch"} & last.constraints.space.options.keys():
         return None
-    shorter, done = experiment.lasting(epochs), last.plan().reused
+    shorter, done = experiment.having(epochs=epochs), last.plan().reused
     skipped = {c for c in done if c not in last.papers and not shorter.run(c, SCREENING_SEED)}
     trials = len(last.sample(last.trials)) - len(skipped)
     if trials * epochs + LEAST_PROMOTED * whole >= trials * whole:

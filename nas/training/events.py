@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...results.metrics.matching import Evaluation
+from ...results.metrics.matching import Evaluation, Ints
 from ...results.store.records import Epoch, Learned, Protocol, Subset
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.settings import Settings
@@ -14,6 +14,7 @@ class Job:
     candidate: Candidate
     seed: int
     protocol: Protocol
+    fold: dict[Subset, Ints] | None = None  # in the place of the image cache's subsets
     plugins: tuple[Plugin, ...] = ()
     runs_per_gpu: int = 1
     cuda_graphs: bool = False

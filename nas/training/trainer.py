@@ -6,7 +6,7 @@ import math
 import time
 import traceback
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def train(job: Job, cache: ImageCache, device: torch.device) -> Iterator[Event]:
         with threads(1):  # sums depend on the number of threads, and a result must not
             use(device)
             prepare_memory(device)
-            trainer = Trainer(job, cache, device)
+            trainer = Trainer(job, replace(cache, subsets=job.fold or cache.subsets), device)
             second_epoch_here, next_report = len(trainer.curve) + 1, -math.inf
             while not trainer.done:
                 if len(trainer.curve) == second_epoch_here:

@@ -10,7 +10,7 @@ from ...search_spaces.contrasts import Contrast, contrasts
 from ...search_spaces.grid import Grid
 from ...search_spaces.settings import Metric
 from ..costs.frame_rates import FrameRates
-from ..stats.effects import Effect, estimate_effects
+from ..stats.effects import Effect, estimate_effects, estimate_over_folds
 from ..store.records import GridRecord, Protocol, Run, Scores, Status, Subset
 from ..store.workspace import Workspace
 from .observations import observe
@@ -21,8 +21,8 @@ class Sensitivity(NamedTuple):
     """The smallest effect that a grid would typically detect."""
 
     now: float
-    with_twice_the_seeds: float
-    with_twice_the_images: float
+    with_twice_the_seeds: float | None = None  # Folds cannot tell these two apart.
+    with_twice_the_images: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,12 +71,17 @@ class Ablation:
 
     def difference(self, cell: Candidate) -> float | None:
         """From the baseline, as the mean over the seeds that both have finished."""
-        own, baseline = (
-            {run.seed: run.scores_on(self.subset).of(self.metric) for run in self.done(each)}
-            for each in (cell, self.grid.baseline)
-        )
+        own, baseline = self._by_seed(cell), self._by_seed(self.grid.baseline)
         differences = [own[seed] - baseline[seed] for seed in own if seed in baseline]
         return fmean(differences) if differences else None
+
+    def _by_seed(self, cell: Candidate) -> dict[int, float]:
+        return {run.seed: run.scores_on(self.subset).of(self.metric) for run in self.done(cell)}
+
+    @property
+    def folds(self) -> int:
+        """That its scores are from. All runs share the test images, with folds too."""
+        return self.protocol.settings.folds if self.subset is Subset.VAL else 0
 
     @property
     def warnings(self) -> list[str]:
@@ -89,11 +94,12 @@ class Ablation:
         possible = [contrast.among(cells) for contrast in contrasts(self.grid)]
         weights = {each.term: each.weights() for each in possible if each.comparisons}
         found = {}
-        if weights:
+        if self.folds:
+            found = estimate_over_folds({c: self._by_seed(c) for c in cells}, self.folds, weights)
+        elif weights:
             runs = [run for cell in cells for run in self.done(cell)]
-            found = estimate_effects(
-                observe(self.workspace, runs, self.subset, self.metric), weights
-            )
+            observed = observe(self.workspace, runs, self.subset, self.metric)
+            found = estimate_effects(observed, weights)
         for term in found:
             if all(learnt_nothing(*self.done(cell)) for cell in weights[term]):
                 found[term] = Effect(estimate=found[term].estimate)
@@ -109,6 +115,8 @@ class Ablation:
         main = (effect for contrast, effect in self.effects if contrast.kind != "interaction")
         if not (noises := [effect.noise for effect in main if effect and effect.noise]):
             return None
+        if self.folds:
+            return Sensitivity(median(each.detectable(self.terms) for each in noises))
         variants = (
             (each, each.with_twice_the_seeds(self.seeds), each.with_twice_the_images())
             for each in noises

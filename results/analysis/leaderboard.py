@@ -8,7 +8,7 @@ from statistics import fmean
 
 from ...search_spaces.candidate import Candidate, fuses_away
 from ...search_spaces.components import Value
-from ...search_spaces.settings import Metric
+from ...search_spaces.settings import Metric, Settings
 from ...search_spaces.slots import Component, slot_order
 from ..costs.frame_rates import FrameRates
 from ..costs.limits import Limits
@@ -114,9 +114,8 @@ def leaderboard(
     """FPS comes from one setup: that of `frame_rates`, or else the one timed on last."""
     runs = list(filter(include, ledger.current_runs(protocol)))
     done = defaultdict(list)
-    for run in runs:
-        if run.status is Status.DONE:
-            done[run.candidate].append(run)
+    for run in _comparable([run for run in runs if run.status is Status.DONE], protocol.settings):
+        done[run.candidate].append(run)
     frame_rates = frame_rates or last_frame_rates(ledger, protocol, {run.workload for run in runs})
     entries = [_measured(protocol, seeds, metric, frame_rates) for seeds in done.values()]
     for index, entry in enumerate(entries if limits.given else ()):
@@ -162,6 +161,17 @@ def last_frame_rates(
     setups = (timing.setup for timing in reversed(timings) if timing.workload in workloads)
     setup = next((each for each in setups if each.classes == len(protocol.classes)), None)
     return FrameRates.on(setup, timings) if setup else None
+
+
+def _comparable(done: list[Run], settings: Settings) -> list[Run]:
+    """Each fold has other images, so only those count that the most candidates have finished."""
+    if not (settings.folds and done):
+        return done
+    finishers = defaultdict(set)
+    for run in done:
+        finishers[run.seed].add(run.candidate)
+    most = max(finishers.values(), key=len)
+    return [run for run in done if finishers[run.seed] == most]
 
 
 def _measured(

@@ -31,6 +31,5 @@ def observe(
 def _groups(workspace: Workspace, run: Run, digests: Sequence[str]) -> Ints:
     """Shots of one part succeed or fail together, so they count as one piece of evidence."""
     split = workspace.ledger.split_of(workspace.protocol_of(run))
-    firsts = {key: group[0] for group in split.groups for key in group}
     numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(firsts.get(d, d), len(numbers)) for d in digests])
+    return np.array([numbers.setdefault(split.group_of(d), len(numbers)) for d in digests])

@@ -119,6 +119,10 @@ def find_best(
 
     # A ladder's lower rung has only such runs.
     options = options_without(lucky) or options_without(set())
+    # A fold's run has trained on fewer images, and its score is for others.
+    options = [each for each in options if not each.protocol.folds_key] or [
+        each for each in options if each.protocol.folds_key == options[0].protocol.folds_key
+    ]
     if not options:
         raise InputError(f"No run has finished in {workspace.root}. {FIRST_STEP}")
     within = f" with {goal.limits}" if goal.limits.given else ""
@@ -187,7 +191,8 @@ def _options(
     for run in filter(counts, ledger.current_runs(protocol)):
         seeds[run.candidate].append(run)
     for entry in leaderboard(ledger, protocol, metric, include=counts).entries:
-        yield _Option(protocol, replace(entry, over=over[entry.candidate]), seeds[entry.candidate])
+        if (own := entry.candidate) in over:
+            yield _Option(protocol, replace(entry, over=over[own]), seeds[own])
 
 
 def _of(seeds: list[Run]) -> str:

@@ -5,9 +5,11 @@ cells. Seeds are never resampled: three of them are far too few for a bootstrap.
 add what seeds cannot show: that the same runs would differ by more or less on other images.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from statistics import fmean, variance
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -44,11 +46,11 @@ class Observations(Generic[Cell]):
 class Noise:
     """The variance of one estimate, by its source."""
 
-    seed: float
-    run_by_image: float  # the part of `seed` that comes from scoring each run on so few images
-    image: float
+    seed: float  # With folds, this is all of it.
     seed_freedom: float
-    images: int
+    run_by_image: float = 0  # the part of `seed` that comes from scoring each run on so few images
+    image: float = 0
+    images: int = 0
 
     @property
     def freedom(self) -> float:
@@ -165,6 +167,31 @@ def estimate_mean(observed: Observations[Cell], cell: Cell) -> Effect:
     """One cell's own score. What a seed does to all cells alike cancels in no difference here."""
     unblocked = replace(observed, seeds=[0] * len(observed.seeds))
     return estimate_effects(unblocked, {"mean": {cell: 1}})["mean"]
+
+
+def estimate_over_folds(
+    scores: Mapping[Cell, Mapping[int, float]],
+    folds: int,
+    contrasts: Mapping[str, Mapping[Cell, float]],
+) -> dict[str, Effect]:
+    """As `estimate_effects`, from each cell's scores by seed, where seeds take the folds in turn.
+
+    Folds share most of their training images, so they agree more than new datasets would. The
+    variance has Nadeau and Bengio's correction for that.
+    """
+    estimates, noises = {}, {}
+    for term, contrast in contrasts.items():
+        by_fold = defaultdict(list)
+        for seed in sorted(set.intersection(*(set(scores[cell]) for cell in contrast))):
+            by_fold[seed % folds].append(sum(w * scores[c][seed] for c, w in contrast.items()))
+        if not (means := list(map(fmean, by_fold.values()))):
+            continue
+        estimates[term] = fmean(means)
+        if means[1:] and (spread := variance(means)) > _NEGLIGIBLE:
+            corrected = spread * (1 / len(means) + 1 / (folds - 1))
+            noises[term] = Noise(seed=corrected, seed_freedom=len(means) - 1)
+    judged = _judge({term: estimates[term] for term in noises}, noises) if noises else {}
+    return {term: judged.get(term, Effect(estimate=each)) for term, each in estimates.items()}
 
 
 def _judge(estimates: Mapping[str, float], noises: Mapping[str, Noise]) -> dict[str, Effect]:

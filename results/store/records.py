@@ -56,6 +56,14 @@ class Split:
     def digests(self, subset: Subset) -> set[str]:
         return {key.partition("-")[0] for key, own in self.subsets.items() if own is subset}
 
+    def group_of(self, key: str) -> str:
+        """The key of the first image that shows the same thing, which can be this one."""
+        return self._firsts.get(key, key)
+
+    @cached_property
+    def _firsts(self) -> dict[str, str]:
+        return {key: group[0] for group in self.groups for key in group}
+
 
 @dataclass(frozen=True, kw_only=True)
 class PixelRange:
@@ -85,6 +93,7 @@ class Protocol:
     precision: str
     trainer_version: int
     weights: tuple[str, ...] = ()  # the hashes of those to start from, or `coco`
+    folds_key: str = ""  # of the images in each fold, if its settings ask for folds
     # The rest describes the protocol, and is no part of its key.
     data_name: str
     data_source: str
@@ -128,9 +137,15 @@ class Protocol:
         return fingerprint([training, str(candidate.network), seed, *plugins, *backbone])
 
     def _training_key(self, settings: Settings) -> str:
+        split = self.folds_key or self.split
         return training_key(
-            self.data, self.split, settings, self.precision, self.trainer_version, self.weights
+            self.data, split, settings, self.precision, self.trainer_version, self.weights
         )
+
+    @property
+    def trains_on(self) -> tuple[Subset, ...]:
+        """The subsets of its split whose images a run may have learnt from."""
+        return (Subset.TRAIN, Subset.VAL) if self.settings.folds else (Subset.TRAIN,)
 
     def is_current(self, record: "Run | Timing") -> bool:
         """Whether none of its plug-ins has been edited since, and its backbone's weights stand."""

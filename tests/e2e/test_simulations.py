@@ -1,5 +1,6 @@
 """The statistics and the sampler, each on many made-up experiments whose truth is known."""
 
+import folds
 import intervals
 import pytest
 from search import race
@@ -9,6 +10,12 @@ from search import race
 def test_intervals_cover_and_nothing_gets_a_false_verdict(name):
     outcome = intervals.simulate(intervals.NO_EFFECT[name], grids=5000)
     assert 93 <= outcome.coverage <= 98
+    assert outcome.any_verdict <= 6
+
+
+def test_intervals_over_folds_cover_where_plain_ones_do_not():
+    outcome = folds.simulate(folds.SCENARIOS["nearest neighbour"], datasets=1000)
+    assert outcome.uncorrected < 90 < 93 <= outcome.coverage <= 98
     assert outcome.any_verdict <= 6
 
 

@@ -31,13 +31,8 @@ class World:
     """An epoch takes ten seconds, and twice that at a larger input."""
 
     def __init__(self):
-        self.now, self.trained, self.skill, self.slowness, self.interrupt_after = (
-            0.0,
-            [],
-            0.9,
-            1,
-            None,
-        )
+        self.now, self.trained, self.skill, self.slowness = 0.0, [], 0.9, 1
+        self.interrupt_after, self.parts = None, 100  # those in the validation split
 
     def train_all(self, wanted, recorder, devices, *, time_is_up):
         experiment, lanes = recorder.experiment, [self.now] * devices.slots
@@ -99,6 +94,7 @@ def world(monkeypatch):
     monkeypatch.setattr(hub, "download", offline)
     for module in ("costs.cost_model", "execution.time_estimate", "search.auto_setup"):
         monkeypatch.setattr(f"fmsd.nas.{module}.cost_of", counted)
+    monkeypatch.setattr("fmsd.nas.search.auto_setup.defective_parts", lambda *_: world.parts)
     return world
 
 
@@ -130,6 +126,21 @@ def test_repeating_auto_trains_nothing_twice_and_then_nothing(world, search, run
     picked, trained = fmsd_json(*search, "--time", "20m")["pick"], list(world.trained)
     assert len(set(trained)) == len(trained)
     assert (fmsd_json(*search, "--time", "20m")["pick"], world.trained) == (picked, trained)
+
+
+@pytest.mark.parametrize("minutes", [30, 300])
+def test_a_small_validation_split_leaves_the_screening_to_folds(world, search, minutes):
+    world.parts = 10
+    done = fmsd(*search, "--time", f"{minutes}m")
+    assert "too small to choose on" in " ".join(done.stderr.split())
+    assert 0.85 * 60 * minutes < world.now <= 60 * minutes
+    last, *lower = WORKSPACE.ledger.protocols()
+    assert (last.settings.folds, {each.settings.folds for each in lower}) == (0, {3})
+    assert {run.seed for run in WORKSPACE.ledger.runs(lower[0].key)} == {0, 1, 2}
+    assert find_best(WORKSPACE).protocol == last
+    trained = list(world.trained)
+    fmsd(*search, "--time", f"{minutes}m")
+    assert world.trained == trained
 
 
 def test_more_time_reuses_the_short_runs(world, search):
