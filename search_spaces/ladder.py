@@ -13,7 +13,7 @@ from .candidate import Candidate, StoredCandidate
 LEAST_STEPS = 300  # Shorter runs rank candidates by how quickly they start, and little else.
 GROWTH = 3  # from one screening rung to the next
 FOLDS = 3  # for screening, where validation is too small
-BUDGETS_PER_DOUBLING = 8  # for the last rung, which must fill the time that is left
+BUDGETS_PER_DOUBLING = 16  # for the last rung, which must fill the time that is left
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +28,11 @@ class Rung:
     def runs(self) -> list[tuple[Candidate, int]]:
         seeds = range(1, self.fresh_seeds + 1) or range(self.folds)
         return [(candidate, seed) for seed in seeds for candidate in self.candidates]
+
+    def holds(self, candidate: Candidate, seed: int) -> bool:
+        """Also one of its runs that was cut short."""
+        whole = candidate.without([("stop_after", candidate.option("stop_after"))])
+        return (whole, seed) in self.runs
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -69,6 +69,7 @@ class PlainSettings(Strict):
     batch: Count = 16
     nbs: Count = 64
     patience: CountOrZero = 100
+    stop_after: CountOrZero = 0
     val_period: Count = 1
     best_by: Metric = Metric.MAP50_95
     keep: Literal["best", "last"] = "best"
@@ -142,6 +143,11 @@ class Settings(PlainSettings):
 
     def steps_in_epoch(self, training_images: int) -> int:
         return self.steps_per_epoch or math.ceil(training_images / self.batch)
+
+    @property
+    def last_epoch(self) -> int:
+        """`stop_after` ends a run early, and leaves its schedule as it is."""
+        return min(self.stop_after or self.epochs, self.epochs)
 
     def fold_of(self, seed: int) -> int:
         """Seeds take the folds in turn."""

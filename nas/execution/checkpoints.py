@@ -25,6 +25,12 @@ class Checkpoints:
         path = self._workspace.checkpoint(run_id)
         return path.read_bytes()[:-SEAL_BYTES] if is_intact(path) else None
 
+    def copy(self, run_id: str, other_id: str) -> bool:
+        """Says whether there was one."""
+        if checkpoint := self.read(run_id):
+            write_sealed(self._workspace.checkpoint(other_id), [checkpoint])
+        return bool(checkpoint)
+
     def start(self, run_id: str) -> None:
         self._held[run_id] = _Held(saved_at=time.monotonic(), received_at=time.monotonic())
 

@@ -87,6 +87,16 @@ class Recorder:
         """Those that trained under another protocol now belong to this one too."""
         self._workspace.ledger.share(list(filter(None, (self.experiment.run(*w) for w in wanted))))
 
+    def finish_early(self, run: Run) -> Candidate:
+        """Score what a stopped run has learnt so far, as the run of a candidate that ends there."""
+        candidate = run.candidate.plus(f"stop_after={run.epochs}")
+        is_missing = self.experiment.to_train([(candidate, run.seed)], for_weights=True)
+        if is_missing and self._checkpoints.copy(
+            run.id, self._protocol.run_id(candidate, run.seed)
+        ):
+            self.train_here(candidate, run.seed)
+        return candidate
+
     def left_of(self, missing: int) -> int:
         """How many of the runs that are still missing there was no time for."""
         failed = [run for run in self.runs.values() if run.status is Status.FAILED]
@@ -228,7 +238,7 @@ class Recorder:
         latest = run.val or (curve[-1].val if curve else None)
         if latest is None and run.id in self._phase.runs:
             latest = self._phase.runs[run.id].latest
-        state = RunState(run, self._protocol.settings_for(run.candidate).epochs, latest)
+        state = RunState(run, self._protocol.settings_for(run.candidate).last_epoch, latest)
         # The phase is replaced and not changed, because a display reads it from another thread.
         self._phase = replace(self._phase, runs=self._phase.runs | {run.id: state})
         self.callback.update(run, self._phase)

@@ -34,7 +34,7 @@ BYTES_PER_PARAMETER = 4
 BYTES_PER_DETECTION = 24
 WEIGHT_COPIES_IN_CHECKPOINT = 5  # live, averaged, best, and the optimiser's two
 
-STARTING_SECONDS = 15  # for Ray and its workers
+STARTING_SECONDS, STOPPING_SECONDS = 15, 8  # for Ray and its workers
 ENDING_SECONDS = 10  # for Ray to go, and the tables to be printed
 BOOTSTRAP_SECONDS_PER_DETECTION = 1e-5  # at one IoU threshold
 SIMILAR = 2  # Networks whose work lies within this factor are taken to train equally fast.

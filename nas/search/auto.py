@@ -1,12 +1,13 @@
 """A search of the space `auto`, which makes every choice from the data and the time."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain, islice, takewhile
+from statistics import median
 
 from ...results.analysis.leaderboard import Leaderboard
-from ...results.store.records import SCREENING_SEED, Confirmation, Run
+from ...results.store.records import SCREENING_SEED, Confirmation, Run, Status, Subset
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.ladder import Ladder, Rung
 from ..execution.batch import train_and_time
@@ -14,7 +15,7 @@ from ..execution.callback import Callback
 from ..execution.deadline import Deadline
 from ..execution.plan import DryRun
 from ..execution.recorder import Failures, Recorder, recording
-from ..execution.time_estimate import ending_seconds
+from ..execution.time_estimate import STOPPING_SECONDS, ending_seconds
 from ..experiment import Experiment, Wanted
 from .auto_setup import AutoSetup
 from .promotion import ranked
@@ -95,15 +96,14 @@ class _Search:
         if self._ladder.rungs[number + 1 :]:
             return self._ladder.rungs[number + 1]
         below = self._ladder.rungs[number]
-        experiment, board = self._under(below), self._board(below)
-        done = (run for run in self._runs_on(below) if run.val)
+        experiment, times = self._under(below), self._times(below)
         rung = Climb(
-            board=board,
-            times={r.candidate: RunTime.of(experiment.workspace.ledger.curve(r.id)) for r in done},
+            board=self._board(below),
+            times=times,
             usual=self._setup.auto.starters[0],
             recipe_epochs=self._experiment.protocol.settings.epochs,
             steps_per_epoch=experiment.steps_in_epoch(),
-            seconds=self._closing.left,
+            seconds=self._closing.left - _to_cut_short(times.values()),
             at_once=experiment.devices.slots,
             most_seeds=self._request.fresh_seeds,
             fixed_epochs=self._setup.fixed_epochs,
@@ -113,35 +113,64 @@ class _Search:
             self._save(self._ladder.plus(rung))
         return rung
 
+    def _times(self, rung: Rung) -> dict[Candidate, RunTime]:
+        experiment = self._under(rung)
+        split, curve = experiment.fold_for(0) or experiment.split, experiment.workspace.ledger.curve
+        test_share = len(split.digests(Subset.TEST)) / len(split.digests(Subset.VAL))
+        done = (run for run in self._runs_on(rung) if run.val)
+        return {run.candidate: RunTime.of(curve(run.id), test_share) for run in done}
+
     def _train(self, rung: Rung, below: Sequence[Rung]) -> None:
-        experiment, wanted = self._under(rung), rung.runs
-        kind = "the finalists" if rung.is_last else "the best again"
-        shorter = [run.id for each in below for run in self._runs_on(each)]
-
-        def confirm(finalists: Sequence[Candidate]) -> None:
-            if rung.fresh_seeds and finalists:
-                confirmation = Confirmation(
-                    finalists=tuple(finalists),
-                    baseline=None,
-                    paper_model=None,
-                    seeds=rung.fresh_seeds,
-                    metric=self._goal.metric,
-                    limits=self._goal.limits,
-                    shorter_runs=tuple(shorter),
-                )
-                experiment.workspace.ledger.save_confirmation(experiment.protocol.key, confirmation)
-
-        with self._recording(experiment) as recorder:
-            confirm(rung.candidates)  # or `clean` could take their weights meanwhile
-            on_folds = f", on {rung.folds} folds" * (rung.folds > 1)
-            activity = f"Training {kind} for {rung.epochs} epochs{on_folds}"
-            train_and_time(
-                recorder, activity, wanted, deadline=self._closing, for_weights=rung.is_last
-            )
-            # If time ran out, those that have finished compete among themselves for now.
-            confirm([c for c in rung.candidates if experiment.is_over(experiment.run(c, 1))])
-        self._left = recorder.left_of(len(experiment.to_train(wanted)))
+        with self._recording(experiment := self._under(rung)) as recorder:
+            if rung.is_last:
+                self._train_finalists(recorder, rung, below)
+            else:
+                on_folds = f", on {rung.folds} folds" * (rung.folds > 1)
+                activity = f"Training the best again for {rung.epochs} epochs{on_folds}"
+                train_and_time(recorder, activity, rung.runs, deadline=self._closing)
+        self._left = recorder.left_of(len(experiment.to_train(rung.runs)))
         self._failures = self._failures.plus(recorder.failures(self._runs_on(rung)))
+
+    def _train_finalists(self, recorder: Recorder, rung: Rung, below: Sequence[Rung]) -> None:
+        """If time runs out, each competes with what it has learnt by then."""
+        experiment, (_, seed), times = recorder.experiment, rung.runs[0], self._times(below[-1])
+        self._confirm(rung, rung.candidates, below)  # or `clean` could take their weights meanwhile
+        train_and_time(
+            recorder,
+            f"Training the finalists for {rung.epochs} epochs",
+            rung.runs,
+            deadline=self._closing,
+            reserved_seconds=partial(_to_cut_short, times.values()),
+            for_weights=True,
+        )
+        shortened = []
+        for entry in self._board(below[-1]).entries:
+            run = (
+                experiment.run(entry.candidate, seed)
+                if entry.candidate in rung.candidates
+                else None
+            )
+            is_late = run and run.status is Status.STOPPED and run.epochs > below[-1].epochs
+            if run and is_late and self._closing.left > times[entry.candidate].ending:
+                recorder.begin(f"Scoring {run.candidate} as it is", 1)
+                shortened.append(recorder.finish_early(run))
+        contenders = (*rung.candidates, *shortened)
+        ended = [each for each in contenders if experiment.is_over(experiment.run(each, seed))]
+        self._confirm(rung, ended, below)
+
+    def _confirm(self, rung: Rung, finalists: Sequence[Candidate], below: Sequence[Rung]) -> None:
+        if rung.fresh_seeds and finalists:
+            confirmation = Confirmation(
+                finalists=tuple(finalists),
+                baseline=None,
+                paper_model=None,
+                seeds=rung.fresh_seeds,
+                metric=self._goal.metric,
+                limits=self._goal.limits,
+                shorter_runs=tuple(run.id for each in below for run in self._runs_on(each)),
+            )
+            key = self._under(rung).protocol.key
+            self._experiment.workspace.ledger.save_confirmation(key, confirmation)
 
     def _under(self, rung: Rung) -> Experiment:
         """The finalists need no folds, and so train on more images."""
@@ -181,4 +210,9 @@ class _Search:
 
 
 def _is_on(rung: Rung, run: Run) -> bool:
-    return (run.candidate, run.seed) in rung.runs
+    return rung.holds(run.candidate, run.seed)
+
+
+def _to_cut_short(times: Iterable[RunTime]) -> float:
+    """The seconds in which Ray can go, and the best two of the late runs be scored."""
+    return STOPPING_SECONDS + 2 * median([each.ending for each in times] or [0])

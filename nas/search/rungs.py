@@ -17,7 +17,7 @@ LEAST_IN_MIDDLE = 4  # Fewer may as well all be finalists.
 FINALISTS = 4
 # Past the first, time goes to more seeds. Past the second, a run has nothing left to learn.
 AMPLE_STEPS, MOST_STEPS = 6000, 40_000
-MARGIN = 1.12  # Long runs augment more, and a run that ends late is of no use.
+MARGIN = 1.05  # Long runs augment more.
 
 
 class RunTime(NamedTuple):
@@ -25,11 +25,14 @@ class RunTime(NamedTuple):
 
     epoch: float
     scoring: float  # of the validation images, once
+    ending: float  # which scores the test images too
 
     @classmethod
-    def of(cls, curve: Sequence[Epoch]) -> Self:
+    def of(cls, curve: Sequence[Epoch], test_share: float) -> Self:
+        """`test_share` is the number of test images for each one that validates."""
         fitting = sum(each.seconds - each.scoring_seconds for each in curve)
-        return cls(fitting / len(curve), curve[-1].scoring_seconds)
+        scoring = curve[-1].scoring_seconds
+        return cls(fitting / len(curve), scoring, (1 + test_share) * scoring)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +131,9 @@ class Climb:
         return tuple(sorted(candidates, key=lambda each: -self._run_seconds(each, epochs)))
 
     def _run_seconds(self, candidate: Candidate, epochs: int) -> float:
-        """The test images are scored too."""
-        epoch, scoring = self.times[candidate]
-        return epochs * epoch + (epochs / self.board.protocol.settings.val_period + 2) * scoring
+        epoch, scoring, ending = self.times[candidate]
+        return (
+            epochs * epoch
+            + (epochs - 1) // self.board.protocol.settings.val_period * scoring
+            + ending
+        )

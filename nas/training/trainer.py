@@ -112,14 +112,14 @@ class Trainer:
 
     @property
     def kept_epoch(self) -> int:
-        return len(self.curve) if self.settings.keep == "last" else self.best_epoch
+        return (self.settings.keep == "best" and self.best_epoch) or len(self.curve)
 
     @property
     def done(self) -> bool:
         trained, patience = len(self.curve), self.settings.patience
         is_due = trained and patience and self.settings.validates_after(trained)
         out_of_patience = bool(is_due and trained - self.best_epoch >= patience)
-        return trained >= self.settings.epochs or out_of_patience
+        return trained >= self.settings.last_epoch or out_of_patience
 
     @property
     def has_news(self) -> bool:

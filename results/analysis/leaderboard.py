@@ -187,7 +187,7 @@ def _measured(
         accuracies=accuracies,
         seeds=len(runs),
         workload=runs[0].workload,
-        epochs=candidate.settings.get("epochs", protocol.settings.epochs),
+        epochs=protocol.settings_for(candidate).last_epoch,
         params=cost.params,
         gflops=cost.gflops,
         fps=frame_rates.fps(runs[0].workload) if frame_rates else None,

@@ -1,8 +1,11 @@
 """When a run's state goes to the disk."""
 
+from itertools import islice
 from pathlib import Path
 
 import pytest
+import torch
+from helpers import assert_as_unbroken, on
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,6 +14,7 @@ from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import Recorder, recording
 from fmsd.nas.experiment import Experiment
 from fmsd.nas.training.events import Failed, Progressed
+from fmsd.nas.training.trainer import train
 from fmsd.results.store.records import Epoch
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
@@ -72,3 +76,18 @@ def test_a_run_goes_on_from_what_was_saved_and_its_record_agrees(tiny, clock, en
         run = experiment.run(YOLO11N, 0)
     assert (job.checkpoint, run.epochs, run.seconds) == (b"epoch %d" % kept, kept, 25 * kept)
     assert len(WORKSPACE.ledger.curve(run.id)) == kept
+
+
+@pytest.mark.parametrize("keep", ["last", "best"])
+def test_a_run_that_is_cut_short_is_the_run_that_its_name_gives(tiny, keep):
+    changes = ["epochs=9", "val_period=5", f"keep={keep}"]
+    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", changes=changes)
+    with recording(experiment, Callback()) as recorder:
+        job = recorder.start(recorder.prepare(YOLO11N, 0))
+        for event in islice(train(job, recorder.cache(job.settings.frame), torch.device("cpu")), 2):
+            recorder.record(job.run_id, event)
+        recorder.stop_running("out of time")
+        shorter = recorder.finish_early(experiment.run(YOLO11N, 0))
+    assert (str(shorter), experiment.run(shorter, 0).epochs) == ("yolo11n+stop_after=2", 2)
+    assert WORKSPACE.checkpoint(job.run_id).exists()
+    assert_as_unbroken(["train", shorter, *on(tiny), *(f"--set={each}" for each in changes)])

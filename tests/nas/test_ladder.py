@@ -8,15 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import a_profile, a_timing, fmsd, fmsd_json, made_up_cost, pretend_run
+from helpers import a_profile, a_run, a_timing, fmsd, fmsd_json, made_up_cost, pretend_run
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fmsd.nas.costs.latency import LatencyMeter
+from fmsd.nas.execution.recorder import Recorder
 from fmsd.nas.execution.time_estimate import Pace, TimeEstimate
 from fmsd.nas.models import hub
 from fmsd.results.analysis.selection import find_best
-from fmsd.results.store.records import Cost, Epoch, Subset
+from fmsd.results.store.records import Cost, Epoch, Status, Subset
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.auto import FROM_SCRATCH, PRETRAINED, AutoSpace
 from fmsd.search_spaces.errors import InputError
@@ -45,10 +46,23 @@ class World:
             settings = experiment.protocol.settings_for(run[0])
             is_large = settings.imgsz > experiment.protocol.settings.imgsz
             seconds = EPOCH_SECONDS * (1 + is_large) * (self.slowness if run[1] else 1)
-            lanes[lanes.index(self.now)] = self.now = self.now + seconds * settings.epochs
-            if not time_is_up():
-                self._finish(experiment, *run, settings.epochs, seconds)
+            started = self.now
+            while self.now < started + seconds * settings.epochs and not time_is_up():
+                self.now += 5
+            lanes[lanes.index(started)], trained = self.now, int((self.now - started) // seconds)
+            if trained == settings.epochs:
+                self._finish(experiment, *run, trained, seconds)
+            elif trained:
+                stopped = a_run(
+                    experiment.protocol, str(run[0]), 0, seed=run[1], status=Status.STOPPED
+                )
+                WORKSPACE.ledger.save(replace(stopped, epochs=trained))
         self.now = max(lanes)
+
+    def finish_early(self, experiment, run):
+        candidate = run.candidate.plus(f"stop_after={run.epochs}")
+        self._finish(experiment, candidate, run.seed, run.epochs, EPOCH_SECONDS)
+        return candidate
 
     def _finish(self, experiment, candidate, seed, epochs, seconds):
         self.trained.append((str(candidate), seed, epochs))
@@ -87,6 +101,9 @@ def world(monkeypatch):
 
     world = World()
     monkeypatch.setattr("fmsd.nas.execution.ray_tune.trials.train_all", world.train_all)
+    monkeypatch.setattr(
+        Recorder, "finish_early", lambda r, run: world.finish_early(r.experiment, run)
+    )
     monkeypatch.setattr(time, "monotonic", lambda: world.now)
     monkeypatch.setattr(LatencyMeter, "time_graphs", timed)
     monkeypatch.setattr(TimeEstimate, "of", estimate)
@@ -173,13 +190,17 @@ def test_a_lower_rung_has_a_best_run_of_its_own(world, search):
     assert find_best(WORKSPACE).run.id == first["pick"]["id"]
 
 
-def test_finalists_that_end_in_time_give_a_pick_and_the_others_follow(world, search):
-    world.slowness = 1.5
+def test_late_finalists_compete_as_they_are_and_the_next_command_finishes_them(world, search):
+    world.slowness = 2
     first = fmsd_json(*search, "--time", "30m")
+    assert world.now <= 1800
+    assert any("Time ran out" in note for note in first["notes"])
+    assert f"stop_after={first['pick']['epochs']}" in first["pick"]["architecture"]
+    assert find_best(WORKSPACE).run.id == first["pick"]["id"]
     world.slowness = 1
     second = fmsd_json(*search, "--time", "30m")
-    assert any("Time ran out" in note for note in first["notes"])
-    assert len(first.get("contestants", [])) < len(second["contestants"])
+    assert not any("stop_after" in each["architecture"] for each in second["contestants"])
+    assert second["pick"]["epochs"] > 1.5 * first["pick"]["epochs"] > 30
 
 
 def test_the_plan_and_the_ending_say_what_a_user_needs(world, search):
