@@ -1,7 +1,7 @@
 """YAML files, built in or the user's, read into validated values."""
 
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -35,10 +35,11 @@ class Catalogue:
         """What a name means when it stands in a file in this folder."""
         return name_or_file if name_or_file in self.built_in() else str(folder / name_or_file)
 
-    def read(self, name_or_file: str) -> dict[str, Any]:
+    def read(self, name_or_file: str, also: Sequence[str] = ()) -> dict[str, Any]:
+        """`also` are names that the caller takes too, for a refusal to offer."""
         path = self.built_in().get(name_or_file, Path(name_or_file))
         if not path.is_file():
-            refusal = unknown(self.kind, name_or_file, self.built_in())
+            refusal = unknown(self.kind, name_or_file, [*also, *self.built_in()])
             raise InputError(f"{refusal} Or give the path of a YAML file.")
         return {key: value for key, value in read_yaml(path).items() if value is not None}
 

@@ -41,9 +41,9 @@ class Space:
     published_rows: bool = True
 
     @classmethod
-    def load(cls, name_or_file: str) -> Self:
+    def load(cls, name_or_file: str, also: Sequence[str] = ()) -> Self:
         """Call this once plug-ins are loaded."""
-        content = SPACES.read(name_or_file)
+        content = SPACES.read(name_or_file, also)
         with blaming(name_or_file):
             return cls.of(content)
 

@@ -3,7 +3,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ...nas.execution.deadline import Deadline
-from ...results.costs.frame_rates import FpsMethod
 from ...search_spaces.grid import load_grids
 from ...search_spaces.settings import MOST_FOLDS, Metric
 from .. import options
@@ -48,7 +47,7 @@ def ablate(
     effects_only: Annotated[
         bool, Option("--effects", help="Print the effects without the table of rows.")
     ] = False,
-    fps: options.Fps = FpsMethod.NETWORK,
+    fps: options.Fps = None,
     metric: options.AccuracyMetric = Metric.MAP50,
     setup: Setup,
     runs_per_gpu: options.RunsPerGpu = None,

@@ -55,7 +55,7 @@ def search(
             rich_help_panel=_LIMITS,
         ),
     ] = None,
-    fps: options.Fps = FpsMethod.NETWORK,
+    fps: options.Fps = None,
     runtime: Annotated[
         Runtime | None,
         Option(help="Time whole images in this. Default for auto: onnx on a CPU, torch on a GPU."),
@@ -73,12 +73,12 @@ def search(
     Nothing trains twice: repeat the command to resume it, or raise --time or --trials to extend it.
     """
     started = time.monotonic()
-    if [bool(target_file), bool(runtime), fps is not FpsMethod.NETWORK].count(True) > 1:
+    if [bool(target_file), bool(runtime), fps not in (None, FpsMethod.NETWORK)].count(True) > 1:
         raise InputError("--target, --runtime and --fps each say how FPS is measured. Keep one.")
     if target_file and space_name == AUTO:
         raise InputError("--target needs the --space that 'fmsd bench' timed. Name it.")
     setup.load_plugins()
-    space = None if space_name == AUTO else Space.load(space_name)
+    space = None if space_name == AUTO else Space.load(space_name, also=[AUTO])
     target = BenchFile.load(target_file) if target_file else None
 
     from ...nas.search.auto import run_auto
@@ -97,6 +97,7 @@ def search(
         uses_ladder=early_stop,
         allowed=allowed,
         started=started,
+        names_timing=bool(fps or runtime),
         dry_run=setup.dry_run,
         command=COMMAND_LINE.get(),
     )

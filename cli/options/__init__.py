@@ -134,11 +134,11 @@ TimeAllowed = Annotated[
     ),
 ]
 Fps = Annotated[
-    FpsMethod,
+    FpsMethod | None,
     Option(
         "--fps",
-        help="What FPS means: the network alone at batch 1 or at batch 16, or with pre-processing "
-        "and NMS.",
+        help="What FPS means: the network alone at batch 1 (the default) or at batch 16, or with "
+        "pre-processing and NMS.",
     ),
 ]
 TargetFile = Annotated[

@@ -37,7 +37,7 @@ class Setup:
         runs_per_gpu: int | None = 1,
         in_process: bool = False,
         address: str | None = None,
-        fps: FpsMethod = FpsMethod.NETWORK,
+        fps: FpsMethod | None = None,
         runtime: Runtime | None = None,
     ) -> "Experiment":
         """Here the options become plain values. Nothing below `cli` sees this class."""
@@ -57,7 +57,7 @@ class Setup:
             cuda_graphs=self.cuda_graphs,
             in_process=in_process,
             address=address,
-            fps=fps,
+            fps=fps or FpsMethod.NETWORK,
             runtime=runtime,
             track=track,
         )

@@ -1,40 +1,34 @@
 """What `auto` settles before it trains: its time, its bases, its space and its first rung."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from statistics import fmean
 from typing import Self
 
-from ...results.costs.frame_rates import FpsMethod, Runtime
 from ...results.costs.goal import Goal
 from ...results.costs.limits import CostEstimate
 from ...results.published.tables import FINAL_MODELS
 from ...results.store.keys import fingerprint
-from ...results.store.records import SCREENING_SEED, SYNTHETIC, Run, Subset
-from ...search_spaces.auto import FROM_SCRATCH, USUAL_LEVELS, AutoSpace, bases_for
+from ...results.store.records import SCREENING_SEED, SYNTHETIC, Run
+from ...search_spaces.auto import AutoSpace, bases_for
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.errors import InputError
-from ...search_spaces.ladder import FOLDS, GROWTH, Ladder
+from ...search_spaces.ladder import GROWTH, Ladder
 from ...search_spaces.recipe import read_changes
 from ..costs.counts import cost_of
-from ..data.splits.folds import defective_parts, folds_of
 from ..execution.callback import Callback
 from ..execution.plan import AutoPlan
 from ..execution.time_estimate import TimeEstimate
 from ..experiment import Experiment
+from .auto_defaults import screening_folds, usual_hours, with_bases, with_runtime
 from .calibration import Calibration
 from .constraints import Constraints
 from .request import Request
 from .screening import Screening
 
 HOUR = 3600
-CORE_HOURS, LEAST_HOURS, GPU_HOURS, SYNTHETIC_HOURS = 2, 0.5, 1, 4 / 60
 # Of the time: for the first rung, for any one of its runs, and for the papers' two models.
 FIRST_SHARE, RUN_SHARE, PAPERS_SHARE = 0.2, 0.08, 0.08
 LEAST_TRIALS, MOST_TRIALS = 3, 48
-LEAST_PARTS, LEAST_PARTS_PER_CLASS = 16, 4  # with a defect, for a validation split to choose on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,15 +41,13 @@ class AutoSetup:
 
     @classmethod
     def of(cls, experiment: Experiment, request: Request, callback: Callback) -> Self:
-        if not (experiment.runtime or experiment.fps is not FpsMethod.NETWORK):
-            runtime = Runtime.TORCH if experiment.devices.gpus else Runtime.ONNX
-            experiment = replace(experiment, runtime=runtime)
-        experiment, bases = _with_bases(experiment, None if request.dry_run else callback.tell)
+        experiment = experiment if request.names_timing else with_runtime(experiment)
+        experiment, bases = with_bases(experiment, None if request.dry_run else callback.tell)
         protocol, fixed = experiment.protocol, list(read_changes(experiment.recipe.changes))
         space, starters = AutoSpace.fit(experiment.profile, protocol.settings, bases, fixed)
         space = space.without(protocol.own_choices)
         experiment = experiment.sharing_gpus(starters)
-        timed = replace(request, allowed=request.allowed or HOUR * _usual_hours(experiment))
+        timed = replace(request, allowed=request.allowed or HOUR * usual_hours(experiment))
         calibration = Calibration(experiment, space, request.goal(experiment))
         calibration.check_any_fits()
         if request.limits.fps:
@@ -133,7 +125,7 @@ class AutoSetup:
             first_epochs=epochs,
             trials=trials,
             with_papers=with_papers,
-            folds=_folds(self.experiment),
+            folds=screening_folds(self.experiment),
         )
 
     @cached_property
@@ -230,44 +222,6 @@ class AutoSetup:
     def _estimate(self) -> TimeEstimate | None:
         shortest = self.experiment.having(epochs=self.experiment.shortest_budget)
         return TimeEstimate.of(shortest, self.auto.starters[:3], also=self.auto.starters[:1])
-
-
-def _folds(experiment: Experiment) -> int:
-    """None where validation is large enough, or where the weights may know the training images."""
-    dataset, split = experiment.dataset, experiment.split
-    enough = max(LEAST_PARTS, LEAST_PARTS_PER_CLASS * len(dataset.classes))
-    if experiment.pretrained.files or defective_parts(dataset, split, Subset.VAL) >= enough:
-        return 0
-    with suppress(InputError):  # There are too few parts even for folds.
-        return len(folds_of(dataset, split, FOLDS))
-    return 0
-
-
-def _usual_hours(experiment: Experiment) -> float:
-    if experiment.dataset.source == SYNTHETIC:
-        return SYNTHETIC_HOURS
-    if experiment.devices.trains_on_gpus:
-        return GPU_HOURS
-    return max(CORE_HOURS / experiment.devices.slots, LEAST_HOURS)
-
-
-def _with_bases(
-    experiment: Experiment, tell: Callable[[str], None] | None
-) -> tuple[Experiment, list[str]]:
-    """Those whose weights can be had. With no way to `tell` of a download, none is made."""
-    pretrained, bases = experiment.pretrained, bases_for(experiment.protocol.settings)
-    if pretrained.files:
-        bases = [b for b in bases if pretrained.fits(Candidate.parse(f"{b}+levels:{USUAL_LEVELS}"))]
-    elif experiment.dataset.source == SYNTHETIC:
-        bases = [each for each in bases if each in FROM_SCRATCH]
-    try:
-        pretrained = pretrained.with_backbones(bases, tell)
-    except InputError:
-        pretrained = pretrained.with_backbones(bases, None)
-        bases = [each for each in bases if each in FROM_SCRATCH or each in pretrained.backbones]
-    if not bases:
-        raise InputError(f"{pretrained.name} fits no base of auto. Name a --space for it.")
-    return replace(experiment, pretrained=pretrained), bases
 
 
 def _rough_cost(experiment: Experiment, candidate: Candidate) -> CostEstimate:

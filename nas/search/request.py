@@ -34,6 +34,7 @@ class Request:
     uses_ladder: bool
     allowed: float | None  # seconds
     started: float  # on the monotonic clock
+    names_timing: bool = False  # whether the user has said how FPS is measured
     dry_run: bool = False
     command: str = ""
 

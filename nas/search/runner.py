@@ -4,13 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from itertools import cycle, islice
 
 from ...results.analysis.confirmation import pick
-from ...results.analysis.promotion import by_front
 from ...results.store.records import SCREENING_SEED, Confirmation
-from ...search_spaces.candidate import Candidate
-from ...search_spaces.ladder import GROWTH
 from ...search_spaces.space import Space
 from ..execution.batch import train_and_time
 from ..execution.callback import Callback
@@ -21,15 +17,15 @@ from ..execution.time_estimate import TimeEstimate, ending_seconds
 from ..execution.timing import untimed
 from ..experiment import Experiment
 from .calibration import Calibration
+from .planning import plan_search
 from .promotion import Promotion, ranked
 from .request import Request, SearchResult
 from .screening import Screening
+from .short_rung import above, short_rung
 
 TRIALS = 20
-LEAST_PROMOTED = 6
 SHORT_RUNG_SHARE = 0.4  # of the time given, at most
 REPLAN_SECONDS = 2
-TYPICAL_CANDIDATES = 4  # drawn from the space, to stand in for those that Optuna will propose
 
 
 def run_search(
@@ -51,9 +47,9 @@ def run_search(
             min_fps=goal.limits.fps,
             with_papers=request.with_papers,
         )
-        short = _short_rung(screening) if request.uses_ladder else None
+        short = short_rung(screening) if request.uses_ladder else None
         promotion = Promotion(screening=screening, goal=goal, seeds=request.fresh_seeds)
-        callback.plan(plan := _plan(_above(short, promotion), short))
+        callback.plan(plan := plan_search(promotion, short))
         if dry_run:
             return DryRun([plan], plan.to_propose + plan.short_runs)
         judged = len(promotion.stand_ins([space.examples[0]]))
@@ -65,7 +61,7 @@ def run_search(
                 later = 0 if closing == NEVER else (1 - SHORT_RUNG_SHARE) * closing.left
                 _screen(recorder, "Trying short runs", short, calibration, closing, lambda: later)
             failures = recorder.failures(recorder.runs.values())
-            promotion = _above(short, promotion)
+            promotion = above(short, promotion)
         with recording(experiment, callback, request.command) as recorder:
             experiment.workspace.ledger.save_goal(experiment.protocol, goal)
             recorder.gave_up, confirmation = failures.gave_up, None
@@ -75,79 +71,6 @@ def run_search(
             if not recorder.gave_up:
                 confirmation = _confirm(recorder, plan, promotion, closing)
     return _result(recorder, request, promotion, confirmation, short, failures)
-
-
-def _short_rung(last: Screening) -> Screening | None:
-    """None where it would save little. Candidates that have had a whole run need no short one."""
-    experiment, whole = last.experiment, last.experiment.protocol.settings.epochs
-    epochs = max(whole // GROWTH, experiment.shortest_budget)
-    if 2 * epochs > whole or {"epochs", "steps_per_epoch"} & last.constraints.space.options.keys():
-        return None
-    shorter, done = experiment.having(epochs=epochs), last.plan().reused
-    skipped = {c for c in done if c not in last.papers and not shorter.run(c, SCREENING_SEED)}
-    trials = len(last.sample(last.trials)) - len(skipped)
-    if trials * epochs + LEAST_PROMOTED * whole >= trials * whole:
-        return None
-    skipped.update(last.papers)
-    return replace(
-        last, experiment=shorter, trials=trials, with_papers=False, skipped=frozenset(skipped)
-    )
-
-
-def _above(short: Screening | None, promotion: Promotion) -> Promotion:
-    """Its screening takes only those that the short rung promotes, as that stands now."""
-    if short is None:
-        return promotion
-    board = ranked(short.experiment, promotion.goal, short.is_trial)
-    promoted = [each.candidate for each in by_front(board)[: _promoted_of(short)]]
-    ids = (board.protocol.run_id(each.candidate, SCREENING_SEED) for each in board.entries)
-    screening = replace(promotion.screening, trials=0, promoted=promoted)
-    return replace(promotion, screening=screening, shorter_runs=tuple(ids))
-
-
-def _promoted_of(short: Screening) -> int:
-    return max(short.trials // GROWTH, LEAST_PROMOTED)
-
-
-def _plan(promotion: Promotion, short: Screening | None) -> SearchPlan:
-    screening, experiment = promotion.screening, promotion.screening.experiment
-    short_runs = short.plan().to_train if short else 0
-    first = (replace(screening, promoted=()) if short_runs else screening).plan()
-    wanted = [(candidate, SCREENING_SEED) for candidate in (*first.reused, *first.queued)]
-    missing = wanted[len(first.reused) :]
-    typical = screening.sample(TYPICAL_CANDIDATES) or first.queued or first.reused
-    if first.to_train or short_runs or (promotion.goal.limits.fps and any(untimed(experiment))):
-        confirming = promotion.stand_ins(typical)
-    else:
-        confirmation = promotion.confirmation()
-        wanted += confirmation.runs if confirmation else []
-        missing += (fresh := promotion.missing(confirmation))
-        confirming = [candidate for candidate, _ in fresh]
-    short_epochs = short.experiment.protocol.settings.epochs if short else 0
-    to_promote = _promoted_of(short) if short and short_runs else 0
-
-    def stand_ins(count: int) -> list[Candidate]:
-        return list(islice(cycle(typical), count))
-
-    return SearchPlan(
-        experiment=experiment,
-        wanted=wanted,
-        missing=missing,
-        phases=[
-            [each.plus(f"epochs={short_epochs}") for each in stand_ins(short_runs)],
-            [*first.queued, *stand_ins(first.to_propose + to_promote)],
-            confirming,
-        ],
-        at_once=experiment.devices.slots,
-        goal=promotion.goal,
-        reused=first.reused,
-        queued=first.queued,
-        to_propose=first.to_propose,
-        to_promote=to_promote,
-        short_epochs=short_epochs,
-        exhausts_space=first.exhausts_space,
-        fresh_seeds=promotion.seeds,
-    )
 
 
 def _screen(

@@ -10,7 +10,7 @@ from .front import DEFAULT_AXES
 from .leaderboard import Leaderboard, Measured
 
 POOR = 60  # mAP50, or AP50 for a class
-CLEAR_SAVING = 1.5  # An alternative is this many times smaller or faster.
+CLEAR_SAVING = 2  # An alternative is this many times smaller or faster.
 STILL_GAINING = 1  # points of mAP50, between a run's last two validations
 VISIBLE_DEFECT = 12  # pixels
 

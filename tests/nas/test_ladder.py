@@ -111,7 +111,7 @@ def world(monkeypatch):
     monkeypatch.setattr(hub, "download", offline)
     for module in ("costs.cost_model", "execution.time_estimate", "search.auto_setup"):
         monkeypatch.setattr(f"fmsd.nas.{module}.cost_of", counted)
-    monkeypatch.setattr("fmsd.nas.search.auto_setup.defective_parts", lambda *_: world.parts)
+    monkeypatch.setattr("fmsd.nas.search.auto_defaults.defective_parts", lambda *_: world.parts)
     return world
 
 
