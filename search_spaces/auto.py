@@ -17,7 +17,7 @@ DESCRIPTION = "The default: networks, inputs and settings that are fitted to you
 PRETRAINED = ("mobilenetv4s", "mobilenetv3s", "resnet18")
 FROM_SCRATCH = ("yolo11n", "yolov8n", "yolo11s")
 # Of the recipe's input. A larger one costs more on whole frames than on crops.
-FRAME_SCALES, CROP_SCALES = (2 / 3, 4 / 3, 5 / 3), (2 / 3, 4 / 3)
+FRAME_SCALES, CROP_SCALES = (1 / 2, 2 / 3, 4 / 3, 5 / 3), (1 / 2, 2 / 3, 4 / 3)
 FINE_DEFECT = 12  # pixels. Smaller ones may gain from the level P2.
 USUAL_LEVELS = "p3-p4"
 
@@ -39,7 +39,7 @@ class AutoSpace(NamedTuple):
         content = {
             "base": bases,
             "levels": [USUAL_LEVELS, "p3-p5", "p3", *["p2-p4"] * has_fine_defects],
-            "width": [1, 0.5],
+            "width": [1, 0.5, 0.25],
             # SR is left out, since it changes a score by less than a seed does.
             "stages": {"td3": ["plain", "star"]},
             **({} if is_cropped else _whole_frame_parts()),
@@ -81,7 +81,7 @@ def _starters(bases: Sequence[str], sizes: Sequence[int], usual_size: int) -> li
     names = [
         named(first),
         named(first, size=max(sizes)),
-        named(smallest, "width:0.5", levels="p3", size=min(sizes)),
+        named(smallest, "width:0.25", levels="p3", size=min(sizes)),
         named(first, levels="p3-p5", size=middle),
         named(first, "width:0.5"),
         *map(named, others),

@@ -101,6 +101,7 @@ class PlainSettings(Strict):
 
     mosaic: FractionOrAuto = 1.0
     close_mosaic: CountOrZero = 10
+    close_augment: Fraction = 0.0
     scale: Annotated[Annotated[float, Field(ge=0, lt=1), A_NUMBER] | Auto, NUMBER_OR_AUTO] = 0.5
     stretch: FractionOrAuto = 0.0
     translate: FractionOrAuto = 0.1

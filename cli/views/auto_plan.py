@@ -55,8 +55,8 @@ def _runs(plan: AutoPlan) -> Iterator[str]:
         yield f"{len(rung.runs)} of {count(rung.epochs, 'epoch')}, as chosen before"
     if ladder.folds:
         yield (
-            "The validation split is too small to choose on, so the short runs use the folds. The "
-            "finalists train on the usual split"
+            "The validation split is too small to choose on, so the folds choose. Their winner "
+            "trains on the usual split"
         )
     if plan.lacks_papers:
         yield (

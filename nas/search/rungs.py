@@ -15,6 +15,7 @@ from ..execution.time_estimate import STARTING_SECONDS, makespan
 MIDDLE_SHARE = 0.2  # of the time that is left
 LEAST_IN_MIDDLE = 4  # Fewer may as well all be finalists.
 FINALISTS = 4
+CLEAR_LEAD = 2  # points, by which the folds must favour another candidate over the usual one
 # Past the first, time goes to more seeds. Past the second, a run has nothing left to learn.
 AMPLE_STEPS, MOST_STEPS = 6000, 40_000
 MARGIN = 1.05  # Long runs augment more.
@@ -50,7 +51,7 @@ class Climb:
 
     def next_rung(self) -> Rung | None:
         """None if no candidate can go on, or if there is no time for any."""
-        return (self._middle() or self._other_folds() or self._last()) if self._order else None
+        return None if not self._order else self._middle() or self._other_folds() or self._last()
 
     def _middle(self) -> Rung | None:
         epochs, allowed = GROWTH * self._epochs, MIDDLE_SHARE * self.seconds
@@ -75,24 +76,50 @@ class Climb:
         return Rung(epochs=self._epochs, candidates=tuple(chosen), folds=self.folds)
 
     def _last(self) -> Rung | None:
+        return self._winner_of_folds() if self.folds > 1 else self._finalists()
+
+    def _winner_of_folds(self) -> Rung | None:
+        """Validation could only undo what the folds have shown, so spare lanes go to its seeds."""
+        winner = self._order[0]
+        if (
+            self.usual in self._order
+            and self._merits[winner] < self._merits[self.usual] + CLEAR_LEAD
+        ):
+            winner = self.usual
+        at_least = min(self.at_once, self.most_seeds) or 1
+        seeds = max(self._ample_seeds([winner]), at_least)
+        return self._ending([winner], self.fixed_epochs or self._longest([winner], seeds), seeds)
+
+    def _finalists(self) -> Rung | None:
         first, *rest = self._order
         # With a lane to spare, the usual one insures against a leader that was only lucky.
         core = [first, *[self.usual] * (self.usual in rest and self.at_once > 1)]
         several = list(dict.fromkeys([*core, *rest]))[:FINALISTS]
+        core, seeds = (several, seeds) if (seeds := self._ample_seeds(several)) else (core, 1)
+        # A length that the user has fixed can take several commands.
+        epochs = self.fixed_epochs or self._longest(core, seeds)
+        most = max(FINALISTS, self.at_once // seeds)
+        return self._ending(self._filled(core, epochs, seeds, self.seconds, most), epochs, seeds)
+
+    def _ending(self, chosen: Sequence[Candidate], epochs: int, seeds: int) -> Rung | None:
+        if not epochs:
+            return None
+        in_order, fresh = self._longest_first(chosen, epochs), min(seeds, self.most_seeds)
+        return Rung(epochs=epochs, candidates=in_order, is_last=True, fresh_seeds=fresh)
+
+    def _ample_seeds(self, candidates: Sequence[Candidate]) -> int:
+        """The most on which they can all train for long enough, or zero."""
         ample = self.fixed_epochs or AMPLE_STEPS / self.steps_per_epoch
         counts = range(max(self.most_seeds, 1), 0, -1)
-        seeds = next((each for each in counts if self._longest(several, each) >= ample), 0)
-        core, seeds = (several, seeds) if seeds else (core, 1)
-        # A length that the user has fixed can take several commands.
-        if not (epochs := self.fixed_epochs or self._longest(core, seeds)):
-            return None
-        most = max(FINALISTS, self.at_once // seeds)
-        chosen = self._longest_first(self._filled(core, epochs, seeds, self.seconds, most), epochs)
-        fresh = min(seeds, self.most_seeds)
-        return Rung(epochs=epochs, candidates=chosen, is_last=True, fresh_seeds=fresh)
+        return next((each for each in counts if self._longest(candidates, each) >= ample), 0)
 
     @cached_property
     def _order(self) -> list[Candidate]:
+        ranked = by_front(self.board, lambda entry: self._merits[entry.candidate])
+        return [each.candidate for each in ranked]
+
+    @cached_property
+    def _merits(self) -> dict[Candidate, float]:
         def merit(entry: Measured) -> float:
             later = self._longest([entry.candidate], 1) or self._epochs
             return outlook(
@@ -100,9 +127,10 @@ class Climb:
                 steps=self._epochs * self.steps_per_epoch,
                 later_steps=later * self.steps_per_epoch,
                 cost=self.times[entry.candidate].epoch,
+                is_pretrained=bool(entry.pretrained),
             )
 
-        return [each.candidate for each in by_front(self.board, merit)]
+        return {entry.candidate: merit(entry) for entry in self.board.entries}
 
     @property
     def _epochs(self) -> int:

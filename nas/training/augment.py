@@ -72,6 +72,9 @@ class Augmentation(NamedTuple):
         strength = float(np.interp(passes, GROWING_PASSES, [0, 1]))
         given = {key: getattr(settings, key) for key in cls._fields}
         own = cls(*(FULL_STRENGTH[k] * strength if v == AUTO else v for k, v in given.items()))
+        # Zoomed images are blurred and bordered, so a run ends on images like those it will meet.
+        if epoch >= settings.epochs * (1 - settings.close_augment):
+            own = cls(*[0.0] * len(own))._replace(fliplr=own.fliplr, flipud=own.flipud)
         return own if epoch < settings.epochs - settings.close_mosaic else own._replace(mosaic=0)
 
 

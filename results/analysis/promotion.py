@@ -7,14 +7,17 @@ from .front import DEFAULT_AXES, on_front, shared_axes
 from .leaderboard import Leaderboard, Measured
 
 # A run's error, which is 100 less its score, is taken as (1 + SLOW_START / √steps) of its least.
-SLOW_START = 12
+SLOW_START, SLOW_START_FROM_SCRATCH = 12, 25
 # A costlier candidate learns later. In long runs, its error is lower by this power of its cost.
 LATE_GAIN = 0.08
 
 
-def outlook(accuracy: float, *, steps: float, later_steps: float, cost: float) -> float:
+def outlook(
+    accuracy: float, *, steps: float, later_steps: float, cost: float, is_pretrained: bool
+) -> float:
     """A guess at the score of a longer run, good only for ranking. `cost` is a step's time."""
-    now, later = (1 + SLOW_START / math.sqrt(each) for each in (steps, later_steps))
+    slowness = SLOW_START if is_pretrained else SLOW_START_FROM_SCRATCH
+    now, later = (1 + slowness / math.sqrt(each) for each in (steps, later_steps))
     return float(100 - (100 - accuracy) * later / now / cost**LATE_GAIN)
 
 

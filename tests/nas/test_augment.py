@@ -159,6 +159,13 @@ def test_contrast_scales_each_image_about_its_mean(cache):
     torch.testing.assert_close(changed[fainter].mean(), plain[fainter].mean())
 
 
+def test_a_run_can_end_with_the_flips_alone():
+    settings = Settings(imgsz=64, epochs=10, close_mosaic=0, close_augment=0.2)
+    before, after = (Augmentation.of(settings, 80, epoch)._asdict() for epoch in (7, 8))
+    assert before == Augmentation.of(settings, 80, 0)._asdict() != after
+    assert {key: value for key, value in after.items() if value} == {"fliplr": 0.5}
+
+
 def test_auto_grows_with_the_length_of_a_run_and_a_number_stays():
     settings = Settings(imgsz=64, epochs=12, scale="auto", mosaic=1)
     amounts = [Augmentation.of(settings, passes, epoch=0) for passes in (10, 50, 80, 800)]

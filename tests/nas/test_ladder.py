@@ -155,6 +155,8 @@ def test_a_small_validation_split_leaves_the_screening_to_folds(world, search, m
     assert (last.settings.folds, {each.settings.folds for each in lower}) == (0, {3})
     assert {run.seed for run in WORKSPACE.ledger.runs(lower[0].key)} == {0, 1, 2}
     assert find_best(WORKSPACE).protocol == last
+    finalists = WORKSPACE.ledger.runs(last.key)
+    assert len({run.candidate for run in finalists}) == 1 < len(finalists)
     trained = list(world.trained)
     fmsd(*search, "--time", f"{minutes}m")
     assert world.trained == trained

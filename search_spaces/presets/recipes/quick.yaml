@@ -29,6 +29,7 @@ box_prior: 2
 # A run that sees its data only a few times underfits, and gets the flips alone.
 mosaic: 0
 close_mosaic: 0
+close_augment: 0.2
 scale: auto
 translate: auto
 fliplr: 0.5
