@@ -1,6 +1,8 @@
 """The space `auto`, fitted to the data, with the candidates that are known to be good starts."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import product
 from typing import NamedTuple, Self
 
 from .bases import base_of
@@ -18,6 +20,7 @@ PRETRAINED = ("mobilenetv4s", "mobilenetv3s", "resnet18")
 FROM_SCRATCH = ("yolo11n", "yolov8n", "yolo11s")
 # Of the recipe's input. A larger one costs more on whole frames than on crops.
 FRAME_SCALES, CROP_SCALES = (1 / 2, 2 / 3, 4 / 3, 5 / 3), (1 / 2, 2 / 3, 4 / 3)
+WIDTHS = (1, 0.5, 0.25)
 FINE_DEFECT = 12  # pixels. Smaller ones may gain from the level P2.
 USUAL_LEVELS = "p3-p4"
 
@@ -25,6 +28,7 @@ USUAL_LEVELS = "p3-p4"
 class AutoSpace(NamedTuple):
     space: Space
     starters: list[Candidate]  # The first is the one to beat.
+    lighter: list[Candidate]  # ever lighter forms of that one, for where it breaks a limit
 
     @classmethod
     def fit(
@@ -39,14 +43,14 @@ class AutoSpace(NamedTuple):
         content = {
             "base": bases,
             "levels": [USUAL_LEVELS, "p3-p5", "p3", *["p2-p4"] * has_fine_defects],
-            "width": [1, 0.5, 0.25],
+            "width": list(WIDTHS),
             # SR is left out, since it changes a score by less than a seed does.
             "stages": {"td3": ["plain", "star"]},
             **({} if is_cropped else _whole_frame_parts()),
             "settings": {key: values for key, values in tried.items() if key not in fixed},
             "published_rows": False,
         }
-        return cls(Space.of(content), _starters(bases, sizes, settings.imgsz))
+        return cls(Space.of(content), _starters(bases, sizes), _lighter(bases[0], sizes))
 
 
 def bases_for(settings: Settings) -> list[str]:
@@ -69,21 +73,38 @@ def _sizes(data: DataProfile, settings: Settings, is_cropped: bool) -> list[int]
     return list(dict.fromkeys([settings.imgsz, *whole]))
 
 
-def _starters(bases: Sequence[str], sizes: Sequence[int], usual_size: int) -> list[Candidate]:
-    def named(base: str, *parts: str, levels: str = USUAL_LEVELS, size: int = usual_size) -> str:
-        return "+".join(
-            [base, f"levels:{levels}", *parts, *[f"imgsz={size}"] * (size != usual_size)]
-        )
-
-    first, *others = bases
+def _starters(bases: Sequence[str], sizes: Sequence[int]) -> list[Candidate]:
+    (first, *others), named = bases, partial(_named, sizes[0])
     smallest = "mobilenetv3s" if "mobilenetv3s" in bases else first
-    middle = min((each for each in sizes if each > usual_size), default=usual_size)
-    names = [
+    middle = min((each for each in sizes if each > sizes[0]), default=None)
+    starters = [
         named(first),
         named(first, size=max(sizes)),
-        named(smallest, "width:0.25", levels="p3", size=min(sizes)),
+        named(smallest, width=min(WIDTHS), levels="p3", size=min(sizes)),
         named(first, levels="p3-p5", size=middle),
-        named(first, "width:0.5"),
+        named(first, width=0.5),
         *map(named, others),
     ]
-    return list(dict.fromkeys(map(Candidate.parse, names)))
+    return list(dict.fromkeys(starters))
+
+
+def _lighter(base: str, sizes: Sequence[int]) -> list[Candidate]:
+    shapes = product((each for each in sizes if each <= sizes[0]), WIDTHS)
+    by_work = sorted(shapes, key=lambda shape: -(shape[0] ** 2) * (1 + shape[1]))
+    return [
+        _named(sizes[0], base, width=width, levels=levels, size=size)
+        for levels in (USUAL_LEVELS, "p3")
+        for size, width in by_work
+    ]
+
+
+def _named(
+    usual_size: int,
+    base: str,
+    *,
+    width: float = 1,
+    levels: str = USUAL_LEVELS,
+    size: int | None = None,
+) -> Candidate:
+    own_size = [f"imgsz={size}"] if size not in (None, usual_size) else []
+    return Candidate(base).plus(f"width:{width}", f"levels:{levels}", *own_size)

@@ -126,13 +126,16 @@ def front_notes(leaderboard: Leaderboard, front: Front) -> Iterator[str]:
     entries, seeds = leaderboard.entries, {entry.seeds for entry in leaderboard.entries}
     if not seeds:
         yield "No run has finished yet."
+    elif folds := leaderboard.protocol.settings.folds:
+        runs = count(min(seeds), "run")
+        yield f"From {runs} each, on the same folds of {folds}. Others could reorder close scores."
     elif seeds == {1}:
         yield "One seed each: another seed could reorder scores a few points apart."
     else:
         yield f"Means over {f'{min(seeds)} seeds each' if len(seeds) == 1 else 'the seeds shown'}."
     if noise := leaderboard.noise:
         yield (
-            f"Seeds differ with an SD of {noise.sd:.1f}. Ties are the members of the front that "
+            f"Runs differ with an SD of {noise.sd:.1f}. Ties are the members of the front that "
             "this noise cannot tell apart, at 95%."
         )
     if seeds:

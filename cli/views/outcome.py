@@ -74,6 +74,7 @@ def _alternative(result: "SearchResult") -> Iterator[str]:
         (entry, run), metric = result.alternative, result.finalists.metric
         is_shorter = entry.epochs < result.finalists.protocol.settings.epochs
         length = f" after only {count(entry.epochs, 'epoch')}" if is_shorter else ""
+        length += ", on a fold" if result.leaderboard.protocol.settings.folds else ""
         yield (
             f"Smaller or faster: {entry.candidate} has {_costs(entry.params, entry.fps)}. Its "
             f"validation {metric.label} is {entry.accuracy:.1f}{length} ('fmsd export {run.id}')."

@@ -16,6 +16,7 @@ from ..execution.deadline import Deadline
 from ..execution.plan import DryRun
 from ..execution.recorder import Failures, Recorder, recording
 from ..execution.time_estimate import STOPPING_SECONDS, ending_seconds
+from ..execution.timing import time_finished
 from ..experiment import Experiment, Wanted
 from .auto_setup import AutoSetup
 from .promotion import ranked
@@ -100,7 +101,7 @@ class _Search:
         rung = Climb(
             board=self._board(below),
             times=times,
-            usual=self._setup.auto.starters[0],
+            usual=self._setup.usual,
             recipe_epochs=self._experiment.protocol.settings.epochs,
             steps_per_epoch=experiment.steps_in_epoch(),
             seconds=self._closing.left - _to_cut_short(times.values()),
@@ -108,6 +109,7 @@ class _Search:
             most_seeds=self._request.fresh_seeds,
             fixed_epochs=self._setup.fixed_epochs,
             folds=self._ladder.folds or 1,
+            folds_done=below.folds,
         ).next_rung()
         if rung:
             self._save(self._ladder.plus(rung))
@@ -117,8 +119,10 @@ class _Search:
         experiment = self._under(rung)
         split, curve = experiment.fold_for(0) or experiment.split, experiment.workspace.ledger.curve
         test_share = len(split.digests(Subset.TEST)) / len(split.digests(Subset.VAL))
+        own_steps = experiment.settings.steps_in_epoch(len(split.digests(Subset.TRAIN)))
+        growth = experiment.steps_in_epoch() / own_steps  # A fold has fewer images to pass over.
         done = (run for run in self._runs_on(rung) if run.val)
-        return {run.candidate: RunTime.of(curve(run.id), test_share) for run in done}
+        return {run.candidate: RunTime.of(curve(run.id), growth, test_share) for run in done}
 
     def _train(self, rung: Rung, below: Sequence[Rung]) -> None:
         with self._recording(experiment := self._under(rung)) as recorder:
@@ -154,12 +158,18 @@ class _Search:
             if run and is_late and self._closing.left > times[entry.candidate].ending:
                 recorder.begin(f"Scoring {run.candidate} as it is", 1)
                 shortened.append(recorder.finish_early(run))
+        if shortened:
+            time_finished(recorder, self._closing)
         contenders = (*rung.candidates, *shortened)
         ended = [each for each in contenders if experiment.is_over(experiment.run(each, seed))]
         self._confirm(rung, ended, below)
 
     def _confirm(self, rung: Rung, finalists: Sequence[Candidate], below: Sequence[Rung]) -> None:
         if rung.fresh_seeds and finalists:
+            shorter = [run for each in below for run in self._runs_on(each)]
+            shorter += [
+                r for r in self._runs_on(rung) if r.candidate not in (*rung.candidates, *finalists)
+            ]
             confirmation = Confirmation(
                 finalists=tuple(finalists),
                 baseline=None,
@@ -167,7 +177,7 @@ class _Search:
                 seeds=rung.fresh_seeds,
                 metric=self._goal.metric,
                 limits=self._goal.limits,
-                shorter_runs=tuple(run.id for each in below for run in self._runs_on(each)),
+                shorter_runs=tuple(run.id for run in shorter),
             )
             key = self._under(rung).protocol.key
             self._experiment.workspace.ledger.save_confirmation(key, confirmation)

@@ -44,9 +44,9 @@ class AutoSetup:
         experiment = experiment if request.names_timing else with_runtime(experiment)
         experiment, bases = with_bases(experiment, None if request.dry_run else callback.tell)
         protocol, fixed = experiment.protocol, list(read_changes(experiment.recipe.changes))
-        space, starters = AutoSpace.fit(experiment.profile, protocol.settings, bases, fixed)
-        space = space.without(protocol.own_choices)
-        experiment = experiment.sharing_gpus(starters)
+        auto = AutoSpace.fit(experiment.profile, protocol.settings, bases, fixed)
+        space = auto.space.without(protocol.own_choices)
+        experiment = experiment.sharing_gpus(auto.starters)
         timed = replace(request, allowed=request.allowed or HOUR * usual_hours(experiment))
         calibration = Calibration(experiment, space, request.goal(experiment))
         calibration.check_any_fits()
@@ -60,7 +60,7 @@ class AutoSetup:
             experiment=experiment,
             request=timed,
             is_time_chosen=request.allowed is None,
-            auto=AutoSpace(space, starters),
+            auto=auto._replace(space=space),
             constraints=constraints,
         )
 
@@ -147,9 +147,16 @@ class AutoSetup:
         )
 
     @cached_property
+    def usual(self) -> Candidate:
+        """The one to beat, in its heaviest form within the limits."""
+        return next(filter(self.screening.covers, self.auto.lighter), self.auto.starters[0])
+
+    @cached_property
     def starters(self) -> list[Candidate]:
         """In their order on the first rung."""
-        fitting = list(filter(self.screening.covers, self.auto.starters))
+        fitting = list(
+            filter(self.screening.covers, dict.fromkeys([self.usual, *self.auto.starters]))
+        )
         own = fitting[: self.ladder.trials - len(self._papers)]
         return [*own[:LEAST_TRIALS], *self._papers, *own[LEAST_TRIALS:]]
 

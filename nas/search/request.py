@@ -7,14 +7,14 @@ from typing import Self
 
 from ...results.analysis.advice import Alternative, advice, alternative_to
 from ...results.analysis.confirmation import best_seed, pick
-from ...results.analysis.leaderboard import Leaderboard
+from ...results.analysis.leaderboard import Leaderboard, comparable
 from ...results.analysis.outcome import Outcome, judge
 from ...results.analysis.selection import Trained, find_best
 from ...results.costs.bench_file import BenchFile
 from ...results.costs.frame_rates import FpsMethod
 from ...results.costs.goal import Goal
 from ...results.costs.limits import Limits
-from ...results.store.records import Confirmation, Status
+from ...results.store.records import Confirmation
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
 from ...search_spaces.settings import Metric
@@ -48,6 +48,8 @@ class Request:
                 "A search takes no folds: auto uses them by itself where it needs them. To "
                 "cross-validate named candidates, use 'fmsd ablate --folds'."
             )
+        if experiment.settings.stop_after:
+            raise InputError("A search takes no stop_after. For shorter runs, set epochs.")
 
     def goal(self, experiment: Experiment) -> Goal:
         return Goal(
@@ -109,6 +111,10 @@ def _alternative(
     for board in boards:
         if entry := alternative_to(own, board):
             runs = experiment.workspace.ledger.current_runs(board.protocol)
-            seeds = (r for r in runs if r.candidate == entry.candidate and r.status is Status.DONE)
+            seeds = (
+                r
+                for r in comparable(runs, board.protocol.settings)
+                if r.candidate == entry.candidate
+            )
             return Alternative(entry, best_seed(seeds, board.metric))
     return None

@@ -29,11 +29,11 @@ class RunTime(NamedTuple):
     ending: float  # which scores the test images too
 
     @classmethod
-    def of(cls, curve: Sequence[Epoch], test_share: float) -> Self:
-        """`test_share` is the number of test images for each one that validates."""
+    def of(cls, curve: Sequence[Epoch], growth: float, test_share: float) -> Self:
+        """For epochs `growth` times as long, and so many test images for each that validated."""
         fitting = sum(each.seconds - each.scoring_seconds for each in curve)
         scoring = curve[-1].scoring_seconds
-        return cls(fitting / len(curve), scoring, (1 + test_share) * scoring)
+        return cls(growth * fitting / len(curve), scoring, (1 + test_share) * scoring)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +48,7 @@ class Climb:
     most_seeds: int
     fixed_epochs: int | None = None  # for the last rung
     folds: int = 1  # on which a middle rung trains each candidate
+    folds_done: int = 1  # by the last rung
 
     def next_rung(self) -> Rung | None:
         """None if no candidate can go on, or if there is no time for any."""
@@ -56,8 +57,9 @@ class Climb:
     def _middle(self) -> Rung | None:
         epochs, allowed = GROWTH * self._epochs, MIDDLE_SHARE * self.seconds
         most = max(len(self.board.entries) // GROWTH, LEAST_IN_MIDDLE)
-        chosen = self._filled([], epochs, self.folds, allowed, most)
-        is_worth_it = len(chosen) >= LEAST_IN_MIDDLE < len(self._order) and self._order[0] in chosen
+        chosen = self._filled(self._leader_and_usual, epochs, self.folds, allowed, most)
+        is_worth_it = len(chosen) >= LEAST_IN_MIDDLE < len(self._order)
+        is_worth_it &= self._takes(chosen, epochs, self.folds) <= allowed
         if is_worth_it and GROWTH * epochs <= self._longest([self._order[0]], 1):
             return Rung(
                 epochs=epochs, candidates=self._longest_first(chosen, epochs), folds=self.folds
@@ -66,11 +68,10 @@ class Climb:
 
     def _other_folds(self) -> Rung | None:
         """With no time for longer runs, the best can still show that their fold was no fluke."""
-        if not (left := self.folds - max(each.seeds for each in self.board.entries)):
+        if not (left := self.folds - self.folds_done):
             return None
-        core = list(dict.fromkeys([self._order[0], *{self.usual} & {*self._order}]))
         allowed = MIDDLE_SHARE * self.seconds
-        chosen = self._filled(core, self._epochs, left, allowed, LEAST_IN_MIDDLE)
+        chosen = self._filled(self._leader_and_usual, self._epochs, left, allowed, LEAST_IN_MIDDLE)
         if len(chosen) < 2 or self._takes(chosen, self._epochs, left) > allowed:
             return None
         return Rung(epochs=self._epochs, candidates=tuple(chosen), folds=self.folds)
@@ -80,21 +81,16 @@ class Climb:
 
     def _winner_of_folds(self) -> Rung | None:
         """Validation could only undo what the folds have shown, so spare lanes go to its seeds."""
-        winner = self._order[0]
-        if (
-            self.usual in self._order
-            and self._merits[winner] < self._merits[self.usual] + CLEAR_LEAD
-        ):
+        winner, scores = self._order[0], {e.candidate: e.accuracy for e in self.board.entries}
+        if self.usual in self._order and scores[winner] < scores[self.usual] + CLEAR_LEAD:
             winner = self.usual
         at_least = min(self.at_once, self.most_seeds) or 1
         seeds = max(self._ample_seeds([winner]), at_least)
         return self._ending([winner], self.fixed_epochs or self._longest([winner], seeds), seeds)
 
     def _finalists(self) -> Rung | None:
-        first, *rest = self._order
-        # With a lane to spare, the usual one insures against a leader that was only lucky.
-        core = [first, *[self.usual] * (self.usual in rest and self.at_once > 1)]
-        several = list(dict.fromkeys([*core, *rest]))[:FINALISTS]
+        core = self._leader_and_usual[: self.at_once]
+        several = list(dict.fromkeys([*core, *self._order]))[:FINALISTS]
         core, seeds = (several, seeds) if (seeds := self._ample_seeds(several)) else (core, 1)
         # A length that the user has fixed can take several commands.
         epochs = self.fixed_epochs or self._longest(core, seeds)
@@ -113,13 +109,13 @@ class Climb:
         counts = range(max(self.most_seeds, 1), 0, -1)
         return next((each for each in counts if self._longest(candidates, each) >= ample), 0)
 
-    @cached_property
-    def _order(self) -> list[Candidate]:
-        ranked = by_front(self.board, lambda entry: self._merits[entry.candidate])
-        return [each.candidate for each in ranked]
+    @property
+    def _leader_and_usual(self) -> list[Candidate]:
+        """The usual one insures against a leader that was only lucky."""
+        return [each for each in self._order if each in (self._order[0], self.usual)]
 
     @cached_property
-    def _merits(self) -> dict[Candidate, float]:
+    def _order(self) -> list[Candidate]:
         def merit(entry: Measured) -> float:
             later = self._longest([entry.candidate], 1) or self._epochs
             return outlook(
@@ -130,7 +126,7 @@ class Climb:
                 is_pretrained=bool(entry.pretrained),
             )
 
-        return {entry.candidate: merit(entry) for entry in self.board.entries}
+        return [each.candidate for each in by_front(self.board, merit)]
 
     @property
     def _epochs(self) -> int:

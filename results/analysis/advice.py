@@ -11,6 +11,7 @@ from .leaderboard import Leaderboard, Measured
 
 POOR = 60  # mAP50, or AP50 for a class
 CLEAR_SAVING = 2  # An alternative is this many times smaller or faster.
+USEFUL_SHARE = 0.5  # of the best score beside it, which an alternative must reach
 STILL_GAINING = 1  # points of mAP50, between a run's last two validations
 VISIBLE_DEFECT = 12  # pixels
 
@@ -29,8 +30,9 @@ def alternative_to(picked: Measured, board: Leaderboard) -> Measured | None:
             own and its and (own / its) ** sign >= CLEAR_SAVING for own, its, sign in figures
         )
 
-    usable = (each for each in board.entries if not (each.over or each.learnt_nothing))
-    return next(filter(saves, usable), None)
+    usable = [each for each in board.entries if not (each.over or each.learnt_nothing)]
+    useful = (each for each in usable if each.accuracy >= USEFUL_SHARE * usable[0].accuracy)
+    return next(filter(saves, useful), None)
 
 
 def advice(workspace: Workspace, protocol: Protocol, run: Run, data: DataProfile) -> list[str]:

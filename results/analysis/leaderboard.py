@@ -1,7 +1,7 @@
 """The candidates of one protocol, ranked: what `search` ends with and `pareto` prints."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
@@ -114,20 +114,21 @@ def leaderboard(
     """FPS comes from one setup: that of `frame_rates`, or else the one timed on last."""
     runs = list(filter(include, ledger.current_runs(protocol)))
     done = defaultdict(list)
-    for run in _comparable([run for run in runs if run.status is Status.DONE], protocol.settings):
+    for run in comparable(runs, protocol.settings):
         done[run.candidate].append(run)
     frame_rates = frame_rates or last_frame_rates(ledger, protocol, {run.workload for run in runs})
     entries = [_measured(protocol, seeds, metric, frame_rates) for seeds in done.values()]
     for index, entry in enumerate(entries if limits.given else ()):
         judged = replace(entry, fps=entry.end_to_end_fps) if limits_end_to_end else entry
         entries[index] = replace(entry, over=limits.broken_by(judged))
-    repeats = ([run.scores_on(Subset.VAL).of(metric) for run in seeds] for seeds in done.values())
+    repeats = [[run.scores_on(Subset.VAL).of(metric) for run in seeds] for seeds in done.values()]
+    folds = protocol.settings.folds
     return Leaderboard(
         protocol=protocol,
         metric=metric,
         frame_rates=frame_rates,
         limits=limits,
-        noise=SeedNoise.pooled(repeats),
+        noise=SeedNoise.over_folds(repeats, folds) if folds else SeedNoise.pooled(repeats),
         entries=sorted(entries, key=lambda entry: (-entry.accuracy, entry.params)),
         unfinished=[run for run in runs if run.status is not Status.DONE],
         warnings=learning_warnings(runs),
@@ -163,15 +164,16 @@ def last_frame_rates(
     return FrameRates.on(setup, timings) if setup else None
 
 
-def _comparable(done: list[Run], settings: Settings) -> list[Run]:
-    """Each fold has other images, so only those count that the most candidates have finished."""
+def comparable(runs: Iterable[Run], settings: Settings) -> list[Run]:
+    """The finished ones. Each fold has other images, so only those count that the most share."""
+    done = [run for run in runs if run.status is Status.DONE]
     if not (settings.folds and done):
         return done
     finishers = defaultdict(set)
     for run in done:
         finishers[run.seed].add(run.candidate)
     most = max(finishers.values(), key=len)
-    return [run for run in done if finishers[run.seed] == most]
+    return sorted((run for run in done if finishers[run.seed] == most), key=lambda run: run.seed)
 
 
 def _measured(

@@ -15,7 +15,7 @@ from ..store.records import Protocol, Run, Status, Subset
 from ..store.workspace import Workspace
 from .ablation import Ablation
 from .confirmation import last_pick
-from .leaderboard import Leaderboard, Measured, leaderboard
+from .leaderboard import Leaderboard, Measured, comparable, leaderboard
 from .observations import observe
 from .outcome import Outcome, judge
 from .selection import Trained, find_best, find_trained
@@ -77,8 +77,22 @@ class ReportData:
             first = [self.best] if self.best else []
             taken = [each.run.candidate for each in first]
             others = dict.fromkeys(c for c in (*self.rivals, *self.entries) if c not in taken)
-            return [*first, *map(self._trained, map(str, list(others)[: 2 - len(first)]))]
-        return list({model.run.id: model for model in map(self._trained, names)}.values())
+            models = [*first, *map(self._trained, map(str, list(others)[: 2 - len(first)]))]
+        else:
+            models = list(map(self._trained, names))
+        if self.protocol.settings.folds:
+            models = self._on_one_fold(models)
+        return list({model.run.id: model for model in models}.values())
+
+    def _on_one_fold(self, models: Sequence[Trained]) -> list[Trained]:
+        """Models that stand side by side must have been scored on the same images."""
+        done = {(r.candidate, r.seed): r for r in self.runs if r.status is Status.DONE}
+        for seed in (*(each.run.seed for each in models), *(seed for _, seed in done)):
+            if all((each.run.candidate, seed) in done for each in models):
+                return [replace(each, run=done[each.run.candidate, seed]) for each in models]
+        if models:
+            raise InputError("These models share no finished fold. Name others with --compare.")
+        return []
 
     def _trained(self, name: str) -> Trained:
         model = find_trained(self.workspace, name, self.protocol.key, self.metric)
@@ -101,8 +115,8 @@ class ReportData:
         if noise := self.leaderboard.noise:
             return {e.candidate: noise.interval(e.accuracy, e.seeds).of_score() for e in entries}
         wanted = {entry.candidate for entry in entries[:MOST_RESAMPLED]}
-        runs = [run for run in self.runs if run.candidate in wanted and run.status is Status.DONE]
-        if not runs:
+        runs = [r for r in comparable(self.runs, self.protocol.settings) if r.candidate in wanted]
+        if not runs or (self.protocol.settings.folds and len(runs) > len(wanted)):
             return {}
         observed = observe(self.workspace, runs, Subset.VAL, self.metric)
         variances = observed.resampled.var(axis=0)

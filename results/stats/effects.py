@@ -166,7 +166,13 @@ def estimate_effects(
 def estimate_mean(observed: Observations[Cell], cell: Cell) -> Effect:
     """One cell's own score. What a seed does to all cells alike cancels in no difference here."""
     unblocked = replace(observed, seeds=[0] * len(observed.seeds))
-    return estimate_effects(unblocked, {"mean": {cell: 1}})["mean"]
+    mean = estimate_effects(unblocked, {"mean": {cell: 1}})["mean"]
+    if (noise := mean.noise) is None or noise.seed_freedom > 1:
+        return mean
+    # Two seeds alone would make it span every score, although the images' share is well known.
+    shares = np.array([noise.seed, noise.image]) / noise.error**2
+    freedom = 1 / float(shares**2 @ [1, 1 / max(noise.images - 1, 1)])  # Satterthwaite's
+    return replace(mean, interval=t_interval(mean.estimate, noise.error**2, freedom))
 
 
 def estimate_over_folds(

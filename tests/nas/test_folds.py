@@ -14,8 +14,10 @@ from fmsd.nas.data.images import Picture
 from fmsd.nas.data.splits.folds import defective_parts, folds_of
 from fmsd.nas.experiment import Experiment
 from fmsd.results.analysis.leaderboard import leaderboard
+from fmsd.results.analysis.report_data import ReportData
 from fmsd.results.analysis.selection import find_best
 from fmsd.results.stats.effects import estimate_over_folds
+from fmsd.results.stats.seed_noise import SeedNoise
 from fmsd.results.store.records import Split, Subset
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
@@ -81,6 +83,28 @@ def test_a_front_counts_only_the_folds_that_its_rows_share():
             WORKSPACE.ledger.save(a_run(protocol, name, score, seed=seed))
     board = leaderboard(WORKSPACE.ledger, protocol, Metric.MAP50)
     assert [each.accuracy for each in board.entries] == [50, 40]
+
+
+def test_a_hard_fold_is_no_noise_between_rows():
+    scores = np.array([[50.0, 52, 49], [55, 56, 56]])
+    noise = SeedNoise.over_folds(np.add(scores, [0, -30, 20]).tolist(), 3)
+    by_seed = {row: dict(enumerate(own)) for row, own in enumerate(scores)}
+    (effect,) = estimate_over_folds(by_seed, 3, {"lead": {1: 1, 0: -1}}).values()
+    assert noise.interval(effect.estimate, 3, 3) == pytest.approx(effect.interval)
+    assert SeedNoise.over_folds(scores[:1].tolist(), 3) is None
+
+
+def test_a_report_compares_runs_of_one_fold_although_the_leader_has_more(tiny):
+    folded = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", changes=["folds=3"])
+    WORKSPACE.root.mkdir()
+    for name, seed, share in [("yolo11n", 0, 0.5), ("yolo12n", 0, 0.6), ("yolo12n", 1, 0.9)]:
+        shares = dict.fromkeys([Subset.VAL, Subset.TEST], share)
+        pretend_run(folded, name, seed, shares, np.random.default_rng(0))
+    data = ReportData.of(WORKSPACE, folded.protocol, Metric.MAP50)
+    for names in ([], ["yolo11n", "yolo12n"], ["yolo12n", "yolo11n"]):
+        assert [each.run.seed for each in data.compared(names)] == [0, 0]
+    for candidate, interval in data.intervals(data.leaderboard.entries).items():
+        assert np.mean(interval) == pytest.approx(data.entries[candidate].accuracy)
 
 
 def test_ablate_cross_validates_and_leaves_best_as_it_was(tiny):

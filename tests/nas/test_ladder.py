@@ -12,6 +12,7 @@ from helpers import a_profile, a_run, a_timing, fmsd, fmsd_json, made_up_cost, p
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fmsd.nas.costs.counts import cost_of
 from fmsd.nas.costs.latency import LatencyMeter
 from fmsd.nas.execution.recorder import Recorder
 from fmsd.nas.execution.time_estimate import Pace, TimeEstimate
@@ -67,7 +68,7 @@ class World:
     def _finish(self, experiment, candidate, seed, epochs, seconds):
         self.trained.append((str(candidate), seed, epochs))
         rng = np.random.default_rng(zlib.crc32(f"{candidate} {seed}".encode()))
-        share = self.skill * (1 - 0.5 / epochs**0.5) * (0.4 if candidate.width < 1 else 1)
+        share = self.skill * (1 - 0.5 / epochs**0.5) * (0.7 if candidate.width < 1 else 1)
         params = int(1e6 * candidate.width**2)
         pretend_run(
             experiment,
@@ -162,6 +163,12 @@ def test_a_small_validation_split_leaves_the_screening_to_folds(world, search, m
     assert world.trained == trained
 
 
+def test_under_a_limit_a_lighter_form_of_the_usual_candidate_starts(world, search, monkeypatch):
+    monkeypatch.setattr("fmsd.nas.search.auto_setup.cost_of", cost_of)
+    rows = fmsd_json(*search, "--time", "20m", "--max-params", "0.2M", "--dry-run")["rows"]
+    assert rows[0]["architecture"] == "mobilenetv4s+width:0.5+levels:p3"
+
+
 def test_more_time_reuses_the_short_runs(world, search):
     fmsd(*search, "--time", "20m")
     fmsd(*search, "--time", "40m")
@@ -201,6 +208,7 @@ def test_late_finalists_compete_as_they_are_and_the_next_command_finishes_them(w
     assert find_best(WORKSPACE).run.id == first["pick"]["id"]
     world.slowness = 1
     second = fmsd_json(*search, "--time", "30m")
+    assert find_best(WORKSPACE).run.id == second["pick"]["id"]
     assert not any("stop_after" in each["architecture"] for each in second["contestants"])
     assert second["pick"]["epochs"] > 1.5 * first["pick"]["epochs"] > 30
 
@@ -244,9 +252,10 @@ def test_any_data_gets_a_space_that_holds_its_starters(defect, long_side, aspect
     sizes = {"small_defect": defect, "median_defect": 2 * defect, "usual_defect": 3 * defect}
     data = a_profile(long_side=long_side, aspect=aspect, large_defect=4 * defect, **sizes)
     settings = Recipe.load("quick").resolve(data)
-    space, starters = AutoSpace.fit(data, settings, bases)
+    space, starters, lighter = AutoSpace.fit(data, settings, bases)
     space = space.without(
         {("imgsz", str(settings.imgsz)), ("crop", str(settings.crop)), ("lr0", str(settings.lr0))}
     )
-    assert all(each in space for each in starters)
+    assert all(each in space for each in (*starters, *lighter))
+    assert lighter[0] == starters[0]
     assert max(each.settings.get("imgsz", 0) for each in starters) <= max(long_side + 16, 64)
