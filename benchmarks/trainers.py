@@ -44,7 +44,7 @@ def runs_per_device(given: argparse.Namespace) -> int:
 
 
 def train_with_fmsd(
-    given: argparse.Namespace, seed: int, folder: Path, graphs: bool = False
+    given: argparse.Namespace, seed: int, folder: Path, graphs: bool = True
 ) -> Path:
     from fmsd.nas.execution.callback import Callback
     from fmsd.nas.execution.recorder import recording
@@ -59,11 +59,11 @@ def train_with_fmsd(
     return experiment.workspace.weights(run.id)
 
 
-WITH_GRAPHS = "fmsd with graphs"
+NO_GRAPHS = "fmsd without graphs"
 TRAINERS = {
     "fmsd": train_with_fmsd,
     "stock": train_with_stock,
-    WITH_GRAPHS: partial(train_with_fmsd, graphs=True),
+    NO_GRAPHS: partial(train_with_fmsd, graphs=False),
 }
 
 
@@ -125,7 +125,7 @@ def compare(given: argparse.Namespace, folder: Path) -> None:
     experiment = prepare(given, folder / "scoring")
     given.device = str(experiment.devices.gpus[0]) if experiment.devices.gpus else "cpu"
     given.at_once = given.at_once or (1 if experiment.devices.gpus else experiment.devices.slots)
-    names = [name for name in TRAINERS if experiment.devices.gpus or name != WITH_GRAPHS]
+    names = [name for name in TRAINERS if experiment.devices.gpus or name != NO_GRAPHS]
     times, runs = {name: [] for name in names}, {name: [] for name in names}
     for number in range(given.rounds):
         seeds = range(number * given.at_once, (number + 1) * given.at_once)

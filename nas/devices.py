@@ -56,19 +56,16 @@ class Devices:
             nodes = tuple((cores, 0) for cores, _ in cluster.nodes)
             cluster = replace(cluster, nodes=nodes, examined=())
         named = replace(cls.parse(text), cluster=cluster, in_process=in_process)
-        devices = replace(named._working(), cuda_graphs=cuda_graphs)
+        devices = named._working()
         if named.gpus and not devices.gpus and text.lower().strip() != "auto":
             raise InputError(" ".join(devices.notes))
-        if not devices.trains_on_gpus:
-            if runs_per_gpu not in (None, 1):
-                raise InputError(
-                    "--runs-per-gpu needs a GPU to train on. A CPU takes one run a core."
-                )
-            if cuda_graphs:
-                raise InputError("--cuda-graphs needs a GPU to train on.")
+        if not devices.trains_on_gpus and runs_per_gpu not in (None, 1):
+            raise InputError("--runs-per-gpu needs a GPU to train on. A CPU takes one run a core.")
         if cluster and not devices.slots:
             raise InputError(f"No node of the cluster at {cluster.address} offers a CPU core.")
-        return replace(devices, runs_per_gpu=runs_per_gpu if devices.trains_on_gpus else 1)
+        if not devices.trains_on_gpus:
+            return devices
+        return replace(devices, runs_per_gpu=runs_per_gpu, cuda_graphs=cuda_graphs)
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -75,7 +75,7 @@ class Experiment:
         changes: Sequence[str] = (),
         device: str = "auto",
         runs_per_gpu: int | None = 1,
-        cuda_graphs: bool = False,
+        cuda_graphs: bool = True,
         in_process: bool = False,
         address: str | None = None,
         fps: FpsMethod = FpsMethod.NETWORK,

@@ -29,6 +29,7 @@ def run_train(
     command: str = "",
 ) -> TrainResult | DryRun:
     experiment = experiment.ready_for([candidate], dry_run=dry_run, tell=callback.tell)
+    experiment = experiment.sharing_gpus([candidate])
     wanted = [(candidate := candidate.without(experiment.protocol.own_choices), seed)]
     with experiment.holding(dry_run=dry_run):
         missing = experiment.to_train(wanted, for_weights=True)

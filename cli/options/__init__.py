@@ -154,8 +154,8 @@ TargetFile = Annotated[
 CudaGraphs = Annotated[
     bool,
     Option(
-        "--cuda-graphs",
-        help="Replay each step as a CUDA graph. Not yet tried on a real GPU.",
+        "--cuda-graphs/--no-cuda-graphs",
+        help="On a GPU with room for it, record a training step once and replay it.",
         rich_help_panel=_TRAINING,
     ),
 ]

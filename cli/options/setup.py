@@ -23,7 +23,7 @@ class Setup:
     recipe: options.RecipeName = None
     changes: options.Changes = None
     device: options.DeviceName = "auto"
-    cuda_graphs: options.CudaGraphs = False
+    cuda_graphs: options.CudaGraphs = True
     dry_run: options.DryRun = False
     root: options.WorkspacePath = options.DEFAULT_WORKSPACE
 

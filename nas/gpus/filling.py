@@ -26,7 +26,10 @@ _PROBE = (2, 3, 128, 128)
 def filled(devices: Devices, bytes_per_run: float) -> Devices:
     """With as many runs on each GPU as fit. One with no room is left out, if another has room."""
     # A graph keeps memory of its own, which validation and warming up cannot use.
-    need = bytes_per_run * (2 if devices.cuda_graphs else 1)
+    with_graphs = 2 * bytes_per_run
+    if any(bytes_per_run <= each.free_bytes < with_graphs for each in devices.working):
+        devices = replace(devices, cuda_graphs=False)
+    need = with_graphs if devices.cuda_graphs else bytes_per_run
     roomy = tuple(each.number for each in devices.working if each.free_bytes >= need)
     if roomy and not devices.cluster:
         fault = f"a run needs about {need / 1e9:.1f} GB, and less than that is free"

@@ -15,7 +15,7 @@ def use(device: torch.device) -> None:
     if device.type == "cuda":
         # Graphs, streams and pinned memory go to the current GPU, whichever the tensors are on.
         torch.cuda.set_device(device.index or 0)
-        torch.backends.cudnn.benchmark = True
+        # cuDNN's benchmark mode stays off: trying its kernels takes half a minute for each network.
         torch.backends.cudnn.allow_tf32 = False  # or 32 bits would not be what an export computes
 
 

@@ -13,6 +13,7 @@ from ...search_spaces.shape import Shape
 from ..data.cache import ImageCache
 
 MAX_SHARE_OF_FREE_MEMORY = 0.5
+EARLY_SHARE = 0.2  # of that
 
 
 @dataclass
@@ -38,12 +39,13 @@ class DeviceLoader:
     def send(self, values: NDArray[np.number], dtype: torch.dtype | None = None) -> Tensor:
         return sent(values, self.device, dtype)
 
-    def hold_if_room(self, runs: int) -> None:
-        """Keep the pixels on a GPU, if each of its `runs` could. Call this after an epoch.
+    def hold_if_room(self, runs: int, *, has_trained: bool = True) -> None:
+        """Keep the pixels on a GPU, if each of its `runs` could.
 
-        By then training has reserved what it needs, so the images take only what is spare.
+        Until training has reserved what it needs, they may take only a little of what is spare.
         """
-        if self.cache.pixels.nbytes <= spare_bytes(self.device, runs):
+        share = 1 if has_trained else EARLY_SHARE
+        if self.held is None and self.cache.pixels.nbytes <= share * spare_bytes(self.device, runs):
             with suppress(torch.OutOfMemoryError):  # another process was quicker
                 self.held = torch.tensor(self.cache.pixels, device=self.device)
 

@@ -50,6 +50,7 @@ def train(job: Job, cache: ImageCache, device: torch.device) -> Iterator[Event]:
             prepare_memory(device)
             trainer = Trainer(job, replace(cache, subsets=job.fold or cache.subsets), device)
             second_epoch_here, next_report = len(trainer.curve) + 1, -math.inf
+            trainer.loader.hold_if_room(job.runs_per_gpu, has_trained=False)
             while not trainer.done:
                 if len(trainer.curve) == second_epoch_here:
                     trainer.loader.hold_if_room(job.runs_per_gpu)

@@ -51,6 +51,18 @@ def test_graphs_learn_as_plain_steps_do_and_resume(cache, name, optimizer):
     assert all(each.is_cpu and each.isfinite().all() for each in weights.values())
 
 
+@pytest.mark.parametrize("wait", [lambda x: x.sum().item(), lambda _: torch.cuda.synchronize()])
+def test_a_block_that_cannot_be_captured_trains_on_without_graphs(cache, wait):
+    job = a_job(lr0=0.001, optimizer="AdamW", **BRIEF)
+    *_, plain = train(job, cache, GPU)
+    trainer = Trainer(replace(job, cuda_graphs=True), cache, GPU)
+    trainer.model.model[1].register_forward_pre_hook(lambda _, given: (wait(given[0]), given)[1])
+    while not trainer.done:
+        trainer.run_epoch()
+    assert "without CUDA graphs" in trainer.progress().news
+    assert trainer.curve[-1].loss == pytest.approx(plain.curve[-1].loss, rel=0.1)
+
+
 def test_train_learns_the_synthetic_defects_within_the_memory_that_was_reckoned():
     torch.cuda.reset_peak_memory_stats(GPU)
     options = ["--device", 0, "--set", "imgsz=320", "--set", "epochs=20"]

@@ -108,6 +108,8 @@ def test_held_pixels_give_the_same_batch(cache, monkeypatch):
     monkeypatch.setattr("fmsd.nas.training.device_loader.spare_bytes", lambda _, runs: spare / runs)
     crowded, roomy = DeviceLoader(cache, CPU), DeviceLoader(cache, CPU)
     crowded.hold_if_room(runs=4)
+    roomy.hold_if_room(runs=3, has_trained=False)
+    assert roomy.held is None
     roomy.hold_if_room(runs=3)
     assert (crowded.held is None, roomy.held is None) == (True, False)
     for crop in (0, 64):

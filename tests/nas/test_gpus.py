@@ -99,7 +99,8 @@ def test_one_card_that_is_unsafe_in_16_bits_puts_all_in_32(fake_gpus, tiny):
 @pytest.mark.parametrize(
     ("free", "cores", "host", "given", "runs"),
     [
-        (80, 64, 500, None, 8),
+        (140, 64, 500, None, 8),
+        (80, 64, 500, None, 7),
         (80, 7, 500, None, 3),
         (80, 64, 11, None, 2),
         (5, 64, 500, None, 1),
@@ -109,7 +110,7 @@ def test_one_card_that_is_unsafe_in_16_bits_puts_all_in_32(fake_gpus, tiny):
 def test_memory_and_cores_set_the_runs_on_a_gpu(
     fake_gpus, monkeypatch, tiny, free, cores, host, given, runs
 ):
-    fake_gpus(Gpu(0, "", free * GB), Gpu(1, "", 80 * GB))
+    fake_gpus(Gpu(0, "", free * GB), Gpu(1, "", 140 * GB))
     monkeypatch.setattr(filling, "cpu_count", lambda: cores)
     monkeypatch.setattr(
         filling.psutil, "virtual_memory", lambda: SimpleNamespace(available=host * GB)
@@ -141,6 +142,11 @@ def test_few_runs_are_spread_over_the_gpus():
     assert [devices.for_runs(count).sharing for count in (0, 2, 3, 50)] == [1, 1, 2, 4]
 
 
-def test_options_for_a_gpu_are_refused_on_a_cpu():
-    refusal = fmsd("train", "yolo11n", "--device", "cpu", "--cuda-graphs", status=2).stderr
-    assert "needs a GPU" in refusal
+def test_graphs_are_the_default_only_on_gpus_with_room_for_them(tiny, fake_gpus):
+    def has_graphs(need, **options):
+        devices = Experiment.prepare(Workspace(Path("none")), data=str(tiny), **options).devices
+        return filling.filled(devices, need * GB).cuda_graphs
+
+    fake_gpus(Gpu(0, "", 8 * GB))
+    assert (has_graphs(3), has_graphs(5), has_graphs(3, cuda_graphs=False)) == (True, False, False)
+    assert not Devices.choose("cpu", cuda_graphs=True).cuda_graphs
