@@ -147,22 +147,24 @@ class _Search:
             reserved_seconds=partial(_to_cut_short, times.values()),
             for_weights=True,
         )
-        shortened = []
-        for entry in self._board(below[-1]).entries:
-            run = (
-                experiment.run(entry.candidate, seed)
-                if entry.candidate in rung.candidates
-                else None
-            )
-            is_late = run and run.status is Status.STOPPED and run.epochs > below[-1].epochs
-            if run and is_late and self._closing.left > times[entry.candidate].ending:
+        contenders = (*rung.candidates, *self._score_late(recorder, rung, below[-1]))
+        ended = [each for each in contenders if experiment.is_over(experiment.run(each, seed))]
+        self._confirm(rung, ended, below)
+
+    def _score_late(self, recorder: Recorder, rung: Rung, below: Rung) -> list[Candidate]:
+        """The most promising first, while there is time. Returns their new names."""
+        (_, seed), times, shortened = rung.runs[0], self._times(below), []
+        finalists = (
+            e.candidate for e in self._board(below).entries if rung.holds(e.candidate, seed)
+        )
+        for run in filter(None, (recorder.experiment.run(each, seed) for each in finalists)):
+            is_late = run.status is Status.STOPPED and run.epochs > below.epochs
+            if is_late and self._closing.left > times[run.candidate].ending:
                 recorder.begin(f"Scoring {run.candidate} as it is", 1)
                 shortened.append(recorder.finish_early(run))
         if shortened:
             time_finished(recorder, self._closing)
-        contenders = (*rung.candidates, *shortened)
-        ended = [each for each in contenders if experiment.is_over(experiment.run(each, seed))]
-        self._confirm(rung, ended, below)
+        return shortened
 
     def _confirm(self, rung: Rung, finalists: Sequence[Candidate], below: Sequence[Rung]) -> None:
         if rung.fresh_seeds and finalists:
