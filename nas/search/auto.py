@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, islice, takewhile
 from statistics import median
@@ -197,11 +198,13 @@ class _Search:
         last = self._under(rungs[-1]) if rungs else first
         is_final = bool(rungs and rungs[-1].fresh_seeds)
         shows_last = bool(rungs and rungs[-1].is_last and not is_final)  # It has no other table.
+        finalists = self._board(rungs[-1]) if rungs else board
         return SearchResult.of(
             last,
             last.workspace.ledger.confirmation(last.protocol.key) if is_final else None,
-            leaderboard=self._board(rungs[-1]) if shows_last else board,
-            finalists=self._board(rungs[-1]) if rungs else board,
+            # That a tiny network learns nothing in a short run says nothing of the data.
+            leaderboard=finalists if shows_last else replace(board, warnings=finalists.warnings),
+            finalists=finalists,
             fresh_seeds=self._request.fresh_seeds,
             runs_left=self._left,
             failures=self._failures,

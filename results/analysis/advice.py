@@ -10,7 +10,7 @@ from .front import DEFAULT_AXES
 from .leaderboard import Leaderboard, Measured
 
 POOR = 60  # mAP50, or AP50 for a class
-CLEAR_SAVING = 2  # An alternative is this many times smaller or faster.
+SAVINGS = (2, 1.2)  # An alternative is so many times smaller or faster: the first, if any is.
 USEFUL_SHARE = 0.5  # of the best score beside it, which an alternative must reach
 STILL_GAINING = 1  # points of mAP50, between a run's last two validations
 VISIBLE_DEFECT = 12  # pixels
@@ -24,15 +24,13 @@ class Alternative(NamedTuple):
 def alternative_to(picked: Measured, board: Leaderboard) -> Measured | None:
     """The most accurate that is clearly smaller or faster."""
 
-    def saves(entry: Measured) -> bool:
+    def saves(entry: Measured, times: float) -> bool:
         figures = ((entry.on(axis), picked.on(axis), axis.sign) for axis in DEFAULT_AXES)
-        return any(
-            own and its and (own / its) ** sign >= CLEAR_SAVING for own, its, sign in figures
-        )
+        return any(own and its and (own / its) ** sign >= times for own, its, sign in figures)
 
     usable = [each for each in board.entries if not (each.over or each.learnt_nothing)]
-    useful = (each for each in usable if each.accuracy >= USEFUL_SHARE * usable[0].accuracy)
-    return next(filter(saves, useful), None)
+    useful = [each for each in usable if each.accuracy >= USEFUL_SHARE * usable[0].accuracy]
+    return next((each for times in SAVINGS for each in useful if saves(each, times)), None)
 
 
 def advice(workspace: Workspace, protocol: Protocol, run: Run, data: DataProfile) -> list[str]:

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from fmsd.results.published.tables import published_table
-from fmsd.results.stats.effects import Noise, Observations, Verdict, estimate_effects
+from fmsd.results.stats.effects import Noise, Observations, Verdict, estimate_effects, estimate_mean
 from fmsd.search_spaces.contrasts import contrasts
 from fmsd.search_spaces.grid import Grid
 
@@ -80,3 +80,12 @@ def test_the_detectable_effect_is_found_four_times_in_five():
     rng, size = np.random.default_rng(0), nine_seeds.detectable(terms=1)
     trials = stats.ttest_rel(rng.normal(size, 1, (9, 5000)), rng.normal(0, 1, (9, 5000)))
     assert np.mean(trials.pvalue < 0.05) == pytest.approx(0.8, abs=0.02)
+
+
+def test_a_score_from_two_seeds_gets_an_interval_about_as_wide_as_its_images_give():
+    luck = np.random.default_rng(0).normal(0, 6, (500, 1))
+    scores = np.array([68.0, 72.0])
+    observed = Observations(
+        cells=["a", "a"], seeds=[1, 2], scores=scores, resampled=scores + luck, images=50
+    )
+    assert 12 < estimate_mean(observed, "a").high - 70 < 15
