@@ -17,9 +17,9 @@ $(INSTALLED): pyproject.toml
 demo: $(INSTALLED)
 	$(BIN)/fmsd search --data synthetic
 
-# One slow test trains from these. It is skipped without them.
+# Some slow tests train from these. They are skipped without them.
 weights: $(INSTALLED)
-	$(BIN)/python -c "from fmsd.nas.models import hub; hub.download('mobilenetv4_conv_small')"
+	$(BIN)/python -c "from fmsd.nas.models import hub; hub.download('mobilenetv4_conv_small'); hub.download('resnet18')"
 
 test: $(INSTALLED)
 	$(PYTEST) --ignore tests/e2e

@@ -13,14 +13,28 @@ from ..results.store.workspace import DEFAULT_ROOT, ROOT_VARIABLE, Workspace
 from ..search_spaces.candidate import Candidate
 from ..search_spaces.errors import InputError
 from ..search_spaces.files import as_list
-from .blocks.plugins import block, load_plugins
+from .blocks.decorators import block, box_loss, downsampler, fusion, head, pooling, stage, upsampler
+from .blocks.plugins import load_plugins
 from .models.detector import Detector
 from .models.weights import load_detector
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["InputError", "block", "build", "load", "read_runs"]
+__all__ = [
+    "InputError",
+    "block",
+    "box_loss",
+    "build",
+    "downsampler",
+    "fusion",
+    "head",
+    "load",
+    "pooling",
+    "read_runs",
+    "stage",
+    "upsampler",
+]
 
 Place = str | os.PathLike[str]
 

@@ -17,11 +17,12 @@ from ..results.store.workspace import DEFAULT_ROOT, Workspace
 from ..search_spaces.candidate import Candidate
 from ..search_spaces.errors import InputError
 from ..search_spaces.ladder import shortest_budget
+from ..search_spaces.model_file import files_in_use
 from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, SYNTHETIC_RECIPE, Recipe, read_changes
 from ..search_spaces.registry import revisions
 from ..search_spaces.rules import DataProfile
 from ..search_spaces.settings import Settings
-from .blocks.builders import try_plugins
+from ..search_spaces.slots import check_box_loss
 from .blocks.plugins import Plugin, use_plugins
 from .costs.counts import cost_of
 from .costs.latency import LatencyMeter
@@ -33,6 +34,7 @@ from .data.splits.known_images import KnownImages
 from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
 from .execution.deadline import NEVER, Deadline
 from .gpus.filling import filled, gpu_bytes, pixels_in_a_step
+from .models.checking import try_building
 from .models.pretrained import Pretrained
 from .training.trainer import TRAINER_VERSION
 
@@ -109,7 +111,9 @@ class Experiment:
 
     @cached_property
     def settings(self) -> Settings:
-        return Recipe.load(self._recipe_name).resolve(self.profile, self.recipe.changes)
+        settings = Recipe.load(self._recipe_name).resolve(self.profile, self.recipe.changes)
+        check_box_loss(settings.box_loss)
+        return settings
 
     @property
     def _recipe_name(self) -> str:
@@ -155,20 +159,25 @@ class Experiment:
         )
         known = {each.key: each for each in self.workspace.ledger.protocols()}
         stored = known.get(protocol.key, protocol)
+        # A model file may have lost its pretrained backbone in an edit.
+        scratch = {each.name for each in files_in_use() if not each.backbones}
+        backbones = {base: own for base, own in stored.backbones.items() if base not in scratch}
         return replace(
             protocol,
             plugins={**stored.plugins, **revisions()},
-            backbones={**stored.backbones, **self.pretrained.backbone_hashes},
+            backbones={**backbones, **self.pretrained.backbone_hashes},
         )
 
     def ready_for(
         self, candidates: Sequence[Candidate], *, dry_run: bool, tell: Callable[[str], None]
     ) -> Self:
-        """With their plug-ins tried, and their backbones' weights, whose hashes run ids hold."""
-        try_plugins(candidates)
+        """With their model files read and their backbones' weights, whose hashes run ids hold."""
+        try_building(candidates)
         bases = (each.base for each in candidates)
         pretrained = self.pretrained.with_backbones(bases, None if dry_run else tell)
-        return replace(self, pretrained=pretrained) if pretrained.backbones else self
+        return (
+            replace(self, pretrained=pretrained) if pretrained.backbones or files_in_use() else self
+        )
 
     def sharing_gpus(self, candidates: Sequence[Candidate]) -> Self:
         """Unless the user has said, each GPU trains as many runs as fit of the heaviest."""
@@ -231,7 +240,7 @@ class Experiment:
     def run(self, candidate: Candidate, seed: int) -> Run | None:
         """With the name that it has here, even if it trained under another protocol."""
         run = self.workspace.ledger.run(self.protocol.run_id(candidate, seed))
-        return run and replace(run, protocol=self.protocol.key, candidate=candidate)
+        return run and run.named(candidate, self.protocol.key)
 
     def is_over(self, run: Run | None) -> bool:
         """Whether it is done, or has failed and would only fail in the same way again."""

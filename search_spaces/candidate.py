@@ -1,37 +1,46 @@
 """A candidate: everything that a search or a grid may vary, with one name, `BASE+PART+...`."""
 
+import re
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import PlainSerializer, PlainValidator
 
-from .bases import base_of, is_base
+from .bases import PRETRAINED, base_of, inspected, is_base
 from .components import Kind
 from .errors import InputError
 from .levels import STOCK_LEVELS, Levels
-from .registry import ALIASES, COMPONENTS, names_of
-from .settings import CANDIDATE_SETTINGS, read_setting
+from .model_file import file_name, files_in_use, is_model_file
+from .registry import ALIASES, COMPONENTS, is_equivariant_part, names_of
+from .settings import BOX_LOSS, CANDIDATE_SETTINGS, STOCK_BOX_LOSS, read_setting
 from .slots import (
     AFTER,
-    AFTER_ALL,
-    ALL,
     DEPTH,
+    DOWN,
     HEAD,
     LEVELS,
     PLAIN,
     SHAPE_SLOTS,
+    SPPF,
     STAGE_SLOTS,
     STOCK,
+    WHOLES,
     WIDTH,
     Choice,
     Component,
+    check_box_loss,
     check_component,
+    prefix_of,
     read_part,
     slot_order,
     write_part,
 )
+
+# A file's name may hold a +, as in yolo11+cbam.yaml.
+_BASE_AND_PARTS = re.compile(r"(.*?\.ya?ml\s*|[^+]*)(\+.*|)", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -55,18 +64,27 @@ class Candidate:
         object.__setattr__(self, "choices", ordered)
 
     @classmethod
-    def parse(cls, name: str) -> Self:
-        """Read a name or an alias, with its parts in any order."""
-        first, *rest = map(str.strip, name.split("+"))
-        # Only a known name is made lower case, since a base could be a file's path.
-        known = first.lower() if is_base(first.lower()) else ALIASES.get(first.lower(), first)
-        base, *parts = known.split("+") + rest
+    def parse(cls, name: str, folder: Path | None = None) -> Self:
+        """Read a name or an alias, with its parts in any order. `folder` is that of a grid."""
+        match = _BASE_AND_PARTS.fullmatch(name)
+        assert match is not None
+        first, rest = match[1].strip(), list(map(str.strip, match[2].split("+")[1:]))
+        if is_model_file(first):
+            base, parts = file_name(first, folder), rest
+        else:
+            known = first.lower() if is_base(first.lower()) else ALIASES.get(first.lower(), first)
+            base, *parts = known.split("+") + rest
         return cls(base, tuple(choice for part in parts for choice in read_part(part)))
 
     def check(self) -> Self:
-        """Refuse a component that is unknown or misplaced. Call this once plug-ins are loaded."""
+        """Refuse a bad model file, or a component that is unknown or misplaced.
+
+        Call this once plug-ins are loaded.
+        """
+        inspected(self.base)
         for slot, component in self.components.items():
             check_component(slot, component)
+        check_box_loss(self.option(BOX_LOSS) or STOCK_BOX_LOSS)
         return self
 
     def plus(self, *parts: str) -> Self:
@@ -118,13 +136,13 @@ class Candidate:
 
     @property
     def is_end2end(self) -> bool:
-        return base_of(self.base).is_end2end and not self.option(HEAD)
+        return inspected(self.base).is_end2end and not self.option(HEAD)
 
     @property
     def is_equivariant(self) -> bool:
-        """Whether it sees a defect alike in a crop and in a whole frame. A plug-in may not."""
-        known = (COMPONENTS.get(each.name) for each in self.components.values())
-        return base_of(self.base).is_equivariant and all(c and c.is_equivariant for c in known)
+        """Whether it sees a defect alike in a crop and in a whole frame."""
+        names = (each.name for each in self.components.values())
+        return inspected(self.base).is_equivariant and all(map(is_equivariant_part, names))
 
     @property
     def network(self) -> Self:
@@ -142,8 +160,13 @@ class Candidate:
         return self.without({each for each in self.choices if each[0] not in SHAPE_SLOTS})
 
     def revisions(self, known: Mapping[str, str]) -> dict[str, str]:
-        """Of the plug-ins' revisions, those that this candidate uses."""
-        names = {each.name for each in self.components.values()} if known else set()
+        """Of the revisions of plug-ins and model files, those that this candidate uses."""
+        if not known:
+            return {}
+        names = {self.option(BOX_LOSS), *(each.name for each in self.components.values())}
+        if is_model_file(self.base):
+            in_file = (each.names for each in files_in_use() if each.name == self.base)
+            names = names.union([self.base], *in_file)
         return {name: known[name] for name in sorted(names) if name in known}
 
     @cached_property
@@ -179,24 +202,40 @@ def joined_parts(choices: Iterable[Choice], base: str, levels: Levels) -> tuple[
 
 @cache
 def slots_in(where: str, base: str, levels: Levels) -> tuple[str, ...]:
-    """What `all` or `after-all` stands for. Any other slot stands for itself."""
-    if where == AFTER_ALL:
-        return tuple(AFTER + stage for stage in levels.stages)
-    if where != ALL:
+    """What `all`, `after-all` and their like stand for. Any other slot stands for itself."""
+    if where not in WHOLES:
         return (where,)
-    # With no open stage, `all` names the first stage, which is then refused with the reason.
-    return tuple(s for s in levels.stages if s not in base_of(base).closed) or levels.stages[:1]
+    prefix = prefix_of(where)
+    slots = [prefix + s for s in base_of(base).stages(levels) if prefix + s in STAGE_SLOTS]
+    # If there is no such place, it names the first one, which is then refused with the reason.
+    first = next(each for each in (*slots, *STAGE_SLOTS) if prefix_of(each) == prefix)
+    return tuple(each for each in slots if refusal_of(each, base, levels) is None) or (first,)
+
+
+def refusal_of(slot: str, base: str, levels: Levels) -> InputError | None:
+    try:
+        check_place(slot, base, levels)
+    except InputError as error:
+        return error
+    return None
 
 
 @cache
 def check_place(slot: str, base: str, levels: Levels) -> None:
     """Refuse a slot that this base does not have at these levels."""
-    stage, closed = slot.removeprefix(AFTER), base_of(base).closed
-    if slot in STAGE_SLOTS and stage not in levels.stages:
+    own = base_of(base)
+    stage, closed = slot.removeprefix(prefix_of(slot)), own.closed
+    if slot == LEVELS and own.is_file and levels != STOCK_LEVELS:
+        raise InputError(f"The levels of {base} are those that its model file gives. Edit that.")
+    if slot in STAGE_SLOTS and stage not in own.stages(levels):
         raise InputError(
             f"There is no stage {stage} with levels:{levels}. "
             f"Choose from: {', '.join(levels.stages)}; or choose other levels."
         )
+    if slot == SPPF and not own.has_sppf:
+        raise InputError(f"{base} has no SPPF to replace.")
+    if slot == DOWN + stage and closed.get(stage) == PRETRAINED:
+        raise InputError(f"Stage {stage} of {base} is pretrained, and keeps its own downsampler.")
     if slot in closed:
         others = ", ".join(each for each in levels.stages if each not in closed)
         choices = f"Choose from: {others}; or follow" if others else "Follow"
@@ -216,7 +255,7 @@ def check_place(slot: str, base: str, levels: Levels) -> None:
 @cache
 def _abridged(slots: str, base: str, levels: Levels) -> str:
     words = slots.split(",")
-    for whole in (ALL, AFTER_ALL):
+    for whole in WHOLES:
         members = slots_in(whole, base, levels)
         if set(members) <= set(words):
             words = list(dict.fromkeys(whole if word in members else word for word in words))

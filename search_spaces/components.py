@@ -1,4 +1,4 @@
-"""What a block, a neck part or a head must say about itself. Knowing this needs no torch."""
+"""What a block, a head or any other component must say about itself. This needs no torch."""
 
 import re
 from collections.abc import Callable
@@ -14,13 +14,28 @@ class Kind(StrEnum):
     BLOCK = "block"
     # Changes a stage's Bottlenecks, and fuses back into them: `function(bottlenecks)`.
     REPARAMETERISATION = "reparameterisation"
+    # In the place of a whole stage: `Module(channels in, channels out, repeats)`.
+    STAGE = "stage"
+    # Halves a map's sides: `Module(channels in, channels out)`.
+    DOWNSAMPLER = "downsampler"
+    # Doubles them: `Module(channels)`.
+    UPSAMPLER = "upsampler"
+    # In the place of a Concat: `Module(channels of each map)`.
+    FUSION = "fusion"
+    # In the place of the SPPF: `Module(channels in, channels out)`.
+    POOLING = "pooling"
     # Between the neck and the head: `Module(*channels)`, for the levels that it reads.
     NECK = "neck"
     # A subclass of Ultralytics' Detect: `Module(classes, channels of each level)`.
     HEAD = "head"
+    # The value of the setting `box_loss`: `Module()`.
+    BOX_LOSS = "box loss"
+    # Any class of a plug-in, for a model file to name.
+    MODULE = "module"
 
     @property
     def goes_in_stages(self) -> bool:
+        """Whether it goes where the Bottlenecks are, and leaves the rest of a stage."""
         return self in (Kind.BLOCK, Kind.REPARAMETERISATION)
 
 
@@ -32,6 +47,7 @@ class Value:
     pattern: str = ".*"
     help: str = ""
     default: str | None = None
+    is_required: bool = False
     neutral: str | None = None  # the value at which the component changes nothing
     is_learnable: bool = False  # if so, its module reports a `learned_value`
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from .candidate import Candidate
 from .grid import Grid
+from .settings import CANDIDATE_SETTINGS
 from .slots import Choice
 
 ContrastKind = Literal["factor", "interaction", "row"]
@@ -61,8 +62,10 @@ def _by_row(grid: Grid) -> Iterator[Contrast]:
     paired = {cell for pair in pairs for cell in pair}
 
     def beyond_factors(cell: Candidate) -> tuple[str, frozenset[Choice]]:
-        held = [parts for parts in grid.factors.values() if cell in paired and cell.has(parts)]
-        slots = set().union(*map(cell.slots_of, held))
+        measured = list(grid.factors.values()) if cell in paired else []
+        slots = set().union(*(cell.slots_of(parts) for parts in measured if grid.has(cell, parts)))
+        # A setting's other value is what its factor is measured against.
+        slots |= set().union(*map(cell.slots_of, measured)) & set(CANDIDATE_SETTINGS)
         return cell.base, frozenset(each for each in cell.choices if each[0] not in slots)
 
     explained = {beyond_factors(grid.baseline)}

@@ -1,23 +1,27 @@
 """A grid: the rows of an ablation, and the factors whose effects it measures."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from .bases import is_base
 from .candidate import Candidate, StoredCandidate
 from .errors import InputError, unknown
-from .files import Catalogue, as_list, blaming, validate
+from .files import Catalogue, as_list, blaming, read_yaml, validate
+from .model_file import find_file, is_model_file
 from .recipe import GPU_RECIPE, RECIPES
 from .registry import ALIASES
-from .slots import Choice, read_part
-from .yaml_values import part_names
+from .settings import CANDIDATE_SETTINGS
+from .slots import STOCK, Choice, read_part
+from .yaml_values import part_names, values_in
 
 GRIDS = Catalogue("grid")
 ALL_PAPERS = "papers"
@@ -34,6 +38,26 @@ DEFAULT_COLUMNS: tuple[Figure, ...] = ("precision", "recall", "map50_95", "param
 def _named(given: Any) -> Any:
     """In a list, each item is its own name."""
     return given if isinstance(given, dict) else {item: item for item in part_names(given)}
+
+
+class _Factors(NamedTuple):
+    parts: dict[str, str]  # by name
+    references: list[str]  # the first value of each setting that has several
+
+
+def _read_factors(given: Any) -> _Factors:
+    """Also `mosaic: 0`, and `imgsz: [96, 128, 160]`, which sets the others against the first."""
+    factors = _Factors({}, [])
+    for name, value in _named(given).items():
+        if name in CANDIDATE_SETTINGS and "=" not in str(value):
+            first, *others = (f"{name}={each}" for each in values_in(value) or [""])
+            factors.parts.update({each: each for each in others or [first]})
+            factors.references.extend([first] * bool(others))
+        elif isinstance(value, list):
+            factors.parts.update(_named(value))
+        else:
+            factors.parts[str(name)] = str(value)
+    return factors
 
 
 class _Strict(BaseModel):
@@ -66,7 +90,7 @@ class Remark(_Strict):
 class _GridFile(_Strict):
     description: str = ""
     base: str | None = None
-    factors: Annotated[dict[str, str], BeforeValidator(_named)] = {}
+    factors: Annotated[_Factors, BeforeValidator(_read_factors)] = _Factors({}, [])
     rows: Annotated[dict[str, str | None], BeforeValidator(_named)] = {}
     baseline: str | None = None
     recipe: str | None = None
@@ -87,20 +111,21 @@ class Grid:
     published: Source | None = None
     remarks: Sequence[Remark] = ()
     is_papers_own: bool = False
+    implied: Sequence[Choice] = ()  # the recipe's values of the settings that its factors vary
 
     @classmethod
     def load(cls, name_or_file: str) -> Self:
         content = GRIDS.read(name_or_file)
         with blaming(name_or_file):
             file = validate(_GridFile, content)
-            rows = _read_rows(file)
+            rows = _read_rows(file, folder := Path(name_or_file).parent)
             grid = cls(
                 name=Path(name_or_file).stem,
                 description=file.description,
-                factors=file.factors,
+                factors=file.factors.parts,
                 rows=rows,
                 baseline=_read_baseline(file.baseline, rows),
-                recipe=file.recipe and RECIPES.locate(file.recipe, Path(name_or_file).parent),
+                recipe=file.recipe and RECIPES.locate(file.recipe, folder),
                 columns=file.columns,
                 published=file.published,
                 remarks=file.remarks,
@@ -118,12 +143,9 @@ class Grid:
     def of(cls, candidate: Candidate) -> Self:
         """The grid that takes a candidate apart."""
         base, factors = Candidate(candidate.base), {part: part for part in candidate.parts}
-        rows: dict[str, Candidate | None] = {}
-        for name, parts in _combinations(factors):
-            # A block in a stage that only other levels have cannot stand without those levels.
-            with suppress(InputError):
-                rows[name] = base.plus(*parts)
-        return cls(name=str(candidate), factors=factors, rows=rows, baseline=base)
+        return cls(
+            name=str(candidate), factors=factors, rows=_combine(base, factors), baseline=base
+        )
 
     def check(self) -> Self:
         """Refuse a row with an unknown component. Call this once plug-ins are loaded."""
@@ -133,13 +155,17 @@ class Grid:
                     candidate.check()
         return self
 
-    def without(self, choices: Container[Choice]) -> Self:
-        """With these choices taken out of every row. A factor must still make a difference."""
-        rows = {name: row and row.without(choices) for name, row in self.rows.items()}
-        factors = {name: _parts_without(parts, choices) for name, parts in self.factors.items()}
-        grid = replace(self, rows=rows, factors=factors, baseline=self.baseline.without(choices))
-        for name, parts in factors.items():
-            if self.pairs(self.factors[name]) and not (parts and grid.pairs(parts)):
+    def without(self, choices: Collection[Choice]) -> Self:
+        """With the recipe's own settings left out of the rows. A factor must still change some."""
+        varied = {slot for parts in self.factors.values() for slot, _ in _choices(parts)}
+        grid = replace(
+            self,
+            rows={name: row and row.without(choices) for name, row in self.rows.items()},
+            baseline=self.baseline.without(choices),
+            implied=sorted(each for each in choices if each[0] in varied),
+        )
+        for name, parts in self.factors.items():
+            if self.pairs(parts) and not grid.pairs(parts):
                 raise InputError(
                     f"{self.name}: factor '{name}': The recipe has that value already, so there is "
                     "no effect to measure. Choose another value, or change the recipe with --set."
@@ -150,6 +176,12 @@ class Grid:
     def candidates(self) -> list[Candidate]:
         """Those to train, in the order of the rows. One that stands twice counts once."""
         return list(dict.fromkeys(filter(None, self.rows.values())))
+
+    @property
+    def baseline_name(self) -> str:
+        """The user's name for it, if it has one."""
+        names = (name for name, cell in self.rows.items() if cell == self.baseline)
+        return next((name for name in names if name != BASELINE), str(self.baseline))
 
     @property
     def gpu_recipe(self) -> str:
@@ -165,7 +197,7 @@ class Grid:
     def is_ticked(self) -> bool:
         """Whether to show rows as ticks under the factors, which must then tell them apart."""
         cells = self.candidates
-        patterns = {tuple(map(cell.has, self.factors.values())) for cell in cells}
+        patterns = {tuple(self.has(cell, each) for each in self.factors.values()) for cell in cells}
         return len(patterns) == len(cells) == len(self.rows)
 
     @property
@@ -176,12 +208,19 @@ class Grid:
             for name, cell in self.rows.items()
         )
 
+    def has(self, cell: Candidate, parts: str) -> bool:
+        return self._in_full(cell).has(parts)
+
     def pairs(self, parts: str) -> dict[Candidate, Candidate]:
         """The rows that differ in these parts alone: the one without, and the one with."""
-        cells = self.candidates
-        return {
-            cell: other for cell in cells if (other := _gaining(cell, parts)) in cells and other
-        }
+        cells = {self._in_full(cell): cell for cell in self.candidates}
+        baseline = self._in_full(self.baseline)
+        gained = ((cell, _gaining(full, parts, baseline)) for full, cell in cells.items())
+        return {cell: cells[other] for cell, other in gained if other in cells}
+
+    def _in_full(self, cell: Candidate) -> Candidate:
+        lacking = tuple(each for each in self.implied if not cell.option(each[0]))
+        return Candidate(cell.base, cell.choices + lacking) if lacking else cell
 
     def crossed_with(self, parts: str) -> Self:
         """Every row once as it is, and once with these parts."""
@@ -190,7 +229,7 @@ class Grid:
             if candidate:
                 with blaming(f"--add {parts}: row '{name}' of {self.name}"):
                     crossed = candidate.plus(parts)
-                    if crossed != _gaining(candidate, parts):
+                    if crossed != _gaining(candidate, parts, Candidate(candidate.base)):
                         raise InputError("The row already has that.")
                     added[f"{name} + {parts}"] = crossed
         factors = {**self.factors, parts: parts}
@@ -213,9 +252,14 @@ def load_grids(target: str, added: Sequence[str] = ()) -> list[Grid]:
     built_in = GRIDS.built_in()
     if target == ALL_PAPERS:
         grids = sorted(map(Grid.load, built_in), key=lambda grid: grid.published_tables)
-    elif target in built_in or Path(target).is_file():
+    elif target in built_in or (Path(target).is_file() and not _holds_a_model(target)):
         grids = [Grid.load(target)]
-    elif "+" in target or is_base(target.lower()) or target.lower() in ALIASES:
+    elif (
+        "+" in target
+        or is_base(target.lower())
+        or target.lower() in ALIASES
+        or _holds_a_model(target)
+    ):
         grids = [Grid.of(Candidate.parse(target))]
     else:
         refusal = unknown("grid", target, [*built_in, ALL_PAPERS])
@@ -229,17 +273,26 @@ def load_grids(target: str, added: Sequence[str] = ()) -> list[Grid]:
     return [grid.check() for grid in grids]
 
 
-def _read_rows(file: _GridFile) -> dict[str, Candidate | None]:
+def _holds_a_model(name: str) -> bool:
+    path = find_file(name) if is_model_file(name) else None
+    return bool(path and path.is_file() and "backbone" in read_yaml(path))
+
+
+def _read_rows(file: _GridFile, folder: Path) -> dict[str, Candidate | None]:
     if bool(file.base) == bool(file.rows):
         raise InputError("Give either `rows`, or a `base` to combine the `factors` on.")
     if file.base:
-        return _combine(Candidate.parse(file.base), file.factors)
+        base, (factors, references) = Candidate.parse(file.base, folder), file.factors
+        for name, parts in factors.items():
+            with blaming(f"factor '{name}'"):
+                _choices(parts)  # This refuses a mistyped part.
+        return _combine(_adding(base, "+".join(references)) if references else base, factors)
     rows: dict[str, Candidate | None] = {}
     for name, candidate in file.rows.items():
         with blaming(f"row '{name}'"):
             if candidate is None and not file.published:
                 raise InputError("It names no architecture.")
-            rows[name] = None if candidate is None else Candidate.parse(candidate)
+            rows[name] = None if candidate is None else Candidate.parse(candidate, folder)
     return rows
 
 
@@ -252,33 +305,48 @@ def _read_baseline(name: str | None, rows: Mapping[str, Candidate | None]) -> Ca
 
 
 def _combine(base: Candidate, factors: Mapping[str, str]) -> dict[str, Candidate | None]:
+    """Two values of one slot exclude each other, and a block may need another factor's levels."""
     rows: dict[str, Candidate | None] = {}
-    for name, parts in _combinations(factors):
-        with blaming(f"row '{name}'"):
-            rows[name] = base.plus(*parts)
+    for names in _combinations(factors):
+        with suppress(InputError):
+            parts = "+".join(factors[name] for name in names)
+            rows[" + ".join(names) or BASELINE] = _adding(base, parts) if parts else base
     return rows
 
 
-def _combinations(factors: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
+def _combinations(factors: Mapping[str, str]) -> list[tuple[str, ...]]:
     """The full factorial or, if that is too large, each factor added alone and left out alone."""
-    count = len(factors)
+    rivals: dict[object, list[str]] = defaultdict(list)
+    for name, parts in factors.items():
+        rivals[frozenset(slot for slot, _ in _choices(parts))].append(name)
+    count = len(rivals)
     sizes: Iterable[int] = range(count + 1)
-    if 2**count > MAX_FACTORIAL_CELLS:
+    if math.prod(len(each) + 1 for each in rivals.values()) > MAX_FACTORIAL_CELLS and count > 3:
         sizes = (0, 1, count - 1, count)
-    for chosen in (names for size in sizes for names in combinations(factors, size)):
-        yield " + ".join(chosen) or BASELINE, [factors[factor] for factor in chosen]
+    chosen = (groups for size in sizes for groups in combinations(rivals.values(), size))
+    return [names for groups in chosen for names in product(*groups)]
 
 
-def _gaining(candidate: Candidate, parts: str) -> Candidate | None:
-    """The candidate with these parts, if it can take them all and has none of them yet."""
+def _choices(parts: str) -> list[Choice]:
+    return [choice for part in parts.split("+") for choice in read_part(part.strip())]
+
+
+def _adding(candidate: Candidate, parts: str) -> Candidate:
+    """A setting among the parts replaces the candidate's own value."""
+    settings = {slot for slot, _ in _choices(parts) if slot in CANDIDATE_SETTINGS}
+    return candidate.without([each for each in candidate.choices if each[0] in settings]).plus(
+        parts
+    )
+
+
+def _gaining(candidate: Candidate, parts: str, baseline: Candidate) -> Candidate | None:
+    """With these parts, if it has none of them yet and the baseline's value of their settings."""
     try:
-        gained = candidate.plus(parts)
+        gained = _adding(candidate, parts)
     except InputError:
         return None
-    is_new = gained != candidate and not any(map(candidate.option, gained.slots_of(parts)))
+    is_new = gained != candidate and all(
+        candidate.option(slot) == (baseline.option(slot) if slot in CANDIDATE_SETTINGS else STOCK)
+        for slot in gained.slots_of(parts)
+    )
     return gained if is_new else None
-
-
-def _parts_without(parts: str, choices: Container[Choice]) -> str:
-    words = parts.split("+")
-    return "+".join(w for w in words if not all(each in choices for each in read_part(w.strip())))

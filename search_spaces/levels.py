@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from .errors import InputError
 
 FINEST, DEEPEST = 2, 5
+DEEPEST_IN_FILES = 6
 
 
 class Levels(NamedTuple):

@@ -1,4 +1,4 @@
-"""Every block, neck part and head that a name may hold: the papers' own, and users' plug-ins.
+"""Every component that a name may hold: the built-in ones, and users' plug-ins.
 
 To add one, write its file in nas/blocks and register it here. Neck parts apply in this order.
 """
@@ -6,6 +6,7 @@ To add one, write its file in nas/blocks and register it here. Neck parts apply 
 from collections.abc import Iterable
 
 from .components import ComponentType, Kind, Value
+from .model_file import files_in_use
 
 BUILT_IN = (
     ComponentType(
@@ -63,6 +64,18 @@ BUILT_IN = (
         summary="The shared head with detail-enhanced convolutions",
         builder="shared_head:LSDECD",
     ),
+    *(
+        ComponentType(
+            name=name, kind=Kind.BOX_LOSS, summary=summary, builder=f"box_losses:{builder}"
+        )
+        for name, builder, summary in (
+            ("ciou", "CIoU", "Complete IoU, the stock loss"),
+            ("eiou", "EIoU", "Efficient IoU: compares widths and heights, and not their ratio"),
+            ("siou", "SIoU", "SCYLLA-IoU: allows for the angle between the centres"),
+            ("wiou", "WiseIoU", "Wise-IoU v3: learns most from boxes of middling quality"),
+            ("nwd", "NWD", "Normalised Wasserstein distance, for tiny boxes"),
+        )
+    ),
 )
 
 ALIASES = {
@@ -83,9 +96,19 @@ def names_of(*kinds: Kind) -> list[str]:
     return [name for name, each in COMPONENTS.items() if each.kind in kinds]
 
 
+def is_equivariant_part(name: str) -> bool:
+    """A plug-in may not be."""
+    return name in COMPONENTS and COMPONENTS[name].is_equivariant
+
+
 def revisions() -> dict[str, str]:
-    """The hash of the code of each plug-in's component."""
-    return {name: each.revision for name, each in COMPONENTS.items() if each.revision}
+    """The hash of each model file in use, and that of the code of each plug-in's component."""
+    files = files_in_use()
+    return {each.name: each.revision for each in files} | {
+        name: each.revision
+        for name, each in COMPONENTS.items()
+        if each.revision and (each.kind is not Kind.MODULE or any(name in f.names for f in files))
+    }
 
 
 def learnable_values() -> dict[str, Value]:

@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    StringConstraints,
     Tag,
 )
 
@@ -21,6 +22,7 @@ from .files import validate
 from .shape import STRIDE, Shape, whole_strides
 
 AUTO = "auto"
+BOX_LOSS, STOCK_BOX_LOSS = "box_loss", "ciou"
 SMALLEST_SIDE, LONGEST_SIDE = 2 * STRIDE, 16384
 MOST_FOLDS = 20
 DETECTIONS_PER_BOX = 2  # `max_det` leaves this much room in the most crowded image
@@ -33,6 +35,7 @@ CountOrZero = Annotated[int, Field(ge=0)]
 ImageSize = Annotated[int, Field(ge=SMALLEST_SIDE, le=LONGEST_SIDE, multiple_of=STRIDE)]
 SizeOrZero = Annotated[int, Field(ge=0, le=LONGEST_SIDE, multiple_of=STRIDE)]
 Auto = Annotated[Literal["auto"], Tag(AUTO)]
+ComponentName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[a-zA-Z][\w-]*$")]
 
 A_NUMBER, A_RULE = Tag("a number"), Tag("a rule")
 NUMBER_OR_AUTO = Discriminator(lambda given: AUTO if given == AUTO else A_NUMBER.tag)
@@ -93,6 +96,7 @@ class PlainSettings(Strict):
     backbone_lr: Positive = 1.0
     frozen_stages: Annotated[int, Field(ge=0, le=4)] = 0
 
+    box_loss: ComponentName = STOCK_BOX_LOSS
     box: NonNegative = 7.5
     cls: NonNegative = 0.5
     dfl: NonNegative = 1.5
@@ -172,6 +176,8 @@ _PROTOCOL_SETTINGS = {
 CANDIDATE_SETTINGS = tuple(sorted(Settings.model_fields.keys() - _PROTOCOL_SETTINGS.keys()))
 # Only these change what a candidate costs to run.
 INPUT_SETTINGS = ("imgsz", "aspect", "crop", "large_crop", "tile")
+# A detector of another family has a loss of its own, and ignores these.
+LOSS_SETTINGS = (BOX_LOSS, "box", "cls", "dfl", "cls_prior", "box_prior")
 
 
 @cache

@@ -1,7 +1,7 @@
 """The slots of a candidate, and the options that each one takes.
 
-A slot is a measure of the shape, a stage, the place after a stage, a neck part, the head or a
-setting. An option is text in one canonical spelling. STOCK means that the slot is left as it is.
+A slot is a measure of the shape, a stage, a place around a stage, the SPPF, a neck part, the head
+or a setting. An option is text in one canonical spelling. STOCK leaves the slot as it is.
 """
 
 import re
@@ -11,19 +11,43 @@ from typing import NamedTuple, Self
 
 from .components import ComponentType, Kind
 from .errors import InputError, unknown
-from .levels import DEEPEST, FINEST, STOCK_LEVELS, Levels
+from .levels import DEEPEST, DEEPEST_IN_FILES, FINEST, STOCK_LEVELS, Levels
 from .registry import COMPONENTS, names_of
-from .settings import CANDIDATE_SETTINGS, read_setting, setting_text
+from .settings import BOX_LOSS, CANDIDATE_SETTINGS, read_setting, setting_text
 
 STOCK = ""
 PLAIN, STOCK_HEAD = "plain", "stock"  # what users call STOCK in a stage, and as the head
 
 WIDTH, DEPTH, LEVELS, HEAD = "width", "depth", "levels", "head"
 SHAPE_SLOTS = (WIDTH, DEPTH, LEVELS)
-AFTER = "after-"
-STAGES = Levels(FINEST, DEEPEST).stages
-STAGE_SLOTS = (*STAGES, *(AFTER + stage for stage in STAGES))
-ALL, AFTER_ALL = "all", AFTER + "all"
+SPPF = "sppf"
+# Before a stage's name, these give the places around it.
+AFTER, DOWN, UP, FUSE = "after-", "down-", "up-", "fuse-"
+# Each prefix, with the stages that have such a place.
+PLACES = {
+    "": ("p", "td", "bu"),
+    AFTER: ("p", "td", "bu"),
+    DOWN: ("p", "bu"),
+    UP: ("td",),
+    FUSE: ("td", "bu"),
+}
+STAGES, ALL_STAGES = Levels(FINEST, DEEPEST).stages, Levels(FINEST, DEEPEST_IN_FILES).stages
+STAGE_SLOTS = tuple(
+    prefix + stage
+    for prefix, own in PLACES.items()
+    for stage in ALL_STAGES
+    if stage.startswith(own)
+)
+ALL = "all"
+AFTER_ALL, WHOLES = AFTER + ALL, tuple(prefix + ALL for prefix in PLACES)
+# Where a component of these kinds goes, if its name stands alone.
+USUAL_PLACES = {
+    Kind.DOWNSAMPLER: DOWN + ALL,
+    Kind.UPSAMPLER: UP + ALL,
+    Kind.FUSION: FUSE + ALL,
+    Kind.POOLING: SPPF,
+    Kind.HEAD: HEAD,
+}
 MIN_MULTIPLE, MAX_MULTIPLE = Decimal("0.1"), Decimal(4)
 
 Choice = tuple[str, str]  # a slot and its option
@@ -33,7 +57,7 @@ _COMPONENT = re.compile(rf"([a-z][\w-]*)(?::(?:({_NUMBER})|([a-z]+)))?", re.ASCI
 
 
 class Component(NamedTuple):
-    """A block, a neck part or a head, as `NAME[:VALUE]`."""
+    """A block, a head or any other component, as `NAME[:VALUE]`."""
 
     name: str
     value: str | None = None
@@ -52,7 +76,7 @@ class Component(NamedTuple):
     def type(self) -> ComponentType:
         """Refuses an unknown name, or a value that the component cannot take."""
         if (found := COMPONENTS.get(self.name)) is None:
-            blocks = [PLAIN, *names_of(Kind.REPARAMETERISATION, Kind.BLOCK)]
+            blocks = [PLAIN, *names_of(Kind.REPARAMETERISATION, Kind.BLOCK, Kind.STAGE)]
             raise InputError(
                 f"{unknown('block', self.name, blocks)} Or name its file with --plugin."
             )
@@ -66,8 +90,8 @@ class Component(NamedTuple):
 
 
 def other_slots() -> list[str]:
-    """All but the stages and the places after them."""
-    return [*SHAPE_SLOTS, *names_of(Kind.NECK), HEAD, *CANDIDATE_SETTINGS]
+    """All but the stages and the places around them."""
+    return [*SHAPE_SLOTS, SPPF, *names_of(Kind.NECK), HEAD, *CANDIDATE_SETTINGS]
 
 
 def slot_order() -> list[str]:
@@ -76,7 +100,11 @@ def slot_order() -> list[str]:
 
 
 def is_in_stages(slot: str) -> bool:
-    return slot in (*STAGE_SLOTS, ALL, AFTER_ALL)
+    return slot in STAGE_SLOTS or slot in WHOLES
+
+
+def prefix_of(slot: str) -> str:
+    return "".join(slot.rpartition("-")[:2])
 
 
 def read_option(slot: str, text: str) -> str:
@@ -88,17 +116,23 @@ def read_option(slot: str, text: str) -> str:
         return STOCK if (levels := Levels.parse(text)) == STOCK_LEVELS else str(levels)
     if slot in CANDIDATE_SETTINGS:
         return setting_text(read_setting(slot, text))
-    if slot == HEAD and text.partition(":")[0] not in (heads := [STOCK_HEAD, *names_of(Kind.HEAD)]):
-        raise unknown("head", text, heads)
     component = Component.parse(text)
     known = COMPONENTS.get(component.name)
     is_neutral = known and known.value and known.value.neutral == component.value is not None
     return STOCK if is_neutral or text in (PLAIN, STOCK_HEAD, "none") else str(component)
 
 
-@cache
 def read_part(part: str) -> tuple[Choice, ...]:
-    """One part of a name. `all` and `after-all` stay as they are, since they depend on the rest."""
+    """One part of a name. `all` and its like stay as they are, since they depend on the rest."""
+    known = COMPONENTS.get(part.lower().partition(":")[0].strip())
+    if known and known.kind is Kind.BOX_LOSS:
+        return _read_placed(f"{BOX_LOSS}={part}")
+    place = USUAL_PLACES.get(known.kind) if known and "@" not in part else None
+    return _read_placed(f"{part}@{place}" if place else part)
+
+
+@cache
+def _read_placed(part: str) -> tuple[Choice, ...]:
     if "=" in part:
         key, _, value = part.partition("=")
         read_setting(key := key.strip().lower(), value.strip())
@@ -106,38 +140,55 @@ def read_part(part: str) -> tuple[Choice, ...]:
     text, at, where = part.lower().partition("@")
     if at:
         slots = [slot.strip() for slot in where.split(",")]
-        for slot in (slot for slot in slots if not is_in_stages(slot)):
-            raise unknown("stage", slot, [s for s in STAGE_SLOTS if (AFTER in s) == ("af" in slot)])
+        for slot in (s for s in slots if not (is_in_stages(s) or s in (SPPF, HEAD))):
+            prefix = next((each for each in PLACES if each and slot[:2] == each[:2]), "")
+            alike = [prefix + each for each in STAGES if prefix + each in STAGE_SLOTS]
+            raise unknown("stage", slot, alike)
         return tuple((slot, read_option(slot, text)) for slot in slots)
     name, _, value = map(str.strip, text.partition(":"))
     if name in SHAPE_SLOTS:
         return ((name, read_option(name, value)),)
-    if name in (known := names_of(Kind.NECK, Kind.HEAD)):
-        slot = HEAD if COMPONENTS[name].kind is Kind.HEAD else name
-        return ((slot, read_option(slot, text)),)
+    if name in names_of(Kind.NECK):
+        return ((name, read_option(name, text)),)
+    known = [*names_of(Kind.NECK, *USUAL_PLACES), *SHAPE_SLOTS]
     raise InputError(
-        f"{unknown('part', name, [*known, *SHAPE_SLOTS])} A block needs its stages, as in "
-        "star@p2,p3, and a setting its value, as in imgsz=160."
+        f"{unknown('part', name, known)} A block needs its stages, as in star@p2,p3, a setting "
+        "its value, as in imgsz=160, and a plug-in its --plugin."
     )
 
 
 def write_part(slot: str, option: str) -> str:
+    """A plug-in keeps its place in the name, so that its runs can be listed without it."""
     if slot in SHAPE_SLOTS:
         return f"{slot}:{option}"
     if slot in CANDIDATE_SETTINGS:
         return f"{slot}={option}"
-    return option if slot in (HEAD, Component.parse(option).name) else f"{option}@{slot}"
+    name = Component.parse(option).name
+    known = COMPONENTS.get(name)
+    is_own_head = slot == HEAD and known and known.kind is Kind.HEAD and not known.revision
+    return option if slot == name or is_own_head else f"{option}@{slot}"
 
 
 def check_component(slot: str, component: Component) -> None:
     """Refuse one that is not registered, or that cannot go in this slot."""
-    kind = component.type.kind
-    if is_in_stages(slot) and not kind.goes_in_stages:
-        raise InputError(f"{component.name} is no block, and takes no stage. Write +{component}.")
-    if slot.startswith(AFTER) and kind is Kind.REPARAMETERISATION:
-        raise InputError(
-            f"{component.name} changes a stage's own kernels, so it cannot follow a stage."
-        )
+    if slot == HEAD and component.name not in COMPONENTS:
+        refusal = unknown("head", component.name, [STOCK_HEAD, *names_of(Kind.HEAD)])
+        raise InputError(f"{refusal} Or name its file with --plugin.")
+    name, kind = component.name, component.type.kind
+    place = prefix_of(slot) + ALL if is_in_stages(slot) else slot
+    if place == AFTER_ALL and kind in (Kind.REPARAMETERISATION, Kind.STAGE):
+        raise InputError(f"{name} changes a stage itself, so it cannot follow a stage.")
+    if kind.goes_in_stages or kind is Kind.STAGE:
+        if place not in (ALL, AFTER_ALL):
+            raise InputError(f"{name} goes in a stage, and not at {slot}. Write {component}@p3.")
+    elif place != USUAL_PLACES.get(kind, name):
+        takes = "is no block, and takes no stage" if place == ALL else f"cannot go at {slot}"
+        raise InputError(f"{name} {takes}. Write +{component}.")
+
+
+def check_box_loss(name: str) -> None:
+    if name not in (known := names_of(Kind.BOX_LOSS)):
+        raise InputError(f"{unknown('box loss', name, known)} Or name its file with --plugin.")
 
 
 def _multiple(slot: str, text: str) -> str:

@@ -3,16 +3,16 @@
 import math
 import random
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from .bases import base_of
-from .candidate import Candidate, check_place, fuses_away, levels_of, slots_in
+from .candidate import Candidate, fuses_away, levels_of, refusal_of, slots_in
 from .errors import InputError
 from .files import Catalogue, blaming, validate
-from .levels import Levels
 from .settings import CANDIDATE_SETTINGS, INPUT_SETTINGS
 from .slots import DEPTH, LEVELS, STOCK, Choice, slot_order
 from .space_file import EACH, Options, SpaceFile
@@ -39,27 +39,30 @@ class Space:
     bases: tuple[str, ...]
     options: Options
     published_rows: bool = True
+    # For each model file that has been built, the slots that it turned out not to have.
+    absent: Mapping[str, Container[str]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, name_or_file: str, also: Sequence[str] = ()) -> Self:
         """Call this once plug-ins are loaded."""
         content = SPACES.read(name_or_file, also)
         with blaming(name_or_file):
-            return cls.of(content)
+            return cls.of(content, Path(name_or_file).parent)
 
     @classmethod
-    def of(cls, content: Mapping[str, Any]) -> Self:
+    def of(cls, content: Mapping[str, Any], folder: Path | None = None) -> Self:
         file = validate(SpaceFile, content)
         space = cls(
             description=file.description,
-            bases=file.bases(),
+            bases=file.bases(folder),
             options=file.options(),
             published_rows=file.published_rows,
         )
         space._check_places()
-        with blaming("fixed"):
-            for base, levels in space._decisions:
-                Candidate(base, ((LEVELS, levels),)).plus(*file.fixed)
+        for base, levels in space._decisions:
+            skeleton = Candidate(base, ((LEVELS, levels),))
+            with blaming("fixed"):
+                skeleton.plus(*file.fixed)
         return space
 
     def without(self, choices: Container[Choice]) -> Self:
@@ -69,6 +72,11 @@ class Space:
             for key, own in self.options.items()
         }
         return replace(self, options=options)
+
+    def lacking(self, absent: Mapping[str, Container[str]]) -> Self:
+        space = replace(self, absent=absent)
+        space._check_places()
+        return space
 
     @cached_property
     def graphs(self) -> Self:
@@ -164,7 +172,8 @@ class Space:
 
         def places(key: str) -> list[str]:
             slots = (slot for word in key.split(",") for slot in slots_in(word, base, levels))
-            return [slot for slot in slots if _refusal(slot, base, levels) is None]
+            present = (slot for slot in slots if slot not in self.absent.get(base, ()))
+            return [slot for slot in present if refusal_of(slot, base, levels) is None]
 
         for key, options in self.options.items():
             if key == DEPTH:
@@ -184,18 +193,12 @@ class Space:
         for key in self.options:
             for word in key.split(","):
                 refusals = [
-                    _refusal(slot, base, levels)
+                    f"{base} has no such place."
+                    if slot in self.absent.get(base, ())
+                    else refusal_of(slot, base, levels)
                     for base, option in self._decisions
                     for levels in [levels_of(option)]
                     for slot in slots_in(EACH.get(word, word), base, levels)
                 ]
                 if all(refusals):
                     raise InputError(f"{key}: {refusals[0]}")
-
-
-def _refusal(slot: str, base: str, levels: Levels) -> InputError | None:
-    try:
-        check_place(slot, base, levels)
-    except InputError as error:
-        return error
-    return None

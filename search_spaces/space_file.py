@@ -1,14 +1,16 @@
 """A space's YAML file, read into the options of each of its keys."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from .bases import BASES, TIMM, is_base
+from .bases import inspected
 from .components import Kind
 from .errors import InputError, unknown
 from .files import blaming
+from .model_file import file_name, is_model_file
 from .registry import names_of
 from .settings import Settings, read_setting
 from .slots import (
@@ -16,8 +18,10 @@ from .slots import (
     AFTER_ALL,
     ALL,
     HEAD,
+    SPPF,
     STAGE_SLOTS,
     STOCK,
+    WHOLES,
     Component,
     check_component,
     is_in_stages,
@@ -46,10 +50,11 @@ class SpaceFile(BaseModel):
     published_rows: bool = True
     fixed: Annotated[tuple[str, ...], BeforeValidator(part_names)] = ()
 
-    def bases(self) -> tuple[str, ...]:
-        for base in (base for base in self.base if not is_base(base.lower())):
-            raise unknown("base", base, [*BASES, f"{TIMM}NAME"])
-        return tuple(dict.fromkeys(base.lower() for base in self.base))
+    def bases(self, folder: Path | None) -> tuple[str, ...]:
+        found = [file_name(b, folder) if is_model_file(b) else b.lower() for b in self.base]
+        for base in found:
+            inspected(base)  # This refuses an unknown one.
+        return tuple(dict.fromkeys(found))
 
     def options(self) -> Options:
         found: Options = {}
@@ -76,7 +81,7 @@ class SpaceFile(BaseModel):
                 slots = [str(word).lower() for word in words(typed)]
                 for slot in slots:
                     if not (is_in_stages(slot) or (slot in EACH and len(slots) == 1)):
-                        raise unknown("stage", slot, (*STAGE_SLOTS, ALL, AFTER_ALL, *EACH))
+                        raise unknown("stage", slot, (*STAGE_SLOTS, *WHOLES, *EACH))
                 options = [read_option(ALL, name) for name in block_names(given)]
             yield ",".join(slots), label, options
 
@@ -104,7 +109,7 @@ def _switches(given: Any) -> list[bool]:
 def _checked(key: str, options: list[str]) -> tuple[str, ...]:
     for slot in key.split(","):
         slot = EACH.get(slot, slot)
-        if is_in_stages(slot) or slot == HEAD:
+        if is_in_stages(slot) or slot in (SPPF, HEAD):
             for option in filter(None, options):
                 check_component(slot, Component.parse(option))
     return tuple(dict.fromkeys(options))

@@ -9,12 +9,12 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 
+from fmsd.nas.blocks.plugins import load_plugins
 from fmsd.nas.costs.latency import MIN_ROUNDS
 from fmsd.nas.data.cache import open_cache
 from fmsd.nas.data.splits.choose import choose_split
 from fmsd.nas.data.synthetic import generate
 from fmsd.nas.gpus import health
-from fmsd.search_spaces.registry import register_plugins
 from fmsd.search_spaces.shape import Shape
 
 pytest.register_assert_rewrite("helpers", "folders")
@@ -54,7 +54,7 @@ def _own_folder(tmp_path, monkeypatch):
     """The default workspace is then the test's own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FMSD_WORKSPACE", raising=False)
-    register_plugins([])
+    load_plugins([])
 
 
 @pytest.fixture(autouse=True)

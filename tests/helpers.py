@@ -19,8 +19,11 @@ from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils.ops import xyxy2xywh
 
 from fmsd.cli.app import app
+from fmsd.nas.execution.callback import Callback
+from fmsd.nas.execution.recorder import recording
+from fmsd.nas.experiment import Experiment
 from fmsd.nas.training.events import Job
-from fmsd.nas.training.trainer import TRAINER_VERSION
+from fmsd.nas.training.trainer import TRAINER_VERSION, train
 from fmsd.results.costs.limits import CostEstimate
 from fmsd.results.metrics.average_precision import score
 from fmsd.results.metrics.matching import Evaluation
@@ -36,7 +39,7 @@ from fmsd.results.store.records import (
     Workload,
 )
 from fmsd.results.store.workspace import Workspace
-from fmsd.search_spaces.bases import BASES
+from fmsd.search_spaces.bases import BASES, COMPARATORS
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.levels import ALL_LEVELS, STOCK_LEVELS
 from fmsd.search_spaces.rules import DataProfile
@@ -76,6 +79,23 @@ def wait_for(process, words):
     assert found, f"it ended without saying '{words}':\n{''.join(said)}"
 
 
+def stop_after_an_epoch(data, name, plugins=()):
+    """Of two, in the default workspace."""
+    experiment = Experiment.prepare(
+        Workspace(Path("fmsd-runs")),
+        data=str(data),
+        recipe="smoke",
+        plugins=plugins,
+        changes=["epochs=2"],
+        device="cpu",
+    )
+    with recording(experiment, Callback()) as recorder:
+        job = recorder.start(recorder.prepare(Candidate.parse(name), 0))
+        recorder.record(
+            job.run_id, next(train(job, recorder.cache(job.settings.frame), torch.device("cpu")))
+        )
+
+
 def assert_as_unbroken(train_command):
     """The default workspace holds, to the bit, what this command gives in a fresh one."""
     (row,) = fmsd_json(*train_command, "--workspace", "unbroken")["rows"]
@@ -110,7 +130,7 @@ def candidates(draw, space="full"):
     return space.draw(lambda _, options: draw(st.sampled_from(options)))
 
 
-def a_space_of_everything(bases=tuple(BASES)):
+def a_space_of_everything(bases=tuple(name for name in BASES if name not in COMPARATORS)):
     return Space.of(
         {
             "base": list(bases),
@@ -184,6 +204,7 @@ def a_run(protocol, name, accuracy, *, seed=0, graph=None, params=2_500_000, sta
         seed=seed,
         cost=Cost(graph=graph or str(candidate.network), params=params, gflops=params / 4e5),
         input=protocol.workload(candidate).input,
+        backbone=protocol.backbones.get(candidate.base),
         status=status,
         epochs=2,
         val=scores(accuracy) if done else None,

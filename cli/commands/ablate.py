@@ -1,8 +1,10 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from ...nas.execution.deadline import Deadline
+from ...results.store.outputs import check_output
 from ...search_spaces.grid import load_grids
 from ...search_spaces.settings import MOST_FOLDS, Metric
 from .. import options
@@ -17,8 +19,8 @@ def ablate(
         str,
         Argument(
             metavar="GRID|FILE|CANDIDATE",
-            help="A grid from 'fmsd list', 'papers' for all of those, a YAML file, or a "
-            "candidate to take apart.",
+            help="A grid from 'fmsd list', 'papers' for all of those, a grid file, or a "
+            "candidate to take apart, such as mine.yaml+lscd.",
         ),
     ],
     seeds: Annotated[
@@ -47,6 +49,14 @@ def ablate(
     effects_only: Annotated[
         bool, Option("--effects", help="Print the effects without the table of rows.")
     ] = False,
+    figures: Annotated[
+        Path | None,
+        Option(
+            file_okay=False,
+            metavar="FOLDER",
+            help="Save the forest plot and the fronts there, as PDF and SVG for one column.",
+        ),
+    ] = None,
     fps: options.Fps = None,
     metric: options.AccuracyMetric = Metric.MAP50,
     setup: Setup,
@@ -69,6 +79,8 @@ def ablate(
 
     experiment = setup.prepare(runs_per_gpu=runs_per_gpu, address=address, fps=fps)
     experiment = experiment.having(folds=folds) if folds else experiment
+    if figures:
+        check_output(figures / "figure.pdf", workspace=experiment.workspace)
     with Progress(metric, allowed).shown() as progress:
         result = run_ablate(
             experiment,
@@ -81,4 +93,4 @@ def ablate(
             callback=progress,
             command=COMMAND_LINE.get(),
         )
-    print_ablate(result, output, effects_only=effects_only)
+    print_ablate(result, output, effects_only=effects_only, figures=figures)

@@ -24,7 +24,10 @@ Classes = Annotated[
 ]
 CandidateName = Annotated[
     str,
-    Argument(metavar="CANDIDATE", help="BASE+PART+..., or an alias; see 'fmsd list'."),
+    Argument(
+        metavar="CANDIDATE",
+        help="BASE+PART+..., or an alias; see 'fmsd list'. BASE can be a model file.",
+    ),
 ]
 WorkspacePath = Annotated[
     Path,
@@ -90,7 +93,7 @@ PluginFiles = Annotated[
         exists=True,
         dir_okay=False,
         metavar="FILE",
-        help="A Python file with your own blocks. Repeatable.",
+        help="A Python file with your own blocks or modules. Repeatable.",
     ),
 ]
 RecipeName = Annotated[

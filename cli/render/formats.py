@@ -119,7 +119,8 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 def _latex(table: Table) -> Iterator[str]:
-    caption = " ".join([f"{table.title}.", *table.caption]).translate(_LATEX_ESCAPES)
+    title = re.sub(r"(?<![.?!])$", ".", (table.printed_title or table.title).strip())
+    caption = " ".join([title, *table.caption]).translate(_LATEX_ESCAPES)
     yield from (r"\begin{table}", rf"\caption{{{caption}}}", r"\smallskip\centering\footnotesize")
     yield r"\setlength{\tabcolsep}{3pt}"
     printed = replace(table, columns=[column for column in table.columns if column.in_print])

@@ -72,6 +72,7 @@ class Table:
     """
 
     title: str
+    printed_title: str = ""  # for LaTeX, if a paper needs another
     columns: Sequence[Column]
     rows: Sequence[Row]
     caption: Sequence[str] = ()  # above the table

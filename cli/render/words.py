@@ -20,7 +20,7 @@ END_TO_END = (
     "It depends on the weights, so it ranks nothing."
 )
 PRETRAINED = (
-    "Loaded is the share of the parameters that started from the given weights. New blocks start "
+    "Loaded is the share of the parameters that started from trained weights. New blocks start "
     "from scratch, which puts them at a disadvantage."
 )
 SUBSET_WORDS = {Subset.VAL: "validation", Subset.TEST: "test"}

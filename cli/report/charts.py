@@ -3,7 +3,9 @@
 Users' text goes into the data alone: never into a field's name or an expression.
 """
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import altair as alt
@@ -14,31 +16,43 @@ ACCENT, PAPER, PICK, MUTED, INK = "#0072B2", "#009E73", "#D55E00", "#A7B0BB", "#
 SERIES = (PICK, ACCENT, PAPER, "#CC79A7")
 HEIGHT, FRONT_HEIGHT, ROW_HEIGHT, PADDING = 250, 320, 26, 18  # pixels
 _LONGEST_LABEL = 170  # pixels
+_TERM_LETTERS = 24  # in a line
 
 
-def styled(chart: Any) -> Any:
+def styled(chart: Any, font: int = 11, *, cuts_labels: bool = True) -> Any:
+    """A page has tooltips, and so can cut a long label. A file must not."""
     return (
         chart.configure(font="Helvetica, Arial, sans-serif")
         .configure_view(stroke=None)
+        .configure_text(fontSize=font - 0.5)
         .configure_axis(
             gridColor="#EBEEF2", domainColor=MUTED, tickColor=MUTED, labelColor="#48515E",
-            titleColor="#48515E", titleFontWeight="normal", labelFontSize=11, titleFontSize=12,
-            labelLimit=_LONGEST_LABEL, labelPadding=5,
+            titleColor="#48515E", titleFontWeight="normal", labelFontSize=font,
+            titleFontSize=font + 1, labelLimit=_LONGEST_LABEL * cuts_labels, labelPadding=5,
         )
-        .configure_legend(orient="bottom", title=None, labelFontSize=11, labelLimit=300)
+        .configure_legend(
+            orient="bottom", title=None, labelFontSize=font, labelLimit=300 * cuts_labels,
+            offset=font,
+        )
+        .configure_title(orient="bottom", anchor="start", fontSize=font, fontWeight="normal")
     )  # fmt: skip
 
 
-def front(points: Sequence[Row], steps: Sequence[Row], x_title: str, y_title: str) -> Any:
+def front(points: Sequence[Row], x_title: str, y_title: str, height: int = FRONT_HEIGHT) -> Any:
     """Points have x, y, low, high, kind, on_front, label, align, dx, dy and a tooltip."""
-    kinds = {"best": PICK, "in a paper": PAPER, "on the front": ACCENT, "behind it": MUTED}
+    kinds = {
+        "best": (PICK, "diamond"),
+        "in a paper": (PAPER, "square"),
+        "on the front": (ACCENT, "circle"),
+        "behind it": ("#7C8794", "triangle-down"),
+    }
     used = {kind: kinds[kind] for kind in kinds if any(each["kind"] == kind for each in points)}
     up: Row = {
         "title": y_title,
         "scale": _spanning(points, "y", "low", "high"),
         "axis": alt.Axis(tickCount=6, format=".4~f"),
     }
-    colour = alt.Color("kind:N", scale=_scale(used), legend=alt.Legend(symbolOpacity=1))
+    look, size = _told_apart("kind:N", used), height // 4
     place = {
         "x": alt.X(
             "x:Q",
@@ -48,46 +62,72 @@ def front(points: Sequence[Row], steps: Sequence[Row], x_title: str, y_title: st
         ),
         "y": alt.Y("y:Q", **up),
     }
-    line = _chart(steps).mark_line(color=ACCENT, opacity=0.5, strokeDash=[4, 3])
+    line = _chart(_steps(points)).mark_line(color=ACCENT, opacity=0.5, strokeDash=[4, 3])
     bars = _chart(each for each in points if each["low"] is not None).mark_rule(opacity=0.3)
     labels = _chart(each for each in points if each["label"]).encode(**place, text="label:N")
     spot = {name: alt.ExprRef(f"datum.{name}") for name in ("align", "dx", "dy")}
-    dots = _chart(points).mark_point(size=70, strokeWidth=1.8, opacity=1)
+    dots = _chart(points).encode(**place, shape=look["shape"])
+    members = _chart(each for each in points if each["on_front"]).encode(**place, **look)
     return _layers(
         line.encode(**place, order="order:Q"),
-        bars.encode(x=place["x"], y=alt.Y("low:Q", **up), y2="high:Q", color=colour),
-        labels.mark_text(**spot, fontSize=10.5, stroke="white", strokeWidth=3),  # a halo
-        dots.mark_circle(size=80, color="white", opacity=1).encode(**place),
-        _chart(each for each in points if each["on_front"])
-        .mark_circle(size=80, opacity=1)
-        .encode(**place, color=colour),
-        dots.encode(**place, color=colour, tooltip="tooltip:N"),
-        labels.mark_text(**spot, fontSize=10.5, color=INK),
-    ).properties(height=FRONT_HEIGHT)
-
-
-def forest(rows: Sequence[Row], x_title: str) -> Any:
-    """Rows have a term, an estimate, low, high, a verdict and a tooltip."""
-    verdicts = {"helps": PAPER, "hurts": PICK, "can't tell": "#6B7684"}
-    colour = alt.Color("verdict:N", scale=_scale(verdicts), legend=alt.Legend(symbolOpacity=1))
-    base = _chart(rows).encode(
-        y=alt.Y(
-            "term:N", sort=None, title=None, axis=alt.Axis(ticks=False, domain=False, grid=True)
+        bars.encode(x=place["x"], y=alt.Y("low:Q", **up), y2="high:Q", color=look["color"]),
+        labels.mark_text(**spot, stroke="white", strokeWidth=3),  # a halo
+        dots.mark_point(size=size, filled=True, color="white", opacity=1),
+        members.mark_point(size=size, filled=True, opacity=1),
+        dots.mark_point(size=size, strokeWidth=1.5, opacity=1).encode(
+            color=look["color"], tooltip="tooltip:N"
         ),
-        color=colour if any(row["verdict"] for row in rows) else alt.value(ACCENT),
-        tooltip="tooltip:N",
+        labels.mark_text(**spot, color=INK),
+    ).properties(height=height)
+
+
+def _steps(points: Sequence[Row]) -> list[Row]:
+    """The most accuracy to be had at each cost."""
+    members = sorted((point for point in points if point["on_front"]), key=lambda point: point["y"])
+    corners = [c for a, b in pairwise(members) for c in ((a, a), (b, a), (b, b))]
+    return [{"x": x["x"], "y": y["y"], "order": order} for order, (x, y) in enumerate(corners)]
+
+
+def forest(effects: Sequence[Row], x_title: str, font: int = 11) -> Any:
+    """Effects have a term, an estimate, low, high, a verdict and a tooltip."""
+    verdicts = {
+        "helps": (PAPER, "triangle-up"),
+        "hurts": (PICK, "triangle-down"),
+        "can't tell": ("#6B7684", "circle"),
+    }
+    rows = [{**row, "term": textwrap.fill(row["term"], _TERM_LETTERS)} for row in effects]
+    look = _told_apart("verdict:N", verdicts)
+    if not any(row["verdict"] for row in rows):
+        look = {"color": alt.value(ACCENT)}
+    terms = alt.Axis(
+        ticks=False, domain=False, grid=True, labelLimit=0, labelLineHeight=font + 1,
+        labelExpr=r"split(datum.label, '\n')",
+        labelOffset=alt.ExprRef(rf"(1 - length(split(datum.label, '\n'))) * {(font + 1) / 2}"),
+    )  # fmt: skip
+    base = _chart(rows).encode(
+        y=alt.Y("term:N", sort=None, title=None, axis=terms), tooltip="tooltip:N"
     )
+    across = alt.X(
+        "estimate:Q", title=x_title, scale=alt.Scale(padding=10), axis=alt.Axis(tickCount=6)
+    )
+    lines_in_term = max(row["term"].count("\n") + 1 for row in rows)
     return _layers(
         _chart([{"estimate": 0}]).mark_rule(color=INK).encode(x="estimate:Q"),
         base.properties(data={"values": [row for row in rows if row["low"] is not None]})
-        .mark_rule(strokeWidth=2)
-        .encode(x="low:Q", x2="high:Q"),
-        base.mark_circle(size=80, opacity=1).encode(
-            x=alt.X(
-                "estimate:Q", title=x_title, scale=alt.Scale(padding=10), axis=alt.Axis(tickCount=7)
-            )
-        ),
-    ).properties(height=ROW_HEIGHT * len(rows) + 10)
+        .mark_rule(strokeWidth=font / 6)
+        .encode(x="low:Q", x2="high:Q", color=look["color"]),
+        base.mark_point(size=8 * font, filled=True, opacity=1).encode(x=across, **look),
+    ).properties(height=(font + 1) * (lines_in_term + 1) * len(rows) + 10)
+
+
+def _told_apart(field: str, looks: Mapping[str, tuple[str, str]]) -> dict[str, Any]:
+    """By a colour and by a shape, so that a page printed in grey loses nothing."""
+    colours, shapes = ({name: look[n] for name, look in looks.items()} for n in (0, 1))
+    legend = alt.Legend(symbolOpacity=1)
+    return {
+        "color": alt.Color(field, scale=_scale(colours), legend=legend),
+        "shape": alt.Shape(field, scale=_scale(shapes), legend=legend),
+    }
 
 
 def heat_map(cells: Sequence[Row], x: Mapping[str, Any], y: Mapping[str, Any]) -> Any:
@@ -160,8 +200,8 @@ def _by_model(models: Sequence[str]) -> Any:
     )
 
 
-def _scale(colours: Mapping[str, str]) -> Any:
-    return alt.Scale(domain=list(colours), range=list(colours.values()))
+def _scale(looks: Mapping[str, str]) -> Any:
+    return alt.Scale(domain=list(looks), range=list(looks.values()))
 
 
 def _spanning(rows: Sequence[Row], *fields: str) -> Any:

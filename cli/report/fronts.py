@@ -1,7 +1,7 @@
 """Accuracy against each cost."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
 
 from ...results.analysis.front import Axis
 from ...results.analysis.leaderboard import Measured
@@ -53,7 +53,7 @@ def fronts(report: ReportData) -> Iterator[Element]:
 def _figure(
     report: ReportData, axis: Axis, members: Sequence[bool], intervals: Intervals
 ) -> Figure:
-    points = []
+    points, papers = [], Counter(entry.paper for entry in report.leaderboard.entries)
     for rank, (entry, member) in enumerate(
         zip(report.leaderboard.entries, members, strict=True), 1
     ):
@@ -65,6 +65,9 @@ def _figure(
             continue
         low, high = intervals.get(entry.candidate, (None, None))
         kind = "in a paper" if entry.paper else "on the front" if member else "behind it"
+        # Both papers have a row called LSDECD, each on its own base.
+        is_shared = entry.paper and papers[entry.paper] > 1
+        paper = f"{entry.paper} ({entry.candidate.base})" if is_shared else entry.paper
         points.append(
             {
                 "x": cost / 1e6 if axis is Axis.PARAMS else cost,
@@ -73,15 +76,14 @@ def _figure(
                 "high": high,
                 "on_front": member,
                 "kind": "best" if is_best else kind,
-                "label": entry.paper or (f"#{rank}" if member or is_best else ""),
+                "label": paper or (f"#{rank}" if member or is_best else ""),
                 "priority": (entry.candidate in HEADLINERS, is_best, member),
                 "tooltip": _tooltip(entry, rank, report, intervals),
             }
         )
     points.sort(key=lambda point: point["priority"], reverse=True)  # type: ignore[arg-type,return-value]
-    title = "parameters (millions)" if axis is Axis.PARAMS else axis.label
     chart = charts.front(
-        labelled(points)[::-1], _steps(points), title, f"validation {report.metric.label}"
+        labelled(points)[::-1], axis_title(axis), f"validation {report.metric.label}"
     )
     return Figure(name=f"front-{axis}", title=f"Against {axis.label}", chart=chart)
 
@@ -101,8 +103,5 @@ def _tooltip(entry: Measured, rank: int, report: ReportData, intervals: Interval
     return {name: value for name, value in fields.items() if value}
 
 
-def _steps(points: Sequence[Row]) -> list[Row]:
-    """The most accuracy to be had at each cost."""
-    front = sorted((point for point in points if point["on_front"]), key=lambda point: point["y"])
-    corners = [c for a, b in pairwise(front) for c in ((a, a), (b, a), (b, b))]
-    return [{"x": x["x"], "y": y["y"], "order": order} for order, (x, y) in enumerate(corners)]
+def axis_title(axis: Axis) -> str:
+    return "parameters (millions)" if axis is Axis.PARAMS else axis.label

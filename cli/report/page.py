@@ -21,6 +21,7 @@ from .charts import styled
 from .diagnostics import diagnostics, learning, named
 from .elements import Figure, Figures, Section
 from .fronts import fronts
+from .paper_figures import files_of
 from .parts_that_help import ablations, choices
 from .repeating import repeating
 
@@ -61,7 +62,7 @@ def as_html(report: ReportData, sections: Sequence[Section]) -> bytes:
         "kind": lambda part: type(part).__name__,
         "base64": lambda content: base64.b64encode(content).decode(),
         "name_parts": lambda name: re.split(r"(?=\+)", name),
-        "spec": lambda figure: _spec(figure, "container"),
+        "spec": lambda figure: _spec(figure),
     }
     protocol = report.protocol
     page = environment.get_template("page.html").render(
@@ -78,10 +79,9 @@ def as_html(report: ReportData, sections: Sequence[Section]) -> bytes:
 def figure_files(sections: Sequence[Section]) -> Iterator[tuple[str, bytes]]:
     rows = (part for section in sections for part in section.elements if isinstance(part, Figures))
     for figure in (figure for row in rows for figure in row.figures):
-        spec = _spec(figure, SAVED_WIDTH)
-        yield f"{figure.name}.svg", vl_convert.vegalite_to_svg(spec).encode()
-        yield f"{figure.name}.pdf", vl_convert.vegalite_to_pdf(spec)
+        chart = styled(figure.chart.properties(width=SAVED_WIDTH), cuts_labels=False)
+        yield from files_of(figure.name, chart)
 
 
-def _spec(figure: Figure, width: int | str) -> Any:
-    return styled(figure.chart.properties(width=width)).to_dict(validate=False)
+def _spec(figure: Figure) -> Any:
+    return styled(figure.chart.properties(width="container")).to_dict(validate=False)

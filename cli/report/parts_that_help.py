@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
+from ...results.analysis.ablation import Ablation
 from ...results.analysis.leaderboard import CostGroup
 from ...results.analysis.report_data import ReportData
 from ...search_spaces.slots import STOCK, is_in_stages
@@ -25,18 +27,23 @@ def ablations(report: ReportData) -> Iterator[Element]:
         grid, effects = grid_table(ablation), effects_table(ablation)
         yield grid
         yield from class_tables(ablation, grid.rows)
-        if rows := [
-            _effect(row["term"], row) for row in effects.rows if row["estimate"] is not None
-        ]:
-            measure = f"points of {SUBSET_WORDS[ablation.subset]} {ablation.metric.label}"
+        if chart := forest_of(ablation):
             name = re.sub(r"[^a-z0-9]+", "-", f"effects {number} {ablation.grid.name.lower()}")[:60]
             figure = Figure(
                 name=name,
                 title=f"{ablation.grid.name}: effects, with 95% intervals",
-                chart=charts.forest(rows, measure),
+                chart=chart,
             )
             yield Figures([figure], " ".join(effects.notes))
             yield Collapsed("These effects as a table", replace(effects, notes=[]))
+
+
+def forest_of(ablation: Ablation, font: int = 11) -> Any:
+    """None if no effect has a figure."""
+    found = (row for row in effects_table(ablation).rows if row["estimate"] is not None)
+    rows = [_effect(row["term"], row) for row in found]
+    measure = f"points of {SUBSET_WORDS[ablation.subset]} {ablation.metric.label}"
+    return charts.forest(rows, measure, font) if rows else None
 
 
 def choices(report: ReportData) -> Iterator[Element]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ...results.analysis.report_data import ReportData
 from ...results.store.records import Status, Subset
+from ...search_spaces.model_file import is_model_file
 from ..render.table import Column, Table
 from ..render.words import count, describe, describe_frame_rates, describe_recipe, duration, listed
 from .elements import Code, Collapsed, Element, Heading
@@ -49,7 +50,7 @@ def _facts(report: ReportData) -> Iterator[tuple[str, str]]:
         yield "", f"{kind}: {len(images):,}"
     yield "Recipe", f"{describe_recipe(protocol)}, {protocol.precision}"
     for name, revision in protocol.plugins.items():
-        yield "Plug-in", f"{name}, revision {revision}"
+        yield "Model file" if is_model_file(name) else "Plug-in", f"{name}, revision {revision}"
     fates = listed(f"{n:,} {status}" for status, n in Counter(run.status for run in runs).items())
     yield "Runs", f"{fates}; {duration(sum(run.seconds for run in runs))} of training in all"
     for environment, number in Counter(

@@ -23,6 +23,7 @@ def effects_table(ablation: Ablation) -> Table:
     grid, measure = ablation.grid, f"{SUBSET_WORDS[ablation.subset]} {ablation.metric.label}"
     return Table(
         title=f"{grid.name}: effects, in points of {measure}",
+        printed_title=f"Effects, in points of {measure}" if grid.description else "",
         columns=filled(columns, rows),
         rows=rows,
         notes=list(_notes(ablation, terms)),
@@ -52,7 +53,7 @@ def _notes(ablation: Ablation, terms: int) -> Iterator[str]:
     if len(found) < len(ablation.effects):
         yield "A term with no figure has lost all its pairs of rows to failed or unfinished runs."
     if any(contrast.kind == "row" for contrast, _ in found):
-        yield f"A term that names a row is its difference from {ablation.grid.baseline}."
+        yield f"A term that names a row is its difference from {ablation.grid.baseline_name}."
     if any(contrast.kind == "interaction" for contrast, _ in found):
         yield "A × B is how much more A is worth with B than without it."
     if sensitivity := ablation.sensitivity:

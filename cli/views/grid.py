@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from string import ascii_lowercase
 
 from ...results.analysis.ablation import Ablation
@@ -10,6 +11,7 @@ from ...results.published.departures import departures
 from ...results.published.tables import DATASETS, NEU_DET, dataset_of, table_name
 from ...results.store.records import Status
 from ...search_spaces.grid import Grid
+from ...search_spaces.settings import setting_text
 from ..render.table import LOADED, TILES, Column, Row, Table, decimals, filled, signed
 from ..render.words import (
     END_TO_END,
@@ -26,6 +28,7 @@ from ..render.words import (
 )
 from .front import cost_columns
 
+_SAID = ("optimizer", "batch")  # by every caption
 _COSTS = {
     column.field: replace(column, best=max if column.field == "fps" else min)
     for column in cost_columns(published=False)
@@ -37,17 +40,18 @@ def grid_table(ablation: Ablation) -> Table:
     rows = [
         row
         | {"_tiles": tiles_cell(row["_workload"])}
-        | {"_label": f"{number if grid.is_ticked else row['row']}{_marks(grid, row['row'])}"}
+        | {"_label": f"{number if _has_ticks(grid) else row['row']}{_marks(grid, row['row'])}"}
         for number, row in enumerate(grid_rows(ablation), 1)
     ]
     repeats = describe_repeats(ablation.seeds, protocol.settings.folds)
     spread = f"mean ± SD over {repeats}" if ablation.seeds > 1 else "one seed"
     scored = "cross-validation" if ablation.folds else f"{SUBSET_WORDS[ablation.subset]} split"
-    caption = [f"On {describe(protocol)}: {scored}, {spread}."]
+    caption = [f"On {describe(protocol)}: {scored}, {spread}.", _training(ablation)]
     if grid.published:
         caption += departures(grid.published, protocol)
     return Table(
         title=f"{grid.name}{f': {grid.description}' if grid.description else ''}",
+        printed_title=grid.description,
         columns=filled(_columns(ablation, rows), rows),
         rows=rows,
         caption=caption,
@@ -90,11 +94,30 @@ def class_tables(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Table]:
         )
 
 
+def _training(ablation: Ablation) -> str:
+    """With the baseline's value of each setting that another row changes."""
+    grid, runs = ablation.grid, chain(*map(ablation.done, ablation.runs))
+    own = ablation.protocol.settings_for(grid.baseline)
+    varied = sorted({key for cell in grid.candidates for key in cell.settings})
+    values = [f"{key}={setting_text(getattr(own, key))}" for key in varied if key not in _SAID]
+    hardware = sorted({run.environment.get("hardware", "") for run in runs} - {""})
+    where = f" Trained on {listed(hardware)}." if hardware else ""
+    said = listed([own.optimizer, f"batches of {own.batch}", *values])
+    return f"{'The baseline has' if varied else 'All rows have'} {said}.{where}"
+
+
+def _has_ticks(grid: Grid) -> bool:
+    """A paper's grid keeps the paper's layout."""
+    return grid.is_ticked or bool(grid.factors and not grid.published)
+
+
 def _columns(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Column]:
     """The chosen metric comes first, so that the published figure is always beside it."""
     grid, metric, prefix = ablation.grid, ablation.metric, ablation.subset.prefix
-    if grid.is_ticked:
+    if _has_ticks(grid):
         yield Column("_label", "#")
+        if grid.has_own_names or not grid.is_ticked:
+            yield Column("row", "model")
         yield from (Column(("factors", name), name, tick=True) for name in grid.factors)
     else:
         yield Column("_label", "model")
@@ -118,8 +141,6 @@ def _columns(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Column]:
     yield Column("published_params", "published\nparams", millions_as_printed)
     if "gflops" in grid.columns:
         yield Column("published_gflops", "published\nGFLOPs", decimals(1))
-    if grid.is_ticked and grid.has_own_names:
-        yield Column("row", "name")
     yield Column("architecture", "architecture", in_print=False)
     if not grid.published:
         yield Column("paper", "in the papers", in_print=False)
@@ -127,9 +148,9 @@ def _columns(ablation: Ablation, rows: Sequence[Row]) -> Iterator[Column]:
 
 def _notes(ablation: Ablation, rows: Sequence[Row]) -> Iterator[str]:
     grid = ablation.grid
-    yield f"Δ is the difference in {ablation.metric.label} from {grid.baseline}, seed for seed."
+    yield f"Δ is the change in {ablation.metric.label} from {grid.baseline_name}, seed for seed."
     if outside := [name for name, cell in grid.rows.items() if cell is None]:
-        yield f"{listed(outside)}: outside fmsd's family, so published only."
+        yield f"{listed(outside)}: only quoted in the paper, so published only."
     if grid.published:
         tables = grid.published_tables
         sources = (f"{table_name(*table)} ({DATASETS[dataset_of(*table)]})" for table in tables)
@@ -142,7 +163,7 @@ def _notes(ablation: Ablation, rows: Sequence[Row]) -> Iterator[str]:
         yield END_TO_END
     if len({row["_tiles"] for row in rows if row["_workload"]}) > 1:
         yield "Some rows must see an image as tiles. Their differences include that change."
-    if ablation.protocol.weights:
+    if any(row["pretrained"] for row in rows):
         yield PRETRAINED
     yield from describe_learned({f"{row['row']}:": row["_learned"] for row in rows})
     for mark, _, text in _remarks(grid):

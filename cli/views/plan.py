@@ -11,7 +11,7 @@ from ...nas.experiment import Experiment
 from ...results.published.departures import departures, start_unlike_the_paper
 from ...results.published.tables import paper_name
 from ...results.store.records import SYNTHETIC, Subset
-from ...search_spaces.bases import base_of
+from ...search_spaces.bases import inspected
 from ...search_spaces.candidate import Candidate
 from ..render.console import stderr
 from ..render.table import Column, Table
@@ -150,7 +150,7 @@ def _tiling(plan: Plan) -> Iterator[str]:
 
 
 def _starts(plan: Plan) -> Iterator[str]:
-    has_yolo = not all(base_of(each.base).backbone for each in plan.candidates)
+    has_yolo = not all(inspected(each.base).backbone for each in plan.candidates)
     if has_yolo and (unlike := start_unlike_the_paper(plan.experiment.protocol)):
         yield unlike
     if isinstance(plan, AutoPlan):
@@ -165,7 +165,7 @@ def _starts(plan: Plan) -> Iterator[str]:
 
 
 def _source_of(candidate: Candidate) -> str:
-    return f" from {'ImageNet' if base_of(candidate.base).backbone else 'COCO'} weights"
+    return f" from {'ImageNet' if inspected(candidate.base).backbone else 'COCO'} weights"
 
 
 def _where(devices: Devices, at_once: int) -> str:

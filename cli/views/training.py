@@ -1,5 +1,7 @@
 """How `train`, `ablate` and `search` end."""
 
+from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -8,6 +10,7 @@ from rich.text import Text
 from ...nas.execution.plan import DryRun
 from ...nas.execution.recorder import Failures
 from ...nas.train import TrainResult
+from ...results.store.files import write
 from ..render.console import FAILED, stderr
 from ..render.formats import Format, emit
 from ..render.words import out_of_time
@@ -33,13 +36,21 @@ def print_train(result: TrainResult | DryRun, output: Format) -> None:
     _exit_if_failed(failures)
 
 
-def print_ablate(result: "AblateResult | DryRun", output: Format, *, effects_only: bool) -> None:
+def print_ablate(
+    result: "AblateResult | DryRun", output: Format, *, effects_only: bool, figures: Path | None
+) -> None:
     from .ablation import print_ablations  # Its statistics take a second to import.
 
     if isinstance(result, DryRun):
         emit(dry_run_table(result), output)
         return
     print_ablations(result.ablations, output, effects_only=effects_only)
+    if figures:
+        from ..report.paper_figures import ablation_figures
+
+        for name, content in chain(*map(ablation_figures, result.ablations)):
+            write(figures / name, content)
+        stderr.print(f"The figures are in {figures}", soft_wrap=True)
     if result.runs_left:
         stderr.print(out_of_time(result.runs_left))
     _exit_if_failed(result.failures)

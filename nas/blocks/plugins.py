@@ -1,51 +1,39 @@
-"""Users' own blocks: one Python file, with `@block` on a torch module."""
+"""Users' own code: one Python file with decorated components, and modules for model files."""
 
 import ast
 import inspect
-import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Any, Self
 
 from ...results.store.keys import fingerprint
 from ...search_spaces.components import ComponentType, Kind, Value
 from ...search_spaces.errors import InputError
+from ...search_spaces.model_file import forget_files
 from ...search_spaces.registry import BUILT_IN, register_plugins
-from ...search_spaces.slots import PLAIN, SHAPE_SLOTS, STOCK_HEAD
+from .decorators import MARK
 
-_NAME = "fmsd_block_name"
 _MODULE = "fmsd_plugin_"
 _TRUTHS = {"true": True, "false": False}
-
-if TYPE_CHECKING:  # `fmsd list` must answer at once where there is no plug-in.
-    from torch import nn
-
-Maker = TypeVar("Maker", bound=Callable[..., "nn.Module"])
-
-
-def block(name: str) -> Callable[[Maker], Maker]:
-    """Give a module its name in candidates.
-
-    It is built as `Module(channels)`, or as `Module(channels, value)` for `name:value`, and must
-    return a tensor of the shape that it is given.
-    """
-    if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_-]*", name)):
-        raise ValueError('Write @block("name"), with lower-case letters, digits, - and _')
-    if name in (*(each.name for each in BUILT_IN), *SHAPE_SLOTS, PLAIN, STOCK_HEAD, "none"):
-        raise ValueError(f"'{name}' is one of fmsd's own names")
-
-    def named(maker: Maker) -> Maker:
-        setattr(maker, _NAME, name)
-        return maker
-
-    return named
+# What each kind is built from. A component's own value follows these.
+_TRIAL_ARGUMENTS: dict[Kind, tuple[Any, ...]] = {
+    Kind.BLOCK: (64,),
+    Kind.STAGE: (192, 128, 2),
+    Kind.DOWNSAMPLER: (64, 128),
+    Kind.UPSAMPLER: (64,),
+    Kind.FUSION: ([128, 64],),
+    Kind.POOLING: (256, 256),
+    Kind.HEAD: (3, [64, 128, 256]),
+    Kind.BOX_LOSS: (),
+}
+_PATHS: set[str] = set()  # of the plug-ins that have run in this process
 
 
 @dataclass(frozen=True)
@@ -66,82 +54,133 @@ class Plugin:
             return fingerprint(ast.unparse(ast.parse(self.source, self.path)))
 
     @cache  # noqa: B019  (a process sees few plug-ins)
-    def blocks(self) -> dict[str, ComponentType]:
+    def components(self) -> dict[str, ComponentType]:
         """This runs the file."""
+        from torch import nn  # `fmsd list` must answer at once where there is no plug-in.
+
         module = ModuleType(_MODULE + self.revision)
         module.__file__, sys.modules[module.__name__] = self.path, module
         with self._blamed():
             exec(compile(self.source, self.path, "exec"), vars(module))
-        makers = {
-            e
-            for e in vars(module).values()
-            if isinstance(e, type | FunctionType) and _NAME in vars(e)
-        }
-        found = dict(sorted({getattr(e, _NAME): self._block_type(e) for e in makers}.items()))
+        own = {n: e for n, e in vars(module).items() if isinstance(e, type | FunctionType)}
+        makers = {each for each in own.values() if MARK in vars(each)}
+        found = dict(
+            sorted({getattr(each, MARK)[0]: self._type_of(each) for each in makers}.items())
+        )
         if len(found) < len(makers):
-            raise InputError(f"Two blocks in {self.path} have one name. Rename one.")
-        if not found:
+            raise InputError(f"Two components in {self.path} have one name. Rename one.")
+        modules = {
+            name: ComponentType(
+                name=name,
+                kind=Kind.MODULE,
+                summary=f"From {self.path}",
+                builder=partial(getattr, module, name),
+                revision=self.revision,
+            )
+            for name, each in own.items()
+            if isinstance(each, type) and issubclass(each, nn.Module) and self._is_new(name, each)
+        }
+        if not (found or modules):
             raise InputError(f'{self.path} has no block. Put @block("name") above a torch module.')
-        return found
+        return modules | found
 
-    def _block_type(self, maker: Callable[..., "nn.Module"]) -> ComponentType:
-        from .contract import check_block
+    def try_components(self) -> None:
+        """A block is tried where it is used, as is whatever needs a value."""
+        import torch
 
-        def build(channels: int, *value: str) -> "nn.Module":
+        for each in self.components().values():
+            needs_value = each.value and each.value.is_required
+            if each.kind not in (Kind.BLOCK, Kind.MODULE) and not needs_value:
+                assert callable(each.builder)
+                with torch.random.fork_rng(devices=[]):
+                    each.builder(*_TRIAL_ARGUMENTS[each.kind])
+
+    def _is_new(self, name: str, kind: type) -> bool:
+        """Ultralytics' names keep their meaning, if the file only imports them or has a helper."""
+        from ultralytics.nn import tasks
+
+        if name not in vars(tasks):
+            return name not in (each.name for each in BUILT_IN)
+        others = (each for each in ast.parse(self.source).body if getattr(each, "name", "") != name)
+        words = (getattr(node, "id", "") for each in others for node in ast.walk(each))
+        return vars(tasks)[name] is not kind and name not in words
+
+    def _type_of(self, maker: Callable[..., Any]) -> ComponentType:
+        from .contract import checked
+
+        name, kind = getattr(maker, MARK)
+        count = len(_TRIAL_ARGUMENTS[kind])
+
+        def build(*arguments: Any) -> Any:
             with self._blamed():
-                module = maker(channels, *map(_typed, value))
-                check_block(module, channels)
-            return module
+                return checked(kind, maker, *arguments[:count], *map(_typed, arguments[count:]))
 
         parameters = list(inspect.signature(maker).parameters.values())
-        if not parameters or isinstance(parameters[0].default, float):
+        if count and (not parameters or isinstance(parameters[0].default, float)):
+            first = "classes" if kind is Kind.HEAD else "channels"
             raise InputError(
-                f"{self.path}: {maker.__name__} must take its number of channels first."
+                f"{self.path}: {maker.__name__} must take its number of {first} first."
             )
+        further = [] if kind in (Kind.HEAD, Kind.BOX_LOSS) else parameters[count:]
         return ComponentType(
-            name=getattr(maker, _NAME),
-            kind=Kind.BLOCK,
+            name=name,
+            kind=kind,
             summary=(maker.__doc__ or f"From {self.path}").strip().splitlines()[0],
             builder=build,
-            value=Value() if parameters[1:] else None,
+            value=Value(is_required=further[0].default is further[0].empty) if further else None,
             revision=self.revision,
         )
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
-        """Whatever goes wrong in the user's code is refused by its line."""
+        _PATHS.add(self.path)
         try:
             yield
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == self.path]
-            cause = str(error)
-            if isinstance(error, SyntaxError):
-                lines, cause = [error.lineno], error.msg
-            place = f"{self.path}, line {lines[-1]}" if lines else self.path
-            raise InputError(f"{place}: {type(error).__name__}: {cause.rstrip('.')}.") from None
+            raise InputError(fault_of(error, self.path)) from None
+
+
+def fault_of(error: Exception, path: str = "") -> str:
+    """What went wrong, with its line if that is in a plug-in."""
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [f"{each.filename}, line {each.lineno}" for each in frames if each.filename in _PATHS]
+    cause = str(error).partition("\n")[0]
+    if isinstance(error, SyntaxError):
+        places, cause = [f"{path}, line {error.lineno}"], error.msg
+    words = [places[-1] if places else path, type(error).__name__, cause.rstrip(".")]
+    return f"{': '.join(filter(None, words))}."
 
 
 def load_plugins(files: Sequence[str | PathLike[str]] | None) -> list[Plugin]:
+    """A command begins with this, so it also forgets the model files of an earlier one."""
+    forget_files()
     plugins = [Plugin.read(Path(file)) for file in files or ()]
     use_plugins(plugins)
+    for plugin in plugins:
+        plugin.try_components()
     return plugins
 
 
 def use_plugins(plugins: Sequence[Plugin]) -> None:
-    """Make their blocks, and no earlier plug-in's, known here."""
+    """Make their components, and no earlier plug-in's, known here."""
     found: dict[str, ComponentType] = {}
     for plugin in plugins:
-        for name, each in plugin.blocks().items():
+        for name, each in plugin.components().items():
             if found.setdefault(name, each).revision != each.revision:
-                raise InputError(f"Two plug-ins have a block called '{name}'. Rename one.")
+                refuse = partial(_refuse_twins, name)
+                if Kind.MODULE not in (each.kind, found[name].kind):
+                    refuse()
+                # Helpers often share a name, which matters only if a model file uses it.
+                found[name] = replace(each, builder=refuse) if each.kind is Kind.MODULE else each
     register_plugins(found.values())
 
 
-def extends_ultralytics(module: object) -> bool:
-    """Whether it is of a plug-in's subclass of one of Ultralytics' modules."""
-    own, *inherited = (each.__module__ for each in type(module).__mro__)
-    return own.startswith(_MODULE) and any(each.startswith("ultralytics") for each in inherited)
+def is_of_plugin(kind: type) -> bool:
+    return kind.__module__.startswith(_MODULE)
+
+
+def _refuse_twins(name: str) -> None:
+    raise InputError(f"Two plug-ins have a '{name}'. Rename one.")
 
 
 def _typed(value: str) -> object:

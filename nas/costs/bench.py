@@ -15,8 +15,8 @@ from ...search_spaces.files import blaming
 from ...search_spaces.recipe import Recipe
 from ...search_spaces.shape import Shape
 from ...search_spaces.space import Space
-from ..blocks.builders import try_plugins
 from ..devices import hardware_name, one_device, physical_cores
+from ..models.checking import fitted_to_files, try_building
 from .cost_model import THOROUGH_GRAPHS, calibration_graphs
 from .latency import LatencyMeter
 
@@ -45,8 +45,8 @@ def run_bench(
         with blaming(f"--imgsz {size}"):
             Recipe.of({"imgsz": size})
     shown = [*FINAL_MODELS, *BASELINES, *also]
-    candidates = [*shown, *calibration_graphs(space, THOROUGH_GRAPHS)]
-    try_plugins(candidates)
+    candidates = [*shown, *calibration_graphs(fitted_to_files(space), THOROUGH_GRAPHS)]
+    try_building(candidates)
     where, cores = one_device(device, begin), cores or physical_cores()
     setup = TimingSetup(
         hardware=hardware_name(where, cores), runtime=runtime.label, batch=batch, classes=classes

@@ -11,10 +11,12 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ...results.store.records import Cost
 from ...search_spaces.candidate import Candidate
+from ...search_spaces.registry import revisions
 from ...search_spaces.shape import Shape
-from ...search_spaces.slots import HEAD, PLAIN, STAGE_SLOTS, STAGES, STOCK_HEAD
-from ..models.detector import BUILDING, Detector, nodes_of
+from ...search_spaces.slots import ALL_STAGES, HEAD, PLAIN, STAGE_SLOTS, STOCK_HEAD
+from ..models.detector import Detector, graph_of
 from ..models.graph import IMAGE
+from ..models.layers import BUILDING
 
 COUNTING_INPUT = Shape(640, 640)
 
@@ -46,17 +48,19 @@ def cost_of(candidate: Candidate, classes: int) -> Cost:
 
 
 def slot_costs(candidate: Candidate, classes: int) -> list[SlotCost]:
-    """For each slot that is a layer, and then for all the other layers together."""
+    """For each stage, each component and the head, and then for all the other layers together."""
     counts, found = _counts(candidate.graph, classes), []
-    for node in (node for node in nodes_of(candidate) if node.slot):
+    for node in graph_of(candidate).nodes:
+        if not (node.component or node.slot in (*ALL_STAGES, HEAD)):
+            continue
         kind, params, flops, _ = counts.pop(node.name)
-        if node.slot in STAGES:
+        if node.slot in ALL_STAGES:
             content = f"{kind}, {node.component or PLAIN}"
         elif node.slot in STAGE_SLOTS:
             content = str(node.component)
         else:
-            content = kind if node.component else STOCK_HEAD
-        found.append(SlotCost(node.slot, content, params, flops / 1e9))
+            content = STOCK_HEAD if kind.endswith("Detect") and not node.component else kind
+        found.append(SlotCost(node.slot or f"layer {node.name}", content, params, flops / 1e9))
     params, flops = sum(c.params for c in counts.values()), sum(c.flops for c in counts.values())
     return [*found, SlotCost("other layers", candidate.base, params, flops / 1e9)]
 
@@ -64,16 +68,12 @@ def slot_costs(candidate: Candidate, classes: int) -> list[SlotCost]:
 def _counts(graph: Candidate, classes: int) -> dict[str, LayerCount]:
     counts: dict[str, LayerCount] = {}
     measured: dict[str, LayerCount] = {}
-    for node in nodes_of(graph):
+    whole, own = graph_of(graph), graph.skeleton.revisions(revisions())
+    for node in whole.nodes:
         inputs = tuple(counts[name].output for name in node.inputs if name != IMAGE)
         revision = node.component and node.component.type.revision
-        key = (
-            graph.base,
-            node._replace(inputs=()),
-            inputs,
-            revision,
-            node.slot == HEAD and classes,
-        )
+        layer = node._replace(inputs=()), inputs, revision, node.slot == HEAD and classes
+        key = repr((graph.base, whole.options, own, layer))  # An argument can be a list.
         if key not in _SEEN:
             measured = measured or _measure(graph, classes)
             _SEEN[key] = measured[node.name]
@@ -92,7 +92,7 @@ def _measure(graph: Candidate, classes: int) -> dict[str, LayerCount]:
     flops = counter.get_flop_counts()
     return {
         name: LayerCount(
-            kind=type(layer).__name__,
+            kind=layer.type,
             params=sum(parameter.numel() for parameter in layer.parameters()),
             flops=sum(flops.get(f"Detector.model.{name}", {}).values()),
             output=tuple(shapes[layer]),

@@ -29,7 +29,8 @@ def p3_features(model: Detector, predictor: Predictor, pixels: Pixels) -> Floats
     channels, rows, columns = seen[0].shape
     features = np.zeros((channels, frame.height // stride, frame.width // stride), np.float32)
     for tile, (x, y) in zip(seen, np.array(predictor.corners) // stride, strict=True):
-        features[:, y : y + rows, x : x + columns] = tile.numpy()
+        place = features[:, y : y + rows, x : x + columns]
+        place[:] = tile.numpy()[:, : place.shape[1], : place.shape[2]]  # P6 pads its input.
     return features
 
 

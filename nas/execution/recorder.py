@@ -11,6 +11,7 @@ from ...results.metrics.average_precision import score
 from ...results.store.files import checksum, remove, write
 from ...results.store.records import Epoch, Run, Status, Subset
 from ...search_spaces.candidate import Candidate
+from ...search_spaces.model_file import files_in_use
 from ...search_spaces.shape import Shape
 from ..costs.counts import cost_of
 from ..data.cache import ImageCache, numbers_in, open_cache
@@ -140,7 +141,8 @@ class Recorder:
             input=shape,
             passes=passes,
             backbone=self._protocol.backbones.get(candidate.base),
-            plugins=candidate.revisions(self._protocol.plugins),
+            plugins=self._protocol.plugins_of(candidate),
+            model_file=self._protocol.model_file_of(candidate),
             pretrained=share,
         )
         fold = self.experiment.fold_for(seed)
@@ -264,6 +266,8 @@ def recording(experiment: Experiment, callback: Callback, command: str = "") -> 
             experiment.workspace.ledger.save_command(experiment.protocol.key, command)
         for plugin in experiment.plugins:
             write(experiment.workspace.plugin(plugin.revision), plugin.source)
+        for file in files_in_use():
+            write(experiment.workspace.model_file(file.revision, file.name), file.source)
         try:
             yield recorder
         finally:

@@ -22,7 +22,13 @@ END_TO_END_IMAGES = 8
 def untimed(experiment: Experiment) -> tuple[list[Workload], list[Run]]:
     """The graphs to time, and the runs to time end to end: each candidate's lowest seed."""
     timed = experiment.frame_rates().timings
-    buildable = (run for run in experiment.runs() if run.plugins.items() <= revisions().items())
+    known = revisions()
+    buildable = (
+        run
+        for run in experiment.runs()
+        if run.plugins.items() <= known.items()
+        and (not run.model_file or run.candidate.base in known)
+    )
     done = sorted((r for r in buildable if r.status is Status.DONE), key=lambda run: -run.seed)
     graphs = sorted({run.workload for run in done} - timed.keys())
     if experiment.fps is not FpsMethod.END_TO_END:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.components import Kind
+from ...search_spaces.errors import InputError
+from ...search_spaces.model_file import Options
 from ...search_spaces.slots import AFTER, HEAD, Component
 
 IMAGE = "image"  # what the first node reads
@@ -17,46 +19,69 @@ IMAGE = "image"  # what the first node reads
 class Node(NamedTuple):
     name: str
     inputs: tuple[str, ...]
-    # For a layer of the base: Ultralytics' module, with its channels and repeats scaled already.
+    # For a layer of the base: its row in a model file.
     module: str = ""
     repeats: int = 1
     arguments: tuple[Any, ...] = ()
     slot: str = ""  # that it is, if any
-    component: Component | None = None
-    pretrained_level: int = 0  # that it ends at, if it is a stage of a pretrained backbone
+    component: Component | None = None  # which goes into the module, or takes its place
+    in_backbone: bool = False
+    is_plugin: bool = False  # whether its module is a plug-in's class
+    lists_one: bool = False  # whether it takes a list even for one input
+    # Only a model file's nodes need these, since theirs are found by building it.
+    stride: int = 0
+    is_open: bool = True  # to a block, if it is a stage
+
+    @property
+    def takes_list(self) -> bool:
+        return len(self.inputs) > 1 or self.lists_one or self.slot == HEAD
 
 
-def with_components(skeleton: Sequence[Node], candidate: Candidate) -> list[Node]:
-    """The skeleton's nodes with the blocks in them, and new nodes for the other components."""
+class Graph(NamedTuple):
+    base: str
+    options: Options
+    nodes: tuple[Node, ...]  # The last is the head.
+
+
+def with_components(skeleton: Sequence[Node], candidate: Candidate) -> tuple[Node, ...]:
+    """The skeleton's nodes with the components in them, and new nodes for the other components."""
     components, (*body, head) = candidate.components, skeleton
     nodes: list[Node] = []
     successors: dict[str, str] = {}  # Whatever read a stage now reads the block that follows it.
 
-    def inputs_of(node: Node) -> list[str]:
-        return [successors.get(name, name) for name in node.inputs]
+    def filled(node: Node) -> Node:
+        inputs = tuple(successors.get(name, name) for name in node.inputs)
+        given = components.get(node.slot) if node.is_open else None
+        return node._replace(inputs=inputs, component=given or node.component)
 
     for node in body:
-        nodes.append(
-            node._replace(inputs=tuple(inputs_of(node)), component=components.get(node.slot))
-        )
-        if node.slot and (follower := components.get(slot := AFTER + node.slot)):
-            nodes.append(Node(slot, (node.name,), slot=slot, component=follower))
+        nodes.append(filled(node))
+        if node.slot and (block := components.get(slot := AFTER + node.slot)):
+            follower = Node(slot, (node.name,), slot=slot, component=block)
+            nodes.append(follower._replace(in_backbone=node.in_backbone))
             successors[node.name] = slot
-    levels = inputs_of(head)
+    strides, levels = {node.name: node.stride for node in body}, list(filled(head).inputs)
+    from_finest = sorted(range(len(levels)), key=lambda level: strides[head.inputs[level]])
     for slot, component in components.items():
         if (entry := component.type).kind is Kind.NECK:
-            reads = tuple(levels[level] for level in entry.reads)
-            nodes.append(Node(slot, reads, slot=slot, component=component))
-            levels[entry.reads[0]] = slot
-    return [*nodes, head._replace(inputs=tuple(levels), component=components.get(HEAD))]
+            if len(entry.reads) > len(levels):
+                raise InputError(
+                    f"{slot} needs {len(entry.reads)} levels, and {candidate.base} has fewer."
+                )
+            places = [from_finest[level] for level in entry.reads]
+            nodes.append(
+                Node(slot, tuple(levels[e] for e in places), slot=slot, component=component)
+            )
+            levels[places[0]] = slot
+    return (*nodes, filled(head)._replace(inputs=tuple(levels)))
 
 
 def routing(nodes: Sequence[Node]) -> Iterator[int | list[int]]:
-    """What each node reads, as Ultralytics numbers it. A head always takes a list."""
+    """What each node reads, as Ultralytics numbers it."""
     numbers = {IMAGE: -1} | {node.name: number for number, node in enumerate(nodes)}
     for number, node in enumerate(nodes):
         reads = [numbers[name] for name in node.inputs]
-        if len(reads) > 1 or node.slot == HEAD:
+        if node.takes_list:
             yield reads
         else:
             yield -1 if reads[0] == number - 1 else reads[0]

@@ -15,9 +15,10 @@ from ultralytics.utils.downloads import attempt_download_asset
 from ...results.store.files import write
 from ...results.store.records import COCO, Split, Status, Subset
 from ...results.store.workspace import Workspace
-from ...search_spaces.bases import base_of
+from ...search_spaces.bases import inspected
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
+from ...search_spaces.model_file import is_model_file
 from ..data.dataset import Dataset, Sample
 from ..data.images import digest
 from ..data.splits.known_images import KnownImages
@@ -107,7 +108,7 @@ class Pretrained:
         """Those that are not in the hub's cache are downloaded, if that can be announced."""
         found = {}
         for base in filter(self._is_from_hub, dict.fromkeys(bases)):
-            stages_of(backbone := base_of(base).backbone)  # Nothing useless is downloaded.
+            stages_of(backbone := inspected(base).backbone)  # Nothing useless is downloaded.
             if path := hub.cached(backbone):
                 found[base] = path
             elif announce:
@@ -116,12 +117,12 @@ class Pretrained:
         return replace(self, backbones=found)
 
     def gives_a_start(self, base: str) -> bool:
-        return bool(self.key or base_of(base).backbone)
+        return bool(self.key or inspected(base).backbone)
 
     def pending_download(self, base: str) -> str | None:
         """From where, if the weights of this base are not at hand yet."""
         if self._is_from_hub(base):
-            return None if base in self.backbones else hub.address_of(base_of(base).backbone)
+            return None if base in self.backbones else hub.address_of(inspected(base).backbone)
         return COCO_HOME if self.coco and not self._coco_file(base).exists() else None
 
     def fits(self, candidate: Candidate) -> bool:
@@ -150,7 +151,7 @@ class Pretrained:
         return buffer.getvalue(), _share(weights, model)
 
     def _is_from_hub(self, base: str) -> bool:
-        return bool(base_of(base).backbone) and not self.files
+        return bool(inspected(base).backbone) and not self.files
 
     def _offered(self, base: str) -> Iterable[Weights]:
         if self._is_from_hub(base):
@@ -158,7 +159,7 @@ class Pretrained:
         return [read_weights(self._downloaded(base))] if self.coco else self.files.values()
 
     def _coco_file(self, base: str) -> Path:
-        if (asset := base_of(base).coco_weights) is None:
+        if (asset := inspected(base).coco_weights) is None:
             raise InputError(
                 f"Ultralytics has no COCO weights for {base}. Give --weights as files."
             )
@@ -180,7 +181,8 @@ class Pretrained:
 
 
 def _untrained(candidate: Candidate, classes: int) -> Detector:
-    return Detector(candidate, classes) if candidate.components else _skeleton(candidate, classes)
+    is_lasting = not (candidate.components or is_model_file(candidate.base))
+    return (_skeleton if is_lasting else Detector)(candidate, classes)
 
 
 @lru_cache(maxsize=4)

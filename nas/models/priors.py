@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from ultralytics.nn.modules import Detect
 
 
 @torch.no_grad()
@@ -22,7 +23,9 @@ def set_priors(head: Any, confidence: float, reach: float) -> None:
 
 
 def last_layers(head: Any) -> Iterator[tuple[Any, Any]]:
-    """The pairs of convolutions that give a head's boxes and its scores."""
+    """The pairs of convolutions that give a head's boxes and its scores. Only YOLO's has them."""
+    if not isinstance(head, Detect):
+        return
     if head.cv2 is None:  # one pair, shared by all levels
         yield head.box, head.score
         return

@@ -4,6 +4,8 @@ import io
 import shutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from pickle import UnpicklingError
 from zipfile import is_zipfile
@@ -18,6 +20,7 @@ from ...results.store.files import is_intact_archive
 from ...results.store.records import Run
 from ...results.store.workspace import Workspace
 from ...search_spaces.errors import InputError
+from ...search_spaces.model_file import ModelFile, standing_in
 from ...search_spaces.registry import revisions
 from .detector import Detector
 
@@ -26,19 +29,34 @@ Weights = Mapping[str, Tensor]
 
 def load_detector(workspace: Workspace, run: Run, classes: int) -> Detector:
     """A finished run's network at its best epoch, not yet fused."""
-    for name, revision in run.plugins.items():
-        if revisions().get(name) != revision:
-            raise InputError(
-                f"Run {run.id} needs its block '{name}' as it was then. fmsd runs no code from a "
-                f"workspace unasked: read {workspace.plugin(revision)}, then pass it as --plugin."
-            )
-    model = Detector(run.candidate, classes).eval()
+    with standing_in([_stored_file(workspace, run)] if run.model_file else []):
+        network = run.candidate.network  # Its box loss is not needed any more.
+        for name, revision in network.revisions(run.plugins).items():
+            if revisions().get(name) != revision:
+                raise InputError(
+                    f"Run {run.id} needs '{name}' as it was then. fmsd runs no code from a "
+                    f"workspace unasked: read {workspace.plugin(revision)}, then pass it as "
+                    "--plugin."
+                )
+        model = Detector(network, classes).eval()
     content = workspace.read(run, path := workspace.weights(run.id))
     try:
         model.load_state_dict(torch.load(io.BytesIO(content), weights_only=True))
     except (EOFError, RuntimeError, UnpicklingError):
         raise InputError(f"{path} is damaged. Delete it, and train that run again.") from None
     return model
+
+
+def _stored_file(workspace: Workspace, run: Run) -> ModelFile:
+    assert run.model_file is not None
+    copies = workspace.model_file(run.model_file, run.candidate.base).parent
+    for path in sorted(copies.glob("*")):  # A copy can have any name that the file has had.
+        with suppress(InputError):
+            if (file := ModelFile.read(path.name, path)).revision == run.model_file:
+                return replace(file, name=run.candidate.base)
+    raise InputError(
+        f"The copy of {run.candidate.base} in {copies} is damaged or missing. Put the file there."
+    )
 
 
 def read_weights(path: Path) -> Weights:

@@ -12,11 +12,13 @@ from typing import Any
 from ultralytics.utils import ROOT, YAML
 from ultralytics.utils.ops import make_divisible
 
-from ...search_spaces.bases import Base, base_of, deepened
+from ...search_spaces.bases import Base, base_of, deepened, has_attention
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.levels import DEEPEST, STOCK_LEVELS
-from ...search_spaces.slots import HEAD
-from .graph import IMAGE, Node, routing
+from ...search_spaces.model_file import Options
+from ...search_spaces.slots import DOWN, FUSE, HEAD, SPPF, UP
+from .graph import IMAGE, Node
+from .modules import TURBO_ATTENTION
 
 _BACKBONE_STAGES = {2: 2, 3: 4, 4: 6, 5: 8}  # the layer's number, by level
 _STOCK_STEPS = ("td4", "td3", "bu4", "bu5")
@@ -26,6 +28,7 @@ _WITHOUT_CHANNELS = ("Concat", "nn.Upsample")
 # How many of their arguments, from the first, count channels. Ultralytics scales only the first.
 _CHANNEL_ARGUMENTS = {"ELAN1": 3, "RepNCSPELAN4": 3, "SPPELAN": 2}
 _REPEATS_ARGUMENT = {"RepNCSPELAN4": 3}
+_TURBO_GROUPS = {"1": 2, "3": 4}  # by layer
 
 
 @cache
@@ -47,19 +50,18 @@ def yolo_skeleton(skeleton: Candidate) -> tuple[Node, ...]:
         nodes += _joined(steps[f"bu{level}"], nodes[-1].name, features[level])
         outputs[level] = nodes[-1].name
     reads = tuple(outputs[level] for level in levels.numbers)
-    return (*_scaled(nodes, skeleton), head._replace(inputs=reads, slot=HEAD))
+    nodes = _scaled(nodes, skeleton)
+    return (
+        *(map(_turbo, nodes) if base.is_turbo else nodes),
+        head._replace(inputs=reads, slot=HEAD),
+    )
 
 
-def ultralytics_config(base: Base, nodes: Sequence[Node], classes: int) -> dict[str, Any]:
-    """A model file from which Ultralytics builds a skeleton's nodes, in their order."""
-    rows = [
-        [reads, node.repeats, node.module, list(node.arguments)]
-        for node, reads in zip(nodes, routing(nodes), strict=True)
-    ]
-    # The scale's letter still matters: some modules take another form at the larger ones.
-    scale = {"scale": base.scale, "scales": {base.scale: [1, 1, math.inf]}}
+def yolo_options(base: Base) -> Options:
+    """The nodes are scaled already, but the scale's letter still gives some modules their form."""
     own = _config(base.config) if base.config else {}
-    return own | scale | {"nc": classes, "backbone": rows[:-1], "head": rows[-1:]}
+    shared = {key: own[key] for key in ("activation", "reg_max", "end2end") if key in own}
+    return Options(base.scale, **shared)
 
 
 @cache
@@ -79,12 +81,14 @@ def _stock_nodes(base: Base) -> Iterator[Node]:
 def _backbone(layers: list[Node], deepest: int) -> list[Node]:
     """Cut after its deepest level. The tail moves there, and takes that stage's width."""
     for level, number in _BACKBONE_STAGES.items():
+        layers[number - 1] = layers[number - 1]._replace(slot=f"{DOWN}p{level}")
         layers[number] = layers[number]._replace(slot=f"p{level}")
     kept, last = layers[: _BACKBONE_STAGES[deepest] + 1], _BACKBONE_STAGES[DEEPEST]
     share = kept[-1].arguments[0] / layers[last].arguments[0]
     for node in layers[last + 1 :]:
-        kept.append(_widened(node, share)._replace(inputs=(kept[-1].name,)))
-    return kept
+        slot = SPPF if node.module.startswith("SPP") else ""
+        kept.append(_widened(node, share)._replace(inputs=(kept[-1].name,), slot=slot))
+    return [node._replace(in_backbone=True) for node in kept]
 
 
 def _neck_steps(layers: Sequence[Node]) -> dict[str, list[Node]]:
@@ -99,7 +103,19 @@ def _neck_steps(layers: Sequence[Node]) -> dict[str, list[Node]]:
             _widened(node, 0.5)._replace(name=f"{stage}-{number}")
             for number, node in enumerate(steps[model])
         ]
-    return {stage: [*step[:-1], step[-1]._replace(slot=stage)] for stage, step in steps.items()}
+    for stage, step in steps.items():
+        join = [node.module for node in step].index("Concat")
+        resizing = (UP if stage.startswith("td") else DOWN) + stage
+        for number, slot in ((join - 1, resizing), (join, FUSE + stage), (-1, stage)):
+            step[number] = step[number]._replace(slot=slot)
+    return steps
+
+
+def _turbo(node: Node) -> Node:
+    """The YOLOv12 authors' later release: grouped downsampling, smaller position kernels."""
+    if groups := _TURBO_GROUPS.get(node.name):
+        return node._replace(arguments=(*node.arguments, None, groups))
+    return node._replace(module=TURBO_ATTENTION) if node.module == "A2C2f" else node
 
 
 def _joined(step: Sequence[Node], previous: str, lateral: str) -> list[Node]:
@@ -144,8 +160,7 @@ def _deepened(node: Node, own: float, factor: float) -> Node:
 def _with_room_for_attention(nodes: list[Node]) -> list[Node]:
     """Attention splits its channels into heads, so it takes only some widths."""
     for number, node in enumerate(nodes):
-        has_attention = node.module == "C3k2" and node.arguments[3:4] == (True,)
-        if has_attention or node.module in ("C2PSA", "PSA", "A2C2f"):
+        if has_attention(node.module, node.arguments):
             channels = node.arguments[0]
             if not _splits_into_heads(node.module, channels):
                 fitting = make_divisible(channels, 64 if channels <= 256 else 128)

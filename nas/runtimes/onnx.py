@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ultralytics.nn.modules import Detect
 
 from ...search_spaces.errors import InputError
+from ..families.head import FamilyHead
 from .torch import Call
 
 OPSET = 18
@@ -46,7 +47,7 @@ def to_onnx(module: nn.Module, images: Tensor) -> bytes:
     """For images of this shape alone."""
     module = copy.deepcopy(module)
     for head in module.modules():
-        if isinstance(head, Detect):
+        if isinstance(head, Detect | FamilyHead):
             head.export, head.format = True, "onnx"  # type: ignore[assignment]
     file: Any = io.BytesIO()
     # The tracing exporter, which Ultralytics uses too, warns of every shape that it fixes.

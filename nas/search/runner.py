@@ -16,6 +16,7 @@ from ..execution.recorder import Failures, Recorder, recording
 from ..execution.time_estimate import TimeEstimate, ending_seconds
 from ..execution.timing import untimed
 from ..experiment import Experiment
+from ..models.checking import fitted_to_files
 from .calibration import Calibration
 from .planning import plan_search
 from .promotion import Promotion, ranked
@@ -32,7 +33,7 @@ def run_search(
     experiment: Experiment, space: Space, request: Request, callback: Callback
 ) -> SearchResult | DryRun:
     request.check(experiment)
-    dry_run, deadline = request.dry_run, request.deadline
+    dry_run, deadline, space = request.dry_run, request.deadline, fitted_to_files(space)
     experiment = experiment.ready_for(space.examples, dry_run=dry_run, tell=callback.tell)
     experiment = experiment.sharing_gpus(space.examples)
     goal = request.goal(experiment)

@@ -1,10 +1,11 @@
 """What a run is given, and what it reports. Both can travel between machines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...results.metrics.matching import Evaluation, Ints
 from ...results.store.records import Epoch, Learned, Protocol, Subset
 from ...search_spaces.candidate import Candidate
+from ...search_spaces.model_file import ModelFile, files_in_use
 from ...search_spaces.settings import Settings
 from ..blocks.plugins import Plugin
 
@@ -16,6 +17,7 @@ class Job:
     protocol: Protocol
     fold: dict[Subset, Ints] | None = None  # in the place of the image cache's subsets
     plugins: tuple[Plugin, ...] = ()
+    model_files: tuple[ModelFile, ...] = field(default_factory=files_in_use)
     runs_per_gpu: int = 1
     cuda_graphs: bool = False
     initial_weights: bytes | None = None

@@ -3,13 +3,15 @@
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from ultralytics.utils.loss import DFLoss
-from ultralytics.utils.metrics import bbox_iou
 from ultralytics.utils.tal import bbox2dist, dist2bbox, make_anchors
 
-from ...search_spaces.settings import Settings
+from ...search_spaces.settings import STOCK_BOX_LOSS, Settings
+from ...search_spaces.slots import Component
+from ..blocks.builders import build
+from ..families.head import FamilyHead
 from .assignment import Assigner, rows_of
 
 ONE_TO_MANY_CLAIMS, ONE_TO_ONE_CLAIMS = 10, 7
@@ -28,17 +30,30 @@ def one_to_many_share(settings: Settings, epoch: int) -> float:
     return LAST_SHARE + left * (FIRST_SHARE - LAST_SHARE)
 
 
-class DetectionLoss:
+class FamilyLoss(nn.Module):
+    """That of a head which has its own."""
+
+    def __init__(self, head: FamilyHead) -> None:
+        super().__init__()
+        self._loss = head.loss
+
+    def forward(self, maps: list[Tensor], targets: Tensor, _share: Tensor | float) -> Tensor:
+        return self._loss([each.float() for each in maps], targets)
+
+
+class DetectionLoss(nn.Module):
     """Summed over a batch's images."""
 
     def __init__(self, head: Any, settings: Settings) -> None:
+        super().__init__()
+        self.box_loss = build(Component(settings.box_loss))
         self._settings, self._bins, self._strides = settings, head.reg_max, head.stride.tolist()
-        least_side = self._strides[:2][-1]
+        least_side = sorted(self._strides)[:2][-1]
         self._to_many = Assigner(ONE_TO_MANY_CLAIMS, keeps_one=False, least_side=least_side)
         self._to_one = Assigner(ONE_TO_ONE_CLAIMS, keeps_one=True, least_side=least_side)
         self._cells: dict[tuple[int, ...], Cells] = {}
 
-    def __call__(self, output: dict[str, Any], targets: Tensor, share: Tensor | float) -> Tensor:
+    def forward(self, output: dict[str, Any], targets: Tensor, share: Tensor | float) -> Tensor:
         """`targets` are as in a `Batch`, and `share` is `one_to_many_share`."""
         if "one2one" not in output:
             return self._of_head(output, targets, self._to_many)
@@ -62,16 +77,37 @@ class DetectionLoss:
         sides, centres, strides = rows_of(sides.mT, cell), centres[cell], strides[cell]
         truth = rows_of(boxes, owner.gather(1, cell)) / strides
         distances = self._distances(sides.mT).mT
-        overlap = bbox_iou(dist2bbox(distances, centres, xywh=False), truth, xywh=False, CIoU=True)
+        box_loss = self._between(dist2bbox(distances, centres, xywh=False), truth, strides, weight)
         if self._bins > 1:
             reach = bbox2dist(centres, truth, self._bins - 1).flatten(0, 1)
             side_loss = DFLoss(self._bins)(sides.reshape(-1, self._bins), reach).view_as(weight)
         else:
             side_loss = ((distances - bbox2dist(centres, truth)) * strides / extent).abs().mean(2)
         gains = self._settings
-        box_loss = (weight * (gains.box * (1 - overlap[..., 0]) + gains.dfl * side_loss)).sum()
+        box_loss = (weight * (gains.box * box_loss + gains.dfl * side_loss)).sum()
         total: Tensor = (box_loss + gains.cls * class_loss) / weight.sum().clamp(min=1)
         return total * len(targets)
+
+    def _between(self, predicted: Tensor, truth: Tensor, strides: Tensor, weight: Tensor) -> Tensor:
+        """The box loss of each cell, from boxes in its strides.
+
+        A loss may divide by a box's size or take the batch's mean, so it must see no padding. Cells
+        with no weight repeat the others' boxes. CIoU is safe without that.
+        """
+        if self._settings.box_loss != STOCK_BOX_LOSS:
+            is_real = weight.flatten() > 0
+            count, places = is_real.sum(), torch.arange(len(is_real), device=weight.device)
+            repeated = is_real.byte().argsort(descending=True, stable=True)[
+                places % count.clamp(min=1)
+            ]
+            chosen = torch.where(is_real, places, repeated)
+            any_box = torch.arange(4.0, device=weight.device)  # for a batch with no defect
+            predicted, truth = (
+                torch.where(count > 0, (each * strides).flatten(0, 1)[chosen], any_box)
+                for each in (predicted, truth)
+            )
+        loss: Tensor = self.box_loss(predicted, truth)
+        return loss.view_as(weight)
 
     def _distances(self, sides: Tensor) -> Tensor:
         """Images × (left, top, right, bottom) × cells: the mean of each side's distribution."""
@@ -88,3 +124,7 @@ class DetectionLoss:
                 centres, strides, centres.new_tensor(shape[::-1] * 2) * self._strides[0]
             )
         return self._cells[shape]
+
+
+def loss_of(head: Any, settings: Settings) -> nn.Module:
+    return FamilyLoss(head) if isinstance(head, FamilyHead) else DetectionLoss(head, settings)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ...search_spaces.settings import Settings
+from ..families.head import FamilyHead
 from ..models.detector import Detector
 from ..models.priors import last_layers
 from .joined import joined, stacked
@@ -34,10 +35,13 @@ def make_optimizer(model: Detector, settings: Settings) -> torch.optim.Optimizer
     """
     pretrained = {p for stage in model.pretrained_stages.values() for p in stage.parameters()}
     matrices = _matrices(model) if settings.optimizer == "Muon" else set()
-    members: dict[tuple[_Role, bool], list[Tensor]] = defaultdict(list)
+    is_slowed = isinstance(model.head, FamilyHead) and settings.optimizer != "SGD"
+    shares = dict.fromkeys(model.head.parameters(), model.head.rate_share) if is_slowed else {}
+    shares |= dict.fromkeys(pretrained, settings.backbone_lr)
+    members: dict[tuple[_Role, float | None], list[Tensor]] = defaultdict(list)
     for name, each in model.named_parameters():
         if each.requires_grad:
-            members[_role(name, each, matrices), each in pretrained].append(each)
+            members[_role(name, each, matrices), shares.get(each)].append(each)
     # The loss is summed over a step's images, so decay keeps in proportion with their number.
     decay = settings.weight_decay * settings.batch * full_accumulation(settings) / settings.nbs
     groups: list[dict[str, Any]] = [
@@ -46,9 +50,9 @@ def make_optimizer(model: Detector, settings: Settings) -> torch.optim.Optimizer
             "orthogonal": role is _Role.MATRIX,
             "weight_decay": decay if role in (_Role.MATRIX, _Role.KERNEL) else 0.0,
             "warmup_lr": settings.warmup_bias_lr if role is _Role.BIAS else 0.0,
-            "share": settings.backbone_lr if is_pretrained else 1.0,
+            "share": share or 1.0,
         }
-        for (role, is_pretrained), own in members.items()
+        for (role, share), own in members.items()
     ]
     if settings.optimizer == "Muon":
         return Muon(groups, settings.lr0, settings.momentum)
@@ -73,6 +77,8 @@ def _matrices(model: Detector) -> set[Tensor]:
     """All kernels but the first layer's, the head's last ones and the depthwise ones."""
     convs = [each for each in model.modules() if isinstance(each, nn.Conv1d | nn.Conv2d)]
     last = set(chain(*last_layers(model.head)))
+    if isinstance(model.head, FamilyHead):
+        last = {each for each in model.head.modules() if getattr(each, "bias", None) is not None}
     return {each.weight for each in convs[1:] if each.groups == 1 and each not in last}
 
 

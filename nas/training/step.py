@@ -13,7 +13,7 @@ from .device_loader import sent
 from .ema import EMA
 from .graphs import Capturer, Graphs
 from .joined import joined
-from .loss import DetectionLoss, one_to_many_share
+from .loss import loss_of, one_to_many_share
 from .optim import BATCH_NORM_MOMENTUM, Schedule, make_optimizer
 
 MAX_GRADIENT_NORM = 10.0
@@ -28,7 +28,7 @@ class Step:
         self.model, self._schedule, self._half = model, schedule, half
         self._device = device = next(model.parameters()).device
         self._layout = str(memory_format(device))
-        self._loss = DetectionLoss(model.head, schedule.settings)
+        self._loss = loss_of(model.head, schedule.settings).to(device)
         self._statistics = _joined_statistics(model)
         self.optimizer = make_optimizer(model, schedule.settings)
         self.average = EMA(model, schedule.settings)
@@ -109,6 +109,7 @@ class Step:
             "average": self.average.model,
             "optimizer": self.optimizer,
             "scaler": self.scaler,
+            **({"loss": self._loss} if self._loss.state_dict() else {}),
         }
 
 
@@ -116,4 +117,5 @@ def _joined_statistics(model: Detector) -> Tensor:
     norms = [each for each in model.modules() if isinstance(each, nn.BatchNorm2d)]
     for norm in norms:
         norm.momentum = BATCH_NORM_MOMENTUM
-    return joined([b for each in norms for b in each.buffers() if b.is_floating_point()])
+    statistics = [b for each in norms for b in each.buffers() if b.is_floating_point()]
+    return joined(statistics or [next(model.parameters()).new_zeros(1)])

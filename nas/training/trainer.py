@@ -15,6 +15,7 @@ import torch
 from ...results.metrics.average_precision import score
 from ...results.metrics.matching import Evaluation
 from ...results.store.records import Epoch, Scores, Subset
+from ...search_spaces.model_file import use_files
 from ...search_spaces.settings import AUTO
 from ...search_spaces.tiling import input_shape
 from ..blocks.plugins import use_plugins
@@ -84,6 +85,7 @@ class Trainer:
         self.settings = settings = job.settings
         self.half = job.protocol.precision == HALF
         use_plugins(job.plugins)
+        use_files(job.model_files)
         self.model = Detector(job.candidate, cache.classes, job.seed)
         set_priors(self.model.head, settings.cls_prior, settings.box_prior)
         if job.initial_weights:

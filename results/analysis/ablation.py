@@ -58,9 +58,10 @@ class Ablation:
     def runs(self) -> dict[Candidate, list[Run]]:
         """Of every status."""
         runs: dict[Candidate, list[Run]] = {cell: [] for cell in self.grid.candidates}
+        cells = {self.protocol.identity(cell): cell for cell in runs}
         for run in self.workspace.ledger.current_runs(self.protocol):
-            if run.candidate in runs and run.seed < self.seeds:
-                runs[run.candidate].append(run)
+            if (cell := cells.get(self.protocol.identity(run.candidate))) and run.seed < self.seeds:
+                runs[cell].append(run.named(cell, run.protocol))
         return runs
 
     def done(self, cell: Candidate) -> list[Run]:
@@ -85,7 +86,17 @@ class Ablation:
 
     @property
     def warnings(self) -> list[str]:
-        return learning_warnings(run for own in self.runs.values() for run in own)
+        found = learning_warnings(run for own in self.runs.values() for run in own)
+        settings = list(map(self.protocol.settings_for, self.grid.candidates))
+        sgd, others = (
+            {s.lr0 for s in settings if (s.optimizer == "SGD") is x} for x in (True, False)
+        )
+        if sgd and sgd == others:
+            found.append(
+                "SGD has the other optimiser's learning rate here, and usually needs a higher one. "
+                "Give each its own, as in the factor optimizer=SGD+lr0=0.01."
+            )
+        return found
 
     @cached_property
     def effects(self) -> list[tuple[Contrast, Effect | None]]:

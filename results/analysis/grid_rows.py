@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.settings import Metric
@@ -14,8 +16,10 @@ from ..published.tables import (
     published_ap50,
     published_table,
 )
+from ..stats.pareto import undominated
 from ..store.records import Status
 from .ablation import Ablation
+from .front import Axis
 from .learned import learned_fields, mean_learned
 
 
@@ -51,11 +55,34 @@ def grid_rows(ablation: Ablation) -> Iterator[dict[str, Any]]:
             "pretrained": done[0].pretrained if done else None,
             **learned_fields(mean_learned(done)),
             "_learned": mean_learned(done),
-            "factors": {f: bool(cell and cell.has(parts)) for f, parts in grid.factors.items()},
+            "factors": {
+                f: bool(cell and grid.has(cell, parts)) for f, parts in grid.factors.items()
+            },
             f"{prefix}ap50": {label: _mean(values) for label, values in by_class.items()},
             f"{prefix}ap50_sd": {label: _spread(values) for label, values in by_class.items()},
             **_published_fields(ablation, name),
         }
+
+
+class FrontPoint(NamedTuple):
+    number: int  # of its row
+    name: str
+    accuracy: float
+    sd: float | None
+    cost: float
+    is_on_front: bool
+
+
+def grid_front(ablation: Ablation, axis: Axis) -> list[FrontPoint]:
+    """The rows that have a score and this cost."""
+    score = ablation.subset.prefix + ablation.metric
+    rows = {n: row for n, row in enumerate(grid_rows(ablation), 1) if row["seeds"] and row[axis]}
+    merits = np.array([(row[score], axis.sign * row[axis]) for row in rows.values()])
+    members = undominated(merits) if rows else []
+    return [
+        FrontPoint(number, row["row"], row[score], row[f"{score}_sd"], row[axis], place in members)
+        for place, (number, row) in enumerate(rows.items())
+    ]
 
 
 def _status(ablation: Ablation, cell: Candidate | None) -> str:
@@ -78,7 +105,7 @@ def _published_fields(ablation: Ablation, name: str) -> dict[str, Any]:
     for table in ablation.grid.published_tables:
         for row in published_table(*table):
             # In an edited copy of a paper's grid, the name may now stand for another network.
-            if (row.name, row.candidate) == (name, ablation.grid.rows[name]):
+            if row.name == name and ablation.grid.rows[name] in (row.candidate, None):
                 found.setdefault(row.dataset, row)
                 by_class |= published_ap50(*table).get(name, {})
     nearest = next(iter(found.values()), None)

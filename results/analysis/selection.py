@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
+from ...search_spaces.model_file import find_file, is_model_file, model_file
 from ...search_spaces.settings import Metric, Settings
 from ..costs.bench_file import BenchFile
 from ..costs.goal import Goal
@@ -84,12 +85,25 @@ def find_trained(
     protocol, candidate = workspace.protocol(key), Candidate.parse(model)
     if protocol:
         candidate = candidate.without(protocol.own_choices)
-    runs = workspace.ledger.current_runs(protocol) if protocol else []
-    seeds = [run for run in runs if run.candidate == candidate and run.status is Status.DONE]
+    runs = _runs_of(candidate, workspace.ledger, protocol) if protocol else []
+    seeds = [run for run in runs if run.status is Status.DONE]
     if not (protocol and seeds):
         raise _not_trained(workspace, protocol, candidate, 0)
     run = best_seed(seeds, metric or Metric.MAP50)
     return Trained(workspace=workspace, protocol=protocol, run=run, reason_chosen=_of(seeds))
+
+
+def _runs_of(candidate: Candidate, ledger: Ledger, protocol: Protocol) -> list[Run]:
+    """A model file counts as it is now. If it is gone, it counts as it last trained."""
+    if not (is_model_file(candidate.base) and find_file(candidate.base).is_file()):
+        return [run for run in ledger.current_runs(protocol) if run.candidate == candidate]
+    wanted = model_file(candidate.base).revision, candidate.choices
+    return [
+        run
+        for run in ledger.runs(protocol.key)
+        if (run.model_file, run.candidate.choices) == wanted
+        and run.plugins.items() <= protocol.plugins.items()
+    ]
 
 
 def find_best(

@@ -1,7 +1,7 @@
 """The papers' own tables, and the configurations that they name.
 
 tables.csv holds the figures as printed in FMSD-YOLO12 (`fmsd`) and SCD-YOLO (`scd`), each row
-with its candidate, or with none where the model is outside the family.
+with its candidate, or with none where the papers only quote the model.
 """
 
 import csv

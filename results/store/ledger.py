@@ -10,7 +10,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from functools import cache, lru_cache
 from json import JSONDecodeError
 from pathlib import Path
@@ -52,7 +52,10 @@ class Ledger:
         """With the names that they have in this protocol, in the order in which they joined it."""
         members = "(SELECT run, rowid AS place FROM members WHERE protocol = ?)"
         found = self._read(Run, f"runs JOIN {members} ON id = run ORDER BY place", protocol)
-        return [run if run.protocol == protocol else self._renamed(run, protocol) for run in found]
+        return [
+            self._renamed(run, protocol) if run.protocol != protocol or run.model_file else run
+            for run in found
+        ]
 
     def current_runs(self, protocol: Protocol) -> list[Run]:
         """Without those of a plug-in's other revisions, which must never be pooled with these."""
@@ -154,7 +157,7 @@ class Ledger:
 
     def _renamed(self, run: Run, protocol: str) -> Run:
         (name,) = self._read(str, "members WHERE protocol = ? AND run = ?", protocol, run.id)
-        return replace(run, protocol=protocol, candidate=Candidate.parse(name))
+        return run.named(Candidate.parse(name), protocol)
 
     def _read(self, kind: type[Record], source: str, *values: object) -> list[Record]:
         if not self.path.exists():
@@ -209,7 +212,13 @@ def _migrated_copy(path: Path, _modified: int) -> sqlite3.Connection:
 
 
 def _join(db: sqlite3.Connection, run: Run) -> None:
-    _put(db, "INSERT OR IGNORE INTO members", run.protocol, run.id, str(run.candidate))
+    member, name = (run.protocol, run.id), str(run.candidate)
+    if run.model_file:  # A file that has moved takes its runs with it.
+        db.execute(
+            "DELETE FROM members WHERE protocol = ? AND run = ? AND record != ?",
+            (*member, _dump(name)),
+        )
+    _put(db, "INSERT OR IGNORE INTO members", *member, name)
 
 
 def _put(db: sqlite3.Connection, statement: str, *keys_and_record: object) -> None:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 
 from ...search_spaces.candidate import Candidate, StoredCandidate
 from ...search_spaces.grid import Grid
-from ...search_spaces.settings import Metric, Settings, setting_text
+from ...search_spaces.model_file import is_model_file
+from ...search_spaces.settings import BOX_LOSS, Metric, Settings, setting_text
 from ...search_spaces.shape import Shape
 from ...search_spaces.slots import Choice
 from ...search_spaces.tiling import input_shape, tile_corners
@@ -20,7 +21,7 @@ SCREENING_SEED = 0  # A search tries every candidate on this seed.
 COCO = "coco"  # as weights: Ultralytics' own for each base
 
 
-# For each component of a plug-in, the hash of its code.
+# For each component of a plug-in, the hash of its code. For a model file, that of its network.
 Revisions = Mapping[str, str]
 # For each kind of value that a block can learn, what it learned in each slot.
 Learned = Mapping[str, Mapping[str, float]]
@@ -102,7 +103,8 @@ class Protocol:
     options: tuple[str, ...] = ()  # that give it to a command
     weights_name: str = ""
     parents: tuple[str, ...] = ()  # the runs among those weights
-    plugins: Revisions = field(default_factory=dict)  # as last used; a run's id holds its own
+    # Of plug-ins and model files, as last used. A run's id holds its own.
+    plugins: Revisions = field(default_factory=dict)
     backbones: Revisions = field(default_factory=dict)  # likewise: the hub's weights, by base
     pixel_range: PixelRange = PixelRange()
 
@@ -132,9 +134,23 @@ class Protocol:
     def run_id(self, candidate: Candidate, seed: int) -> str:
         """The same for a setting that the candidate has, and for one that the recipe has."""
         training = self._training_key(self.settings_for(candidate))
-        plugins = candidate.revisions(self.plugins).values()
+        plugins = self.plugins_of(candidate).values()
         backbone = filter(None, [self.backbones.get(candidate.base)])
-        return fingerprint([training, str(candidate.network), seed, *plugins, *backbone])
+        return fingerprint([training, self.identity(candidate.network), seed, *plugins, *backbone])
+
+    def identity(self, candidate: Candidate) -> str:
+        """Its name, with a model file's content in the place of the path."""
+        return "+".join((self.model_file_of(candidate) or candidate.base, *candidate.parts))
+
+    def model_file_of(self, candidate: Candidate) -> str | None:
+        return self.plugins.get(candidate.base) if is_model_file(candidate.base) else None
+
+    def plugins_of(self, candidate: Candidate) -> dict[str, str]:
+        """With its box loss, even if that is the recipe's."""
+        if not self.plugins:
+            return {}
+        whole = candidate.network.plus(f"{BOX_LOSS}={self.settings_for(candidate).box_loss}")
+        return {k: v for k, v in whole.revisions(self.plugins).items() if not is_model_file(k)}
 
     def _training_key(self, settings: Settings) -> str:
         split = self.folds_key or self.split
@@ -148,8 +164,11 @@ class Protocol:
         return (Subset.TRAIN, Subset.VAL) if self.settings.folds else (Subset.TRAIN,)
 
     def is_current(self, record: "Run | Timing") -> bool:
-        """Whether none of its plug-ins has been edited since, and its backbone's weights stand."""
-        if isinstance(record, Run) and record.backbone != self.backbones.get(record.candidate.base):
+        """Whether its plug-ins, its model file and its backbone's weights are unchanged."""
+        if isinstance(record, Run) and (record.backbone, record.model_file) != (
+            self.backbones.get(record.candidate.base),
+            self.model_file_of(record.candidate),
+        ):
             return False
         return record.plugins.items() <= self.plugins.items()
 
@@ -214,6 +233,7 @@ class Run:
     input: Shape  # of one pass
     passes: int = 1  # over one image
     plugins: Revisions = field(default_factory=dict)
+    model_file: str | None = None  # its revision
     backbone: str | None = None  # the hash of the hub's weights that it started from
     pretrained: float | None = None  # the share of its parameters that it started with
     status: Status = Status.RUNNING
@@ -234,6 +254,11 @@ class Run:
     @property
     def workload(self) -> Workload:
         return Workload(self.cost.graph, self.input, self.passes)
+
+    def named(self, candidate: Candidate, protocol: str) -> Self:
+        """Its graph is timed by name, so that follows a model file which has moved."""
+        cost = replace(self.cost, graph=str(candidate.graph)) if self.model_file else self.cost
+        return replace(self, protocol=protocol, candidate=candidate, cost=cost)
 
     def scores_on(self, subset: Subset) -> Scores:
         scores = self.test if subset is Subset.TEST else self.val

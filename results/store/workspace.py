@@ -21,7 +21,7 @@ DEFAULT_ROOT, ROOT_VARIABLE = Path("fmsd-runs"), "FMSD_WORKSPACE"
 LEDGER = "ledger.sqlite"
 FIRST_STEP = "Start with 'fmsd search --data PATH', or name another --workspace."
 _LOCK = "writer.lock"
-_OWN_FOLDERS = ("runs", "packs", "plugins", "downloads", "thumbnails")
+_OWN_FOLDERS = ("runs", "packs", "plugins", "models", "downloads", "thumbnails")
 
 
 def is_workspace(folder: Path) -> bool:
@@ -56,6 +56,10 @@ class Workspace:
 
     def plugin(self, revision: str) -> Path:
         return self.root / "plugins" / f"{revision}.py"
+
+    def model_file(self, revision: str, name: str) -> Path:
+        """It keeps its name, which can hold its scale."""
+        return self.root / "models" / revision / Path(name).name
 
     def download(self, name: str) -> Path:
         return self.root / "downloads" / name

@@ -1,8 +1,10 @@
 import csv
+import json
 import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -10,11 +12,13 @@ from folders import write_voc
 from helpers import fmsd, fmsd_json, on, pretend_run, pretend_timed
 
 from fmsd.cli.render.console import stdout
+from fmsd.cli.views.grid import grid_table
 from fmsd.nas.data.synthetic import generate
 from fmsd.nas.experiment import Experiment
 from fmsd.nas.gpus.health import Gpu
+from fmsd.nas.models import hub
 from fmsd.results.analysis.ablation import Ablation
-from fmsd.results.store.records import Status, Subset
+from fmsd.results.store.records import GridRecord, Status, Subset
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.grid import Grid, load_grids
 from fmsd.search_spaces.settings import Metric
@@ -28,12 +32,22 @@ def odd(tmp_path_factory):
     return write_voc(dataset, tmp_path_factory.mktemp("data") / "my_steel #1")
 
 
+@pytest.fixture(autouse=True)
+def _made_up_hub(monkeypatch):
+    """Its cache is empty, until a download brings a file that only a run's id reads."""
+    weights = Path("weights.safetensors")
+    monkeypatch.setattr(hub, "cached", lambda _: weights if weights.exists() else None)
+    monkeypatch.setattr(hub, "download", lambda _: weights.touch() or weights)
+
+
 def pretend_trained(data, target, seeds=3):
     """CFC is worth 30 points on validation and costs 30 on test; nothing else matters."""
     experiment = Experiment.prepare(WORKSPACE, data=str(data), recipe="smoke", device="cpu")
     WORKSPACE.root.mkdir(exist_ok=True)
     rng = np.random.default_rng(0)
-    for cell in dict.fromkeys(cell for grid in load_grids(target) for cell in grid.candidates):
+    cells = list(dict.fromkeys(cell for grid in load_grids(target) for cell in grid.candidates))
+    experiment = experiment.ready_for(cells, dry_run=False, tell=print)
+    for cell in cells:
         for seed in range(seeds):
             shares = {
                 Subset.VAL: 0.5 + 0.3 * cell.has("cfc"),
@@ -111,8 +125,8 @@ def test_what_the_papers_grids_print(odd, monkeypatch, width):
         assert said in words
         assert said in plan
     for said in (
-        "RT-DETR – – 83.1 77.4",
-        "YOLOX-Nano: outside fmsd's family, so published only",
+        "SGS-YOLO and YOLO-SDS: only quoted in the paper, so published only",
+        "The paper gives no configuration",
         "(a) No build matches the published 1.7M",
         "SCD-YOLO 56.0 86.3 93.9",
         "50% & #2",
@@ -145,6 +159,34 @@ def test_the_latex_compiles_and_fits_the_page(odd):
     Path("paper.tex").write_text(rf"{preamble}{tables}\end{{document}}")
     log = subprocess.check_output(["pdflatex", "-halt-on-error", "paper.tex"], text=True)
     assert "Overfull" not in log
+
+
+def test_a_table_and_figures_for_a_paper(tiny):
+    pretend_trained(tiny, "yolo12n-turbo+cfc+sfc")
+    long = "Context calibration & a name that is far too long for one line"
+    rows = {"Plain": "", long: "+cfc", "Spatial": "+sfc", "Ours": "+cfc+sfc"}
+    rows = {name: f"yolo12n-turbo{parts}" for name, parts in rows.items()}
+    grid = {"description": "Do they pay?", "factors": {long: "cfc", "SFC": "sfc"}, "rows": rows}
+    Path("mine.yaml").write_text(json.dumps(grid))
+    latex = fmsd("ablate", "mine.yaml", *on(tiny), "--format", "latex", "--figures", "out").stdout
+    assert r"\caption{Do they pay? On tiny, recipe smoke" in latex
+    assert r"over 3 seeds. All rows have AdamW and batches of 16" in latex
+    assert r"4 & Ours" in latex
+    for figure in ("effects", "front-params", "front-fps"):
+        assert Path(f"out/mine-{figure}.pdf").read_bytes().startswith(b"%PDF")
+        drawn = ElementTree.parse(f"out/mine-{figure}.svg").getroot()
+        assert float(drawn.get("width")) == 252
+        assert long in " ".join(drawn.itertext())
+
+
+def test_a_caption_gives_the_baselines_value_of_each_setting_that_varies(tiny):
+    Path("mine.yaml").write_text("base: yolo11n\nfactors: {optimizer: [sgd, adamw], mosaic: 1}")
+    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", device="cpu")
+    grid = Grid.load("mine.yaml").without(experiment.protocol.own_choices)
+    record = GridRecord(grid=grid, seeds=1, subset=Subset.VAL)
+    ablation = Ablation.of(record, WORKSPACE, experiment.protocol, None, Metric.MAP50)
+    assert "The baseline has SGD, batches of 16 and mosaic=0." in grid_table(ablation).caption
+    assert "learning rate" in ablation.warnings[0]
 
 
 def test_each_paper_trains_under_its_own_recipe_on_a_gpu(tiny, monkeypatch, fake_gpus):

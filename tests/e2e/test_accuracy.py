@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import assert_agrees_with_ultralytics, fmsd_json
+from helpers import assert_agrees_with_ultralytics, fmsd, fmsd_json
 
 from fmsd.nas.data.load import read_dataset
 from fmsd.nas.deployment.model import DeployedModel
@@ -16,7 +16,7 @@ from fmsd.results.analysis.selection import find_trained
 from fmsd.results.metrics.average_precision import score
 from fmsd.results.store.records import Subset
 from fmsd.results.store.workspace import Workspace
-from fmsd.search_spaces.bases import BASES
+from fmsd.search_spaces.bases import BASES, inspected
 
 CPU = torch.device("cpu")
 WORKSPACE = Workspace(Path("fmsd-runs"))
@@ -43,6 +43,21 @@ def check_finds_defects(name, data, at_least):
 
 def test_the_synthetic_defects_are_found():
     check_finds_defects("yolo11n", "synthetic", at_least=80)
+
+
+@pytest.mark.parametrize(
+    ("name", "epochs"),
+    [("mobilenetv4-yolo11", 4), ("rt-detr", 5), ("faster-rcnn", 3), ("yolox-nano", 30)],
+)
+def test_a_comparator_learns_the_synthetic_defects_and_is_exported(name, epochs):
+    if (backbone := inspected(name).backbone) and not hub.cached(backbone):
+        pytest.skip("its weights are not in the hub's cache; `make weights` downloads them")
+    options = ["--data", "synthetic", "--device", "cpu", "--set", f"epochs={epochs}"]
+    (row,) = fmsd_json("train", name, *options)["rows"]
+    assert min(row["map50"], row["test_map50"]) >= 70
+    assert row["fps"] > 0
+    fmsd("export", name, "--output", "model.onnx")  # It fails unless the file scores the same.
+    assert Path("model.onnx").exists()
 
 
 def test_a_pretrained_backbone_reaches_60_on_neu_det(neu_det):

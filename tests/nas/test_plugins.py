@@ -2,17 +2,14 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import assert_as_unbroken, fmsd, fmsd_json, on
+from helpers import assert_as_unbroken, fmsd, fmsd_json, on, stop_after_an_epoch
 
-from fmsd.nas.blocks.plugins import Plugin, use_plugins
+from fmsd.nas.blocks.plugins import Plugin, load_plugins, use_plugins
 from fmsd.nas.costs.counts import cost_of
-from fmsd.nas.execution.callback import Callback
-from fmsd.nas.execution.recorder import recording
-from fmsd.nas.experiment import Experiment
 from fmsd.nas.models.detector import Detector
-from fmsd.nas.training.trainer import train
-from fmsd.results.store.workspace import Workspace
+from fmsd.nas.models.to_file import as_yaml
 from fmsd.search_spaces.candidate import Candidate
+from fmsd.search_spaces.errors import InputError
 from fmsd.search_spaces.space import Space
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -38,7 +35,7 @@ def plugin(source):
 
 def test_the_example_is_short_and_gates_each_channel():
     assert len(ECA.read_text().splitlines()) < 30
-    attention = Plugin.read(ECA).blocks()["eca"].builder(8, "5")
+    attention = Plugin.read(ECA).components()["eca"].builder(8, "5")
     x = torch.rand(2, 8, 4, 4) + 1
     gates = torch.conv1d(x.mean((2, 3))[:, None], attention.mix.weight, padding=2).sigmoid()
     torch.testing.assert_close(attention(x) / x, gates[:, 0, :, None, None].expand_as(x))
@@ -117,20 +114,102 @@ def test_a_mistake_in_a_plug_in_is_refused_by_its_line(source, cause):
 
 
 def test_a_block_with_dropout_resumes_exactly(tiny):
-    name, workspace = "yolo11n+noisy@p2,after-p5", Workspace(Path("fmsd-runs"))
-    experiment = Experiment.prepare(
-        workspace,
-        data=str(tiny),
-        recipe="smoke",
-        plugins=[plugin(NOISY)],
-        changes=["epochs=2"],
-        device="cpu",
-    )
-    with recording(experiment, Callback()) as recorder:
-        job = recorder.start(recorder.prepare(Candidate.parse(name), 0))
-        recorder.record(
-            job.run_id, next(train(job, recorder.cache(job.settings.frame), torch.device("cpu")))
-        )
+    stop_after_an_epoch(tiny, name := "yolo11n+noisy@p2,after-p5", [plugin(NOISY)])
     command = ["train", name, "--plugin", "mine.py", *on(tiny), "--set", "epochs=2"]
     assert "resumed after epoch 1" in fmsd(*command).stderr
     assert_as_unbroken(command)
+
+
+PLACES = {
+    "stage": ("partial@p4,td3", "partial@p4,td3", 2),
+    "downsampler": ("spd", "spd@down-all", 4),
+    "upsampler": ("subpixel", "subpixel@up-all", 1),
+    "fusion": ("weighted", "weighted@fuse-all", 2),
+    "pooling": ("atrous", "atrous@sppf", 1),
+    "head": ("slim", "slim@head", 1),
+}
+
+
+@pytest.mark.parametrize("kind", PLACES)
+def test_each_example_takes_its_places_and_its_name_is_read_without_it(kind):
+    (typed, canonical, count), base = PLACES[kind], "yolo11n+width:0.5+levels:p3-p4"
+    load_plugins([EXAMPLES / f"{kind}.py"])
+    candidate = Candidate.parse(f"{base}+{typed}")
+    Path("back.yaml").write_text(as_yaml(candidate, 2))
+    sizes = {
+        sum(each.numel() for each in Detector(name, 2).fused().parameters())
+        for name in (candidate, Candidate("back.yaml"))
+    }
+    assert sizes == {cost_of(candidate, 2).params} != {cost_of(candidate.skeleton, 2).params}
+    assert sum(bool(node.component) for node in Detector(candidate, 2).nodes) == count
+    load_plugins([])
+    assert Candidate.parse(f"{base}+{canonical}") == candidate
+    assert str(candidate) == f"{base}+{canonical}"
+
+
+def test_all_the_examples_train_together(tiny):
+    options = [word for kind in PLACES for word in ("--plugin", EXAMPLES / f"{kind}.py")]
+    name = "+".join(["yolo11n+width:0.5", *(typed for typed, *_ in PLACES.values())])
+    (row,) = fmsd_json("train", name, *on(tiny), "--set", "epochs=1", *options)["rows"]
+    assert (row["status"], len(row["plugins"])) == ("done", len(PLACES))
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "cause"),
+    [
+        (
+            "stage",
+            "return x + self",
+            "return x[:, :1] + 0 * x[:, :1]  # self",
+            r"must turn .* into .2, 128",
+        ),
+        (
+            "downsampler",
+            "nn.PixelUnshuffle(2), Conv(4 * c1",
+            "Conv(c1",
+            "downsampler SpaceToDepth must turn",
+        ),
+        ("upsampler", ", nn.PixelShuffle(2)", "", r"into .2, 64, 40, 40., not .2, 256, 20, 20."),
+        ("fusion", "return torch.cat(", "return (", r"fusion WeightedConcat must turn .*tuple"),
+        ("pooling", "Conv(3 * c1, c2)", "Conv(c1, c2)", r"line \d+: RuntimeError"),
+        (
+            "head",
+            "4 * self.reg_max, 1)",
+            "4 * self.reg_max, 1, bias=False)",
+            "convolutions with a bias",
+        ),
+        (
+            "head",
+            "4 * self.reg_max, 1)",
+            "8 * self.reg_max, 1)",
+            "must return what Detect does",
+        ),
+        ("box_loss", "truth)\n", "truth).mean()\n", r"must turn .3, 4. into .3,."),
+        ("box_loss", "return ", "return -", "must be lower for the right box"),
+        (
+            "box_loss",
+            "(predicted, truth)\n",
+            "(predicted.detach(), truth)\n",
+            "must have a gradient",
+        ),
+    ],
+)
+def test_a_broken_contract_is_named_when_the_file_is_loaded(kind, old, new, cause):
+    plugin((EXAMPLES / f"{kind}.py").read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"mine.py.*{cause}"):
+        load_plugins(["mine.py"])
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("yolo11n+spd@p3", r"Write \+spd"),
+        ("yolo11n+star@down-p3", "goes in a stage"),
+        ("mobilenetv4s+spd@down-p3", "is pretrained"),
+        ("yolo12n+atrous", "no SPPF"),
+    ],
+)
+def test_a_component_in_the_wrong_place_is_refused(name, cause):
+    load_plugins([EXAMPLES / "downsampler.py", EXAMPLES / "pooling.py"])
+    with pytest.raises(InputError, match=cause):
+        Candidate.parse(name).check()

@@ -44,7 +44,7 @@ def test_names_of_one_network_are_equal(typed, canonical):
     [
         ("yolo11", "Did you mean 'yolo11n'"),
         ("", "Unknown base"),
-        ("yolo11n+star@p6", "p2, p3, p4, p5, td4, td3, td2, bu3, bu4, bu5"),
+        ("yolo11n+star@p7", "p2, p3, p4, p5, td4, td3, td2, bu3, bu4, bu5"),
         ("yolo12n+star@p4", "attention stage"),
         ("yolo11n+star", "needs its stages"),
         ("yolo11n+star@all+sr:0.9@p2", "Stage p2 has both"),
@@ -59,7 +59,7 @@ def test_names_of_one_network_are_equal(typed, canonical):
         ("yolo11n+imgs=96", "Did you mean 'imgsz'"),
         ("yolo11n+conf=0.1", "scoring rule.*--set conf=0.1"),
         ("yolo11n+max_det=9", "scoring rule"),
-        ("Models/Mine.yaml+lscd", "'Models/Mine.yaml'"),
+        ("Models/Mine.yml.txt+lscd", "'Models/Mine.yml.txt'"),
         ("yolo11n+sr:0,9@p2", "as in sr:0.9"),
     ],
 )

@@ -57,7 +57,15 @@ def test_effects_rest_on_the_pairs_that_differ_in_one_factor():
 
 def test_a_grid_without_factors_sets_each_row_against_its_baseline():
     grid = Grid.load("scd-compare")
-    assert list(pair_counts(grid)) == ["YOLOv8n", "YOLOv9t", "YOLOv10n", "YOLOv12n", "SCD-YOLO"]
+    assert list(pair_counts(grid)) == [
+        "YOLOv8n",
+        "YOLOv9t",
+        "YOLOv10n",
+        "YOLOv12n",
+        "SCD-YOLO",
+        "Faster R-CNN",
+        "RT-DETR",
+    ]
     assert {each.weights()[Candidate(base="yolo11n")] for each in contrasts(grid)} == {-1}
 
 
@@ -109,7 +117,7 @@ def test_add_crosses_a_grid_and_keeps_its_recipe():
     [
         ("rows: [yolo12n, yolo12n+star@p4]", "row 'yolo12n.star@p4'.*attention stage"),
         ("rows: {plain: yolo11n, mine: }", "row 'mine'.*no architecture"),
-        ("base: yolo11n\nfactors: [lscd, lsdecd]", "row 'lscd . lsdecd'.*two heads"),
+        ("base: yolo12n\nfactors: [lscd, star@p4]", "factor 'star@p4'.*attention stage"),
         ("rows: [yolo11n, yolo11n+cfc]\nfactors: [sfc]", "factor 'sfc'.*No two rows"),
         ("rows: [yolo11n, yolo11n+cfc]\nfactors: [cfd]", "factor 'cfd'.*Unknown part"),
         ("rows: {a: yolo11n, b: yolo12n}\nbaseline: c", "Choose from: a, b"),
@@ -158,3 +166,20 @@ def test_shape_and_settings_are_factors():
 def test_a_factor_keeps_the_parts_that_the_recipe_does_not_have():
     grid = Grid.load(saved("base: yolo11n\nfactors: {head: lscd+mosaic=0}"))
     assert pair_counts(grid.without({("mosaic", "0")})) == {"head": 1}
+
+
+@pytest.mark.parametrize("own", ["96", "128", "640"])
+def test_a_setting_with_several_values_sets_each_against_the_first(own):
+    factors = "{imgsz: [96, 128, 160], head: [lscd, lsdecd], mosaic: 0}"
+    grid = Grid.load(saved(f"base: yolo11n\nfactors: {factors}")).without({("imgsz", own)})
+    counts = pair_counts(grid)
+    assert (len(grid.candidates), grid.is_ticked) == (18, True)
+    assert {term: n for term, n in counts.items() if "×" not in term} == {
+        **dict.fromkeys(["imgsz=128", "imgsz=160", "lscd", "lsdecd"], 6),
+        "mosaic=0": 9,
+    }
+    assert (counts["imgsz=128 × lscd"], "imgsz=128 × imgsz=160" in counts) == (2, False)
+    sizes = [
+        [cell.option("imgsz") or own for cell in pair] for pair in grid.pairs("imgsz=128").items()
+    ]
+    assert sizes == [["96", "128"]] * 6

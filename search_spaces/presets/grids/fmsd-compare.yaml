@@ -3,9 +3,9 @@ published: {paper: fmsd, tables: [7, 8]}
 columns: [precision, recall, f1, map50, map75, map50_95, params, fps]
 baseline: YOLOv12n
 rows:
-  RT-DETR: null
-  MobileNetV4-YOLO11: null
-  YOLOX-Nano: null
+  RT-DETR: rt-detr
+  MobileNetV4-YOLO11: mobilenetv4-yolo11
+  YOLOX-Nano: yolox-nano
   YOLOv5n: yolov5n
   YOLOv6n: yolov6n
   YOLOv8n: yolov8n
@@ -21,3 +21,7 @@ remarks:
       class head. No build matches it.
   - rows: YOLOv10n
     text: The published 2.7M fits counting both of its heads; fmsd counts the one that is deployed.
+  - rows: [RT-DETR, MobileNetV4-YOLO11, YOLOX-Nano]
+    text: >-
+      The paper gives no configuration. These are RT-DETR on a ResNet-18, YOLO11n on MobileNetV4's
+      small model, and YOLOX-Nano as its authors give it. The first two start from ImageNet weights.

@@ -10,6 +10,11 @@ rows:
   YOLOv12n: yolo12n
   SCD-YOLO: yolo11n+star-caa@all+lsdecd
   SGS-YOLO: null
-  Faster R-CNN: null
+  Faster R-CNN: faster-rcnn
   YOLO-SDS: null
-  RT-DETR: null
+  RT-DETR: rt-detr
+remarks:
+  - rows: [Faster R-CNN, RT-DETR]
+    text: >-
+      The paper gives no configuration. Both have a ResNet-18 with ImageNet weights here, so this
+      Faster R-CNN is a quarter of the published size.

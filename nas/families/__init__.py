@@ -1,0 +1,1 @@
+"""Detectors of other families than YOLO's. Each is a head with a loss of its own."""
