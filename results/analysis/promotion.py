@@ -31,7 +31,9 @@ def by_front(
     """
     entries = sorted((each for each in board.entries if not each.over), key=merit, reverse=True)
     is_member = on_front(entries, shared_axes(entries, DEFAULT_AXES))
-    members = [each for each, is_on in zip(entries, is_member, strict=True) if is_on]
+    members = [
+        e for e, is_on in zip(entries, is_member, strict=True) if is_on and not e.learnt_nothing
+    ]
     order: list[Measured] = []
     while len(order) < len(entries):
         for group in (entries, members):

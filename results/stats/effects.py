@@ -17,7 +17,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from ..metrics.matching import Floats
-from .intervals import ALPHA, Interval, t_interval
+from .intervals import ALPHA, Interval, t_interval, variance_share
 
 POWER = 0.8
 _NEGLIGIBLE = 1e-9
@@ -180,11 +180,7 @@ def estimate_over_folds(
     folds: int,
     contrasts: Mapping[str, Mapping[Cell, float]],
 ) -> dict[str, Effect]:
-    """As `estimate_effects`, from each cell's scores by seed, where seeds take the folds in turn.
-
-    Folds share most of their training images, so they agree more than new datasets would. The
-    variance has Nadeau and Bengio's correction for that.
-    """
+    """As `estimate_effects`, from each cell's scores by seed. Seeds take the folds in turn."""
     estimates, noises = {}, {}
     for term, contrast in contrasts.items():
         by_fold = defaultdict(list)
@@ -194,7 +190,7 @@ def estimate_over_folds(
             continue
         estimates[term] = fmean(means)
         if means[1:] and (spread := variance(means)) > _NEGLIGIBLE:
-            corrected = spread * (1 / len(means) + 1 / (folds - 1))
+            corrected = spread * variance_share(len(means), folds)
             noises[term] = Noise(seed=corrected, seed_freedom=len(means) - 1)
     judged = _judge({term: estimates[term] for term in noises}, noises) if noises else {}
     return {term: judged.get(term, Effect(estimate=each)) for term, each in estimates.items()}

@@ -32,3 +32,11 @@ def _quantile(freedom: float) -> float:
     from scipy.special import stdtrit  # It is far quicker to import than scipy.stats.
 
     return float(stdtrit(freedom, 1 - ALPHA / 2))
+
+
+def variance_share(scores: int, folds: int) -> float:
+    """Of the variance of scores on folds, the share that their mean has (Nadeau and Bengio, 2003).
+
+    Folds share most of their training images, so they agree more than new datasets would.
+    """
+    return 1 / scores + 1 / (folds - 1)

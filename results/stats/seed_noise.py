@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from .intervals import Interval, t_interval
+from .intervals import Interval, t_interval, variance_share
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class SeedNoise:
         """From a row for each candidate and a column for each seed.
 
         How hard a fold is cancels between candidates. The rest is widened for the training images
-        that folds share, as in `estimate_over_folds`.
+        that folds share.
         """
         shares = list(map(fmean, zip(*scores, strict=True)))
         leads = (
@@ -35,7 +35,7 @@ class SeedNoise:
         if (noise := cls.pooled(leads)) is None:
             return None
         freedom = (len(scores) - 1) * (len(shares) - 1)
-        widening = noise.freedom / freedom * (1 + len(shares) / (folds - 1))
+        widening = noise.freedom / freedom * len(shares) * variance_share(len(shares), folds)
         return cls(noise.sd * math.sqrt(widening), freedom)
 
     def interval(self, estimate: float, *seeds: int) -> Interval:

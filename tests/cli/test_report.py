@@ -97,6 +97,19 @@ def test_a_single_run_has_a_report_and_its_figures_are_saved(trained):
     assert "划痕" in Path("figures/confusion-1.svg").read_text()
 
 
+def test_rows_of_one_name_in_two_papers_get_two_labels(trained):
+    ledger, protocol = WORKSPACE.ledger, WORKSPACE.protocol()
+    (real,) = ledger.runs(protocol.key)
+    for number, base in enumerate(("yolo11n", "yolo12n-turbo")):
+        candidate = Candidate.parse(f"{base}+lsdecd")
+        run = replace(real, candidate=candidate, id=protocol.run_id(candidate, 0))
+        shutil.copytree(WORKSPACE.weights(real.id).parent, WORKSPACE.weights(run.id).parent)
+        ledger.save(replace(run, val=replace(real.val, map50=20 * number + 10)))
+    fmsd("report", "--no-pictures", "--figures", "figures", "--compare", "yolo11n")
+    drawn = Path("figures/front-params.svg").read_text()
+    assert ">LSDECD (yolo11n)<" in drawn and ">LSDECD (yolo12n-turbo)<" in drawn
+
+
 def test_what_is_gone_costs_the_report_only_its_pictures(trained):
     protocol = WORKSPACE.protocol()
     (run,) = WORKSPACE.ledger.runs(protocol.key)

@@ -1,13 +1,14 @@
 """Searches on real Ray, as a user runs them."""
 
 import json
+import shutil
 import socket
 from pathlib import Path
 
 import psutil
 import pytest
 from folders import write_spots
-from helpers import assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
+from helpers import SPOTS_RECIPE, assert_as_unbroken, fmsd, fmsd_json, on, start, wait_for
 
 from fmsd.nas import api
 from fmsd.nas.execution.callback import Callback
@@ -122,3 +123,17 @@ def test_auto_needs_no_choice_ends_with_what_export_writes_and_repeats(tmp_path)
     runs = len(api.read_runs())
     assert (fmsd_json(*command)["pick"], len(api.read_runs())) == (pick, runs)
     fmsd("report")
+
+
+def test_a_space_on_a_model_file_is_searched_and_its_pick_exported(spots):
+    shutil.copytree(Path(__file__).parents[2] / "examples" / "paper", "paper")
+    space = "base: mine.yaml\nwidth: 0.5\nstages: {each: [plain, star]}\nbox_loss: [ciou, nwd]"
+    Path("paper/space.yaml").write_text(space)
+    plugin, few = ["--plugin", "paper/modules.py"], ["--trials", 2, "--confirm", 1, "--no-papers"]
+    found = fmsd_json(
+        "search", "--space", "paper/space.yaml", *few, *plugin, *on(spots), *SPOTS_RECIPE
+    )
+    assert all(row["architecture"].startswith("paper/mine.yaml") for row in found["rows"])
+    Path("paper/mine.yaml").unlink()
+    fmsd("export", found["pick"]["id"], *plugin, "--output", "model.onnx")
+    assert Path("model.onnx").exists()

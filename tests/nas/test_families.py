@@ -1,8 +1,10 @@
 """The papers' comparators of other families."""
 
+from pathlib import Path
+
 import pytest
 import torch
-from helpers import a_protocol, fmsd, on
+from helpers import a_protocol, fmsd, fmsd_json, on
 
 from fmsd.nas.families.yolox import sim_ota
 from fmsd.nas.models.detector import Detector
@@ -45,3 +47,16 @@ def test_sim_ota_gives_each_box_its_best_cells_and_a_shared_cell_to_the_cheaper_
 def test_a_setting_of_yolos_loss_is_refused_for_another_family(tiny):
     refusal = fmsd("train", "yolox-nano+box_loss=nwd", *on(tiny), status=2).stderr
     assert "a loss of its own" in refusal
+
+
+@pytest.mark.parametrize("optimizer", ["SGD", "Muon"])
+@pytest.mark.parametrize(
+    "head",
+    ["RTDETRDecoder, [nc, 32, 20, 2, 2, 1, 32]", "FasterRCNNHead, [nc, 8]", "YOLOXHead, [nc, 8]"],
+)
+def test_a_familys_head_trains_on_a_users_file_and_on_crops(head, optimizer, tiny):
+    backbone = "[[-1, 1, Conv, [8, 3, 8]], [-1, 1, Conv, [8, 3, 2]]]"
+    Path("mine.yaml").write_text(f"backbone: {backbone}\nhead: [[[0, 1], 1, {head}]]")
+    name = f"mine.yaml+optimizer={optimizer}+epochs=2+imgsz=96+crop=64"
+    (row,) = fmsd_json("train", name, *on(tiny))["rows"]
+    assert (row["status"], row["passes"]) == ("done", 4 if "DETR" in head else 1)
