@@ -19,6 +19,7 @@ PRIOR = 0.01
 CENTRE_RADIUS = 1.5  # strides
 MOST_CLAIMS, OVERLAP_COST, BOX_GAIN = 10, 3, 5
 _FAR, _TINY = 1e6, 1e-7
+_LARGEST_LOG = 10  # of a box's side in strides. An untrained head's could overflow.
 
 
 class _Level(nn.Module):
@@ -69,7 +70,8 @@ class YOLOXHead(FamilyHead):
         raw = torch.cat([level(each) for level, each in zip(self.levels, maps, strict=True)], 2)
         raw = raw.transpose(1, 2)
         corners, strides = make_anchors(maps, self.stride.tolist(), 0)
-        boxes = torch.cat([raw[..., :2] + corners, raw[..., 2:4].exp()], 2) * strides
+        sizes = raw[..., 2:4].clamp(max=_LARGEST_LOG).exp()
+        boxes = torch.cat([raw[..., :2] + corners, sizes], 2) * strides
         return boxes, raw[..., 4:5], raw[..., 5:]
 
 

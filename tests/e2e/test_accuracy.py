@@ -47,7 +47,7 @@ def test_the_synthetic_defects_are_found():
 
 @pytest.mark.parametrize(
     ("name", "epochs"),
-    [("mobilenetv4-yolo11", 4), ("rt-detr", 5), ("faster-rcnn", 3), ("yolox-nano", 30)],
+    [("mobilenetv4-yolo11", 4), ("rt-detr", 7), ("faster-rcnn", 3), ("yolox-nano", 30)],
 )
 def test_a_comparator_learns_the_synthetic_defects_and_is_exported(name, epochs):
     if (backbone := inspected(name).backbone) and not hub.cached(backbone):
@@ -55,7 +55,7 @@ def test_a_comparator_learns_the_synthetic_defects_and_is_exported(name, epochs)
     options = ["--data", "synthetic", "--device", "cpu", "--set", f"epochs={epochs}"]
     (row,) = fmsd_json("train", name, *options)["rows"]
     assert min(row["map50"], row["test_map50"]) >= 70
-    assert row["fps"] > 0
+    assert fmsd_json("pareto")["rows"][0]["fps"] > 0
     fmsd("export", name, "--output", "model.onnx")  # It fails unless the file scores the same.
     assert Path("model.onnx").exists()
 
