@@ -15,7 +15,7 @@ from .console import stderr, stdout
 from .table import MISSING, TICK, Cell, Column, Row, Table, note
 
 _MOST_INDENTED_ROWS = 1000  # indenting is several times slower
-_LATEX_WIDTH = 80  # characters of small type that fit across a page
+_LATEX_WIDTH, _LATEX_COLUMN = 80, 64  # characters of small type, across a page and across a column
 
 
 class Format(StrEnum):
@@ -121,9 +121,11 @@ _LATEX_ESCAPES = str.maketrans(
 def _latex(table: Table) -> Iterator[str]:
     title = re.sub(r"(?<![.?!])$", ".", (table.printed_title or table.title).strip())
     caption = " ".join([title, *table.caption]).translate(_LATEX_ESCAPES)
-    yield from (r"\begin{table}", rf"\caption{{{caption}}}", r"\smallskip\centering\footnotesize")
-    yield r"\setlength{\tabcolsep}{3pt}"
     printed = replace(table, columns=[column for column in table.columns if column.in_print])
+    is_wide = replace(printed, divisible=True).panels(_LATEX_COLUMN, wrapping=False)[1:]
+    kind = "table*" if is_wide else "table"  # The first spans both columns of a paper that has two.
+    yield from (rf"\begin{{{kind}}}", rf"\caption{{{caption}}}")
+    yield from (r"\smallskip\centering\footnotesize", r"\setlength{\tabcolsep}{3pt}")
     for panel in printed.panels(_LATEX_WIDTH, wrapping=False):
         columns = panel.columns
         yield rf"\begin{{tabular}}{{@{{}}{''.join(map(_alignment, columns))}@{{}}}}"
@@ -135,7 +137,7 @@ def _latex(table: Table) -> Iterator[str]:
         yield from (r"\bottomrule", r"\end{tabular}\par\medskip")
     for text in table.notes:
         yield rf"{{\raggedright {text.translate(_LATEX_ESCAPES)}\par}}"
-    yield r"\end{table}"
+    yield rf"\end{{{kind}}}"
 
 
 def _latex_header(column: Column) -> str:
