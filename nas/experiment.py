@@ -28,6 +28,7 @@ from .costs.counts import cost_of
 from .costs.latency import LatencyMeter
 from .data.dataset import Dataset, Sample
 from .data.load import read_dataset, unmoved
+from .data.memo import remembering
 from .data.parallel import Track, unseen
 from .data.splits.folds import folds_of
 from .data.splits.known_images import KnownImages
@@ -84,7 +85,7 @@ class Experiment:
         runtime: Runtime | None = None,
         track: Track = unseen,
     ) -> Self:
-        """Check all the input and fill in the defaults. Writes nothing."""
+        """Check all the input and fill in the defaults. Creates no workspace."""
         cluster = _survey(address) if address else None
         devices = Devices.choose(
             device, runs_per_gpu, cluster, cuda_graphs=cuda_graphs, in_process=in_process
@@ -94,8 +95,9 @@ class Experiment:
         # A mistake must not wait for the data.
         Recipe.load(recipe or CPU_RECIPE)
         read_changes(changes)
-        dataset, known = read_dataset(source, track), KnownImages(workspace, track)
-        split = known.choose_split(dataset, file=split_file, group_by=group_by)
+        with remembering(workspace.memo, saves=workspace.memo.parent.exists()):
+            dataset, known = read_dataset(source, track), KnownImages(workspace, track)
+            split = known.choose_split(dataset, file=split_file, group_by=group_by)
         use_plugins(plugins)
         return cls(
             workspace=workspace,

@@ -5,37 +5,32 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
-from unicodedata import normalize
 from urllib.parse import unquote
 
 from ...results.store.outputs import is_signed
 from ...results.store.records import Subset
 from ...results.store.workspace import is_workspace
 from ...search_spaces.errors import InputError
+from .names import Words, is_called_good, loosely, words_of
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
 PICTURE_SIGNATURE = b"Drawn by fmsd"  # in the header of every picture that fmsd writes
 PREDICTION_SUFFIX = ".boxes.jpg"
 _LITTER = {"__macosx", "@eadir", "#recycle", "$recycle.bin", "system volume information"}
-_SUBSET_WORDS = {
-    Subset.TRAIN: "train|training|trainval",
-    Subset.VAL: "val|valid|validation",
-    Subset.TEST: "test|testing",
+SUBSET_WORDS = {
+    Subset.TRAIN: ("train", "training", "trainval"),
+    Subset.VAL: ("val", "valid", "validation"),
+    Subset.TEST: ("test", "testing"),
 }
-
-
-def loosely(name: str) -> str:
-    """A name as Windows and macOS compare it."""
-    return normalize("NFC", name).casefold()
 
 
 def files_under(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     """At any depth and through links, but not hidden files, litter or what fmsd wrote itself."""
     wanted = (path for path in _walk(folder) if not suffixes or path.suffix.lower() in suffixes)
-    return sorted(path for path in wanted if not _is_drawn(path))
+    return sorted((path for path in wanted if not _is_drawn(path)), key=lambda path: path.parts)
 
 
 def _is_drawn(path: Path) -> bool:
@@ -72,8 +67,8 @@ def subset_of_file(file: Path) -> Subset | None:
 
 def _subset(pattern: str, names: Iterable[str]) -> Subset | None:
     for name in names:
-        for subset, words in _SUBSET_WORDS.items():
-            if re.fullmatch(pattern.format(words), name.lower()):
+        for subset, words in SUBSET_WORDS.items():
+            if re.fullmatch(pattern.format("|".join(words)), name.lower()):
                 return subset
     return None
 
@@ -111,10 +106,24 @@ class Images:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._folders_of = cache(self._folders_below_root)
+        self._subset_in = cache(lambda folder: subset_of_folder(self._folders_of(folder)))
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Of every kind."""
+        return files_under(self.root)
 
     @cached_property
     def all(self) -> list[Path]:
-        return files_under(self.root, IMAGE_SUFFIXES)
+        return self.ending_in(*IMAGE_SUFFIXES)
+
+    def ending_in(self, *suffixes: str) -> list[Path]:
+        return [file for file in self.files if file.suffix.lower() in suffixes]
+
+    def leave_out(self, files: Collection[Path]) -> None:
+        """Call this before any is looked for."""
+        self.all = [image for image in self.all if image not in files]
 
     def find(self, written: str, roots: Sequence[Path], subset: Subset | None) -> Path | None:
         """Where the path leads, or else the image of that name whose folders match it best."""
@@ -123,7 +132,8 @@ class Images:
                 path = Path(os.path.normpath(path))
                 return own_copy(path, self.root) or path
         *folders, name = map(loosely, parts_of(written) or [""])
-        namesakes = self._by_name.get(name) or self._by_name.get(unquote(name), [])
+        namesakes = self._by_name.get(name) or self._by_name.get(unquote(name))
+        namesakes = namesakes or self._by_words.get(_plain_words(name), [])
         if folders and folders[-1] in self._folder_names:  # it is missing, not moved
             namesakes = [each for each in namesakes if loosely(each.parent.name) == folders[-1]]
 
@@ -139,8 +149,23 @@ class Images:
         return best[0] if best and not (is_of_other_subset and subset in self._subsets) else None
 
     def subset_of(self, file: Path) -> Subset | None:
-        inside = file.is_relative_to(self.root)
-        return subset_of_folder(file.parent.relative_to(self.root).parts) if inside else None
+        return self._subset_in(file.parent)
+
+    def folders_of(self, file: Path) -> tuple[str, ...]:
+        return self._folders_of(file.parent)
+
+    def is_called_good(self, image: Path) -> bool:
+        return is_called_good([*self.folders_of(image), image.stem])
+
+    def _folders_below_root(self, folder: Path) -> tuple[str, ...]:
+        return folder.relative_to(self.root).parts if folder.is_relative_to(self.root) else ()
+
+    @cached_property
+    def _by_words(self) -> dict[Words, list[Path]]:
+        found = defaultdict(list)
+        for image in self.all:
+            found[_plain_words(image.name)].append(image)
+        return found
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
@@ -156,6 +181,14 @@ class Images:
     @cached_property
     def _subsets(self) -> set[Subset | None]:
         return set(map(self.subset_of, self.all))
+
+
+def _plain_words(name: str) -> Words:
+    """Without an image's suffix, and without the hash that Label Studio puts before an upload."""
+    stem, suffix = os.path.splitext(name)  # noqa: PTH122
+    return words_of(
+        re.sub(r"^[0-9a-f]{8}-", "", stem if suffix.lower() in IMAGE_SUFFIXES else name)
+    )
 
 
 def the_best(fits: dict[Path, tuple[int, ...]]) -> list[Path]:

@@ -1,6 +1,7 @@
 """Identifying and decoding image files."""
 
 import hashlib
+import io
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from ...results.store.records import PixelRange
 from ...search_spaces.errors import InputError
+from .memo import remembered
 
 MAX_PIXELS = 160_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
@@ -41,6 +43,7 @@ class Picture:
     width: int
     height: int
     decode: Callable[[], Pixels]
+    key: str = ""  # of its decoded pixels, if they come from a file
 
 
 class Values(NamedTuple):
@@ -67,6 +70,7 @@ class Photo:
     @classmethod
     def inspect(cls, path: Path) -> Self:
         with _opened(path) as image:
+            own = digest(path.read_bytes())
             width, height = image.size
             if width * height > MAX_PIXELS:
                 raise Image.DecompressionBombError
@@ -77,14 +81,14 @@ class Photo:
                 width, height = height, width
             return cls(
                 path=path,
-                digest=digest(path.read_bytes()),
+                digest=own,
                 width=width,
                 height=height,
                 orientation=orientation if orientation in range(1, 9) else 1,
                 has_alpha=image.has_transparency_data,
                 # A JPEG's further frames are previews.
                 frames=1 if image.format == "MPO" else getattr(image, "n_frames", 1),
-                values=_summarised(_deep_values(path)) if is_deep else None,
+                values=_values_of(path, own) if is_deep else None,
             )
 
     @property
@@ -121,8 +125,9 @@ class Photo:
             decode = partial(_decode, self.path)
         else:
             decode = partial(_decode_deep, self.path, scale.black_level, self.white(scale))
+        key = " ".join(map(str, [self.digest, *decode.args[1:]]))
         size = {"width": self.width, "height": self.height}
-        return Picture(name=str(self.path), digest=self.digest, decode=decode, **size)
+        return Picture(name=str(self.path), digest=self.digest, decode=decode, key=key, **size)
 
 
 def pixel_range(photos: Iterable[Photo]) -> PixelRange:
@@ -149,6 +154,10 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
+def _values_of(path: Path, key: str) -> Values:
+    return Values(*remembered(f"values {key}", lambda: _summarised(_deep_values(path))).tolist())
+
+
 def _summarised(values: NDArray[np.number]) -> Values:
     if not (valid := values[_is_measured(values)]).size:
         return Values(0, 0, 0)
@@ -165,9 +174,41 @@ def _is_measured(values: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(np.isfinite(values) & (values > lowest))
 
 
+def stored_values(path: Path) -> NDArray[np.integer]:
+    """Of a mask: grey levels, a palette's indices, or each colour as one number."""
+    with _opened(path) as image:
+        upright = ImageOps.exif_transpose(image)
+        if len(upright.getbands()) == 1:
+            return np.asarray(upright).astype(np.int64)
+        colours = np.asarray(upright.convert("RGB")).astype(np.int64)
+    is_grey = np.ptp(colours, axis=2).max() == 0
+    return np.asarray(colours[..., 0] if is_grey else colours @ [1 << 16, 1 << 8, 1])
+
+
 def _decode(path: Path) -> Pixels:
     with _opened(path) as image:
-        return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+        try:
+            return _upright_rgb(image)
+        except OSError:
+            if (
+                image.format == "JPEG"
+                and (whole := _with_end_marker(path.read_bytes())) is not None
+            ):
+                return whole
+            raise
+
+
+def _upright_rgb(image: Image.Image) -> Pixels:
+    return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+
+
+def _with_end_marker(jpeg: bytes) -> Pixels | None:
+    """None if more than the marker is lost: what is put in its place then shows in the pixels."""
+    first, second = (
+        _upright_rgb(Image.open(io.BytesIO(jpeg.removesuffix(b"\xff") + filler + b"\xff\xd9")))
+        for filler in (b"", b"\xaa" * 64)
+    )
+    return first if np.array_equal(first, second) else None
 
 
 def _decode_deep(path: Path, black: float, white: float) -> Pixels:

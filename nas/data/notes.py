@@ -14,6 +14,14 @@ class Notes:
         self._root = f"{root}/" if root else ""
         self.places: defaultdict[str, list[str]] = defaultdict(list)
 
+    def blank(self) -> "Notes":
+        """For a reading that may come to nothing."""
+        return Notes(Path(self._root) if self._root else None)
+
+    def take(self, others: "Notes") -> None:
+        for kind, places in others.places.items():
+            self.places[kind] += places
+
     def add(self, kind: str, place: object) -> None:
         self.places[kind].append(str(place).removeprefix(self._root))
 

@@ -10,13 +10,14 @@ import numpy as np
 
 from ...results.store.files import write
 from ...results.store.outputs import check_output
-from ...results.store.records import Split, Subset
-from ...results.store.workspace import Workspace
+from ...results.store.records import SYNTHETIC, Split, Subset
+from ...results.store.workspace import Workspace, is_workspace
 from ...search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
 from .dataset import Dataset, Sample
 from .drawing import contact_sheet, encoded
 from .files import PICTURE_SIGNATURE
 from .load import read_dataset
+from .memo import remembering
 from .parallel import Track
 from .splits.known_images import KnownImages
 from .splits.split_file import SPLIT_SIGNATURE, as_split_file
@@ -78,13 +79,18 @@ def summarise_data(
         check_output(
             sheet, (".jpg", ".jpeg", ".png"), workspace=workspace, signature=PICTURE_SIGNATURE
         )
-    dataset = read_dataset(source, track)
-    if saved_split and dataset.folder in saved_split.resolve().parents:
-        check_output(saved_split, [".csv"])  # Any other file could be read as labels.
-    if sheet:  # It comes before the split, as it may show why there can be none.
-        write(sheet, encoded(contact_sheet(dataset), sheet.suffix))
-        wrote(sheet)
-    split = KnownImages(workspace, track).choose_split(dataset, file=split_file, group_by=group_by)
+    data = Path(source).expanduser().resolve()
+    is_in_data = workspace.root.resolve().is_relative_to(data if data.is_dir() else data.parent)
+    saves = source != SYNTHETIC and (is_workspace(workspace.root) or not is_in_data)
+    with remembering(workspace.memo, saves=saves):
+        dataset = read_dataset(source, track)
+        if saved_split and dataset.folder in saved_split.resolve().parents:
+            check_output(saved_split, [".csv"])  # Any other file could be read as labels.
+        if sheet:  # It comes before the split, as it may show why there can be none.
+            write(sheet, encoded(contact_sheet(dataset), sheet.suffix))
+            wrote(sheet)
+        known = KnownImages(workspace, track)
+        split = known.choose_split(dataset, file=split_file, group_by=group_by)
     if saved_split:
         write(saved_split, as_split_file(dataset.samples, split))
         wrote(saved_split)

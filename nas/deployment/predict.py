@@ -14,8 +14,9 @@ from ...results.store.workspace import Workspace
 from ...search_spaces.errors import InputError
 from ..data.dataset import Box
 from ..data.drawing import annotated, encoded
-from ..data.files import IMAGE_SUFFIXES, PREDICTION_SUFFIX, files_under, loosely
+from ..data.files import IMAGE_SUFFIXES, PREDICTION_SUFFIX, files_under
 from ..data.images import Photo
+from ..data.names import loosely
 from ..data.parallel import Track
 from ..data.paths import below_common_folder
 from ..devices import Devices

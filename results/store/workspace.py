@@ -42,6 +42,10 @@ class Workspace:
     def thumbnails(self, split: Split) -> Path:
         return self.root / "thumbnails" / f"{split.key}.npz"
 
+    @property
+    def memo(self) -> Path:
+        return self.root / "thumbnails" / "memo.sqlite"
+
     def checkpoint(self, run_id: str) -> Path:
         return self.root / "runs" / run_id / "checkpoint.pt"
 

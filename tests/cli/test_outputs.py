@@ -11,10 +11,10 @@ def contents(*folders):
 
 
 def test_nothing_is_written_over_data_or_a_workspace(spots):
-    before = contents(spots, "fmsd-runs")
     weights = next(Path("fmsd-runs/runs").glob("*/weights.pt"))
     Path("link.png").symlink_to(spots / "images/0.png")
     fmsd("data", spots, "--save-split", "split.csv")
+    before = contents(spots, "fmsd-runs")
     for command in (
         ["data", spots, "--sheet", spots / "images/0.png"],
         ["data", spots, "--sheet", "link.png"],

@@ -75,7 +75,7 @@ def test_repairs_are_made_and_reported(yolo):
     ]
     lines.append("2.0 0 0 0.25 0 0.25 0.5")
     (yolo / "labels/train/0.txt").write_bytes("\r\n".join(lines).encode())
-    (yolo / "labels/train/1.txt").rename(yolo / "labels/train/one.txt")
+    (yolo / "labels/train/1.txt").rename(yolo / "labels/val/one.txt")
     boxes = boxes_by_stem(read(yolo))
     assert boxes["0"] == [
         ("pit", 32, 32, 96, 96),
@@ -88,7 +88,7 @@ def test_repairs_are_made_and_reported(yolo):
         "Boxes over the edge, clipped": ["labels/train/0.txt, line 4"],
         "Boxes with no area inside the image, dropped": ["labels/train/0.txt, line 5"],
         "Images with no label file, taken as defect-free": ["images/train/1.png"],
-        "Label files with no image in any split, ignored": ["labels/train/one.txt"],
+        "Label files with no image, ignored": ["labels/val/one.txt"],
     }
     plan = fmsd("train", "yolo11n", "--data", yolo, "--dry-run", "--set", "batch=2").stderr
     assert "Boxes over the edge, clipped: 1" in plan
@@ -100,9 +100,8 @@ def test_repairs_are_made_and_reported(yolo):
         ("3 0.5 0.5 0.1 0.1", "Class 3 is not in `names`"),
         ("-1 0.5 0.5 0.1 0.1", "cannot be -1"),
         ("0 64 64 10 10", "not pixels"),
-        ("0 0,5 0,5 0,1 0,1", "'0,5' is not a number"),
         ("0 0.5 nan 0.1 0.1", "'nan' is not a number"),
-        ("0 0.5 0.5 0.1 0.1 0.97", "found 5"),
+        ("0 0.5 0.5 0.1", "found 3"),
         ("划痕 0.5 0.5 0.1 0.1", "not UTF-8"),
     ],
 )
@@ -345,7 +344,7 @@ def test_masks_and_other_files_in_a_voc_folder_are_not_data(voc):
     (voc / "camera.yaml").write_text("exposure: 12")
     (voc / "camera.json").write_text("{not even JSON")
     (voc / "camera.xml").write_text("<camera/>")
-    assert_reads_as_written(voc, "not Pascal VOC", split=False)
+    assert_reads_as_written(voc, "not Pascal VOC", "Masks", split=False)
 
 
 def test_coco_as_roboflow_and_label_studio_write_it(coco):

@@ -1,45 +1,38 @@
 """COCO: one JSON file for all the images, or one for each split."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BeforeValidator
 
 from ....results.store.records import Subset
 from ....search_spaces.errors import InputError
 from ....search_spaces.files import blaming, validate
 from ..files import Images, subset_of_file
 from ..notes import NOT_THERE, Notes
-from .pairing import is_trainval
-from .raw_labels import Corners, Found, Labelled, RawBox, StatedSize, around
+from .pairing import is_trainval, no_images, note_unlisted
+from .raw_labels import Corners, Entry, Found, Labelled, RawBox, StatedSize, around, read_json
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(
-        coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False
-    )
-
-
-class _Image(_Entry):
+class _Image(Entry):
     id: str
     file_name: str
     width: float | None = None
     height: float | None = None
 
 
-class _Category(_Entry):
+class _Category(Entry):
     id: str
     name: str
 
 
-class _Attributes(_Entry):
+class _Attributes(Entry):
     rotation: float = 0  # CVAT's
 
 
-class _Annotation(_Entry):
+class _Annotation(Entry):
     image_id: str
     category_id: str
     bbox: Annotated[
@@ -50,17 +43,18 @@ class _Annotation(_Entry):
     attributes: _Attributes | list[Any] | None = None
 
 
-class _Outline(_Entry):
+class _Outline(Entry):
     segmentation: list[list[float]]
 
 
-class _File(_Entry):
+class _File(Entry):
     images: list[_Image]
     categories: list[_Category]
-    annotations: list[_Annotation] = []
+    annotations: tuple[_Annotation, ...] = ()
 
 
-def read(files: Sequence[Path], folder: Images, notes: Notes) -> Found | None:
+def read(folder: Images, notes: Notes, files: Sequence[Path] = ()) -> Found | None:
+    files = files or folder.ending_in(".json")
     contents = {file: content for file in files if (content := _parse(file))}
     if not contents:
         return None
@@ -72,24 +66,13 @@ def read(files: Sequence[Path], folder: Images, notes: Notes) -> Found | None:
         placed = {each.image for each in labelled if each.subset and is_of_several}
         own = _labelled(file, contents[file], subsets[file], folder, notes)
         labelled += (each for each in own if each.image not in placed)
-    for image in sorted(set(folder.all) - {each.image for each in labelled}):
-        notes.add("Images that are not listed, ignored", image)
+    note_unlisted(labelled, folder, notes)
     classes = [each.name for content in contents.values() for each in content.categories]
     return Found("COCO", labelled, classes)
 
 
 def _parse(file: Path) -> _File | None:
-    written = file.read_bytes()
-    try:
-        content = json.loads(written)
-    except (ValueError, RecursionError) as error:
-        if b'"images"' not in written:
-            return None
-        if isinstance(error, json.JSONDecodeError):
-            raise InputError(
-                f"{file}, line {error.lineno}: This is not JSON: {error.msg}."
-            ) from None
-        raise InputError(f"{file} must be JSON in UTF-8, without deep nesting.") from None
+    content = read_json(file, b'"images"')
     if not (isinstance(content, dict) and {"images", "categories"} <= content.keys()):
         return None
     with blaming(file):
@@ -120,10 +103,7 @@ def _labelled(
             image=path, raw_boxes=raw_boxes.get(image.id, []), size=size, subset=own_subset
         )
     if paths and not any(paths.values()):
-        raise InputError(
-            f"None of the images of {file}, such as '{content.images[0].file_name}', is under "
-            f"{folder.root}. Put them there, or give the folder that holds both."
-        )
+        raise no_images(file, content.images[0].file_name, folder)
     for raw in (raw for id_, own in raw_boxes.items() if id_ not in paths for raw in own):
         notes.add("Boxes of an image that is not listed, dropped", raw.place)
 
@@ -136,6 +116,8 @@ def _marks(file: Path, content: _File, notes: Notes) -> dict[str, list[RawBox]]:
         with blaming(place):
             if annotation.category_id not in names:
                 raise InputError(f"Category {annotation.category_id} is not under `categories`.")
+            if not names[annotation.category_id]:
+                raise InputError(f"Category {annotation.category_id} has no name. Give it one.")
             raw_boxes[annotation.image_id].append(
                 RawBox(
                     names[annotation.category_id],

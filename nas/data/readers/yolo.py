@@ -1,5 +1,7 @@
 """YOLO: one text file for each image, with a data.yaml, with list files, or with neither."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,23 +14,34 @@ from ....search_spaces.errors import InputError
 from ....search_spaces.files import as_list, blaming, read_yaml, validate
 from ..files import (
     IMAGE_SUFFIXES,
+    SUBSET_WORDS,
     Images,
     existing,
     files_under,
-    loosely,
     own_copy,
     parts_of,
     subset_of_file,
     subset_of_folder,
 )
+from ..names import loosely
 from ..notes import NOT_THERE, Notes
 from ..paths import common_folder
-from .pairing import by_stem_or_name, pair, subsets_by_list
+from .dota import is_dota
+from .pairing import by_stem_or_name, pair, pair_leftovers, subsets_by_list
 from .raw_labels import Found, Labelled, numbered_lines
-from .yolo_labels import ClassList, is_class_list, nearest_class_lists, read_boxes
+from .yolo_labels import (
+    ClassList,
+    class_ids_in,
+    holds_boxes,
+    is_class_list,
+    nearest_class_lists,
+    read_boxes,
+)
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _MOVED = "Paths that lead nowhere, looked for beside the YAML file"
+_OTHER_KEYS = {Subset.VAL: ("eval", "dev"), Subset.TEST: ("holdout",)}
+_PROBES = 20
 _NOTHING = ("", "~", "null", "None")
 
 
@@ -71,7 +84,9 @@ def description_in(folder: Path) -> Path | None:
 
 def _load(file: Path) -> _Description:
     content = {key.lower(): value for key, value in read_yaml(file, as_text=True).items()}
-    content.setdefault("val", content.get("valid") or content.get("validation") or [])
+    for subset, words in SUBSET_WORDS.items():
+        keys = (*words, *_OTHER_KEYS.get(subset, ()))
+        content[subset] = next(filter(None, map(content.get, keys)), [])
     with blaming(file):
         return validate(_Description, content)
 
@@ -82,67 +97,125 @@ def _described_classes(folder: Path) -> ClassList | None:
     return ClassList(f"`names` in {file}", _load(file).names) if file.is_file() else None
 
 
-def read_described(file: Path, notes: Notes) -> Found:
+def read_described(file: Path, folder: Images, notes: Notes) -> Found | None:
+    """None if it leads to no label. Its folder may then hold those of another format."""
     description = _load(file)
     roots, subsets = _roots(file, description, notes), []
+    declared = ClassList(f"`names` in {file}", description.names) if description.names else None
     for subset in Subset:
         for source in getattr(description, subset):
             with blaming(f"{file}: {subset}"):
                 subsets += [(image, subset) for image in _images_in(source, subset, roots, notes)]
-    if not subsets:
-        raise InputError(f"{file} leads to no image. Give their folder, as in `train: images`.")
-    label_of = _beside(list(dict.fromkeys(image for image, _ in subsets)), notes)
-    labels = list(label_of.values())
+    if not any(getattr(description, subset) for subset in Subset):
+        return read_bare(folder, notes, declared)
+    masks = set(folder.ending_in(*IMAGE_SUFFIXES)) - set(folder.all)
+    subsets = [(image, subset) for image, subset in subsets if image not in masks]
+    reached = dict.fromkeys(image for image, _ in subsets)
+    unreached = [image for image in folder.all if image not in reached]
+    # An export names every subset, even if it has only one.
+    has_train = any(subset is Subset.TRAIN for _, subset in subsets)
+    if description.train and not has_train and unreached:
+        raise InputError(
+            f"{file}: train: There is no image at {description.train[0]} in {roots[0]}. "
+            "Correct the path."
+        )
+    if not (label_of := _labels_of(list(reached), unreached, folder, notes)):
+        return None
+    labels = [label for own in label_of.values() for label in own]
     root = common_folder([file, *labels]) or common_folder(labels) or file.parent
-    lists = nearest_class_lists(labels, root)
-    if description.names:
-        declared = ClassList(f"`names` in {file}", description.names)
-        for other in set(lists.values()):
-            declared.check_agrees_with(other)
-        lists = dict.fromkeys(label_of.values(), declared)
-    reached = {image for image, _ in subsets}
-    if all(image.is_relative_to(file.parent) for image in reached):
-        for image in sorted(set(Images(file.parent).all) - reached):
+    lists = _overruled(nearest_class_lists(labels, root), labels, declared)
+    if all(each.is_relative_to(file.parent) for each in {image.parent for image in reached}):
+        for image in (each for each in unreached if each.is_relative_to(file.parent)):
             notes.add("Images that the YAML file does not lead to, ignored", image)
     return _found(subsets, label_of, lists, notes, has_keypoints=bool(description.kpt_shape))
 
 
-def read_bare(folder: Images, notes: Notes) -> Found | None:
-    texts = [file for file in files_under(folder.root, [".txt"]) if not is_class_list(file)]
+def read_bare(folder: Images, notes: Notes, declared: ClassList | None = None) -> Found | None:
     stems = by_stem_or_name(folder.all)
-    folders = {file.parent for file in texts if loosely(file.stem) in stems}
-    if not folders:
-        return None
-    others = [file for file in texts if loosely(file.stem) not in stems]
     lists = {
-        file: subset for file in others if (subset := subset_of_file(file)) and _lists_images(file)
+        file: subset
+        for file in folder.ending_in(".txt")
+        if loosely(file.stem) not in stems
+        and (subset := subset_of_file(file))
+        and _lists_images(file)
     }
+    if not (folder.all and (labels := [f for f in _label_files(folder) if f not in lists])):
+        return None
     named = {
         file: _listed(file, subset, [folder.root], folder, notes) for file, subset in lists.items()
     }
     listed = subsets_by_list(named, notes)
-    labels = [file for file in texts if file.parent in folders and file not in lists]
-    label_of = pair(folder.all, labels, folder, notes)
+    label_of = pair(folder.all, labels, folder, notes, class_ids_in)
     subsets = [(image, listed.get(image) or folder.subset_of(image)) for image in folder.all]
-    classes = nearest_class_lists(label_of.values(), folder.root, _described_classes)
-    return _found(subsets, label_of, classes, notes)
+    labels = [label for own in label_of.values() for label in own]
+    lists_of = nearest_class_lists(labels, folder.root, _described_classes)
+    return _found(subsets, label_of, _overruled(lists_of, labels, declared), notes)
+
+
+def _overruled(
+    lists: dict[Path, ClassList], labels: Sequence[Path], declared: ClassList | None
+) -> dict[Path, ClassList]:
+    """The YAML file's names hold for all its labels."""
+    if not declared:
+        return lists
+    for other in set(lists.values()):
+        declared.check_agrees_with(other)
+    return dict.fromkeys(labels, declared)
+
+
+def _label_files(folder: Images) -> list[Path]:
+    """The text files of each folder in which one has an image's name, or holds boxes."""
+    by_folder, stems = defaultdict(list), by_stem_or_name(folder.all)
+    for file in (each for each in folder.ending_in(".txt") if not is_class_list(each)):
+        by_folder[file.parent].append(file)
+    return [
+        file
+        for own in by_folder.values()
+        if any(loosely(each.stem) in stems for each in own) or any(map(holds_boxes, own))
+        if not any(map(is_dota, own[:_PROBES]))
+        for file in own
+    ]
+
+
+def _labels_of(
+    images: Sequence[Path], unreached: Sequence[Path], folder: Images, notes: Notes
+) -> dict[Path, list[Path]]:
+    """From where Ultralytics looks. An image with none there may have one in another folder."""
+    label_of, spare = _beside(images)
+    taken, others = {own[0].parent for own in label_of.values()}, by_stem_or_name(unreached)
+    elsewhere = (each for each in _label_files(folder) if each.parent not in taken)
+    bare = [image for image in images if image not in label_of]
+    served = {image.parent for image in label_of}
+    files = [
+        file
+        for file in (elsewhere if {i.parent for i in bare} - served else ())
+        if loosely(file.stem) not in others
+    ]
+    spare = [file for file in spare if not is_dota(file)]
+    if files:
+        return label_of | pair(bare, sorted({*files, *spare}), folder, notes, class_ids_in)
+    for file in (each for each in spare if loosely(each.stem) in others):
+        notes.add("Label files with no image in any split, ignored", file)
+    lost = [file for file in spare if loosely(file.stem) not in others]
+    return label_of | pair_leftovers(bare, lost, folder, notes, class_ids_in)
 
 
 def _found(
     subsets: Sequence[tuple[Path, Subset | None]],
-    label_of: Mapping[Path, Path],
+    label_of: Mapping[Path, Sequence[Path]],
     lists: Mapping[Path, ClassList],
     notes: Notes,
     *,
     has_keypoints: bool = False,
 ) -> Found:
-    raw_boxes, classes = read_boxes(
-        dict.fromkeys(label_of.values()), lists, notes, has_keypoints=has_keypoints
-    )
+    files = dict.fromkeys(file for own in label_of.values() for file in own)
+    raw_boxes, classes = read_boxes(files, lists, notes, has_keypoints=has_keypoints)
     images = [
         Labelled(
             image=image,
-            raw_boxes=raw_boxes[label_of[image]] if image in label_of else None,
+            raw_boxes=[raw for f in label_of[image] for raw in raw_boxes[f]]
+            if image in label_of
+            else None,
             subset=subset,
             in_fractions=True,
         )
@@ -167,13 +240,13 @@ def _images_in(source: str, subset: Subset, roots: Sequence[Path], notes: Notes)
     """A source is a folder of images, or a text file that lists them."""
     here = roots[-1]
     # Roboflow writes ../train/images for a folder that lies beside the YAML file.
-    spellings = (source.replace("\\", "/").removeprefix("../"), source)
+    spellings = [source.replace("\\", "/").removeprefix("../"), source]
+    words = "|".join(SUBSET_WORDS[subset])
+    spellings += [re.sub(rf"\b({words})\b", word, spellings[0]) for word in SUBSET_WORDS[subset]]
     place = next(filter(None, (existing(r, each) for r in roots for each in spellings)), None)
     if not place and (place := next(_moved(source, roots), None)):
         notes.add(_MOVED, source)
     if not place:
-        if subset is Subset.TRAIN:
-            raise InputError(f"There is no {source} in {roots[0]}. Correct the path.")
         notes.add("Splits that are not there, ignored", f"{subset}: {source}")  # exporters name all
         return []
     if not place.is_relative_to(here):
@@ -212,8 +285,11 @@ def _listed(
     return list(filter(None, found.values()))
 
 
-def _beside(images: Sequence[Path], notes: Notes) -> dict[Path, Path]:
-    """Labels lie where the path leads with its last images/ made labels/, or else by the image."""
+def _beside(images: Sequence[Path]) -> tuple[dict[Path, list[Path]], list[Path]]:
+    """Labels lie where the path leads with its last images/ made labels/, or else by the image.
+
+    The second result has the other text files of those folders.
+    """
 
     @cache
     def texts_for(folder: Path) -> dict[str, Path]:
@@ -235,6 +311,4 @@ def _beside(images: Sequence[Path], notes: Notes) -> dict[Path, Path]:
             raise InputError(f"{label} could describe {first} or {image}. Remove one.")
     folders = {image.parent for image in images}
     present = {file for folder in folders for file in texts_for(folder).values()}
-    for file in sorted(present - image_of.keys()):
-        notes.add("Label files with no image in any split, ignored", file)
-    return {image: label for label, image in image_of.items()}
+    return {image: [label] for label, image in image_of.items()}, sorted(present - image_of.keys())

@@ -1,5 +1,6 @@
 """The lines of YOLO's label files, and the lists that name their class ids."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,21 +8,22 @@ from functools import cache
 from pathlib import Path
 
 from ....search_spaces.errors import InputError
-from ....search_spaces.files import blaming
 from ..notes import Notes
 from .raw_labels import (
+    LARGEST_FRACTION,
     Corners,
     RawBox,
     around,
+    centred,
     check_box_count,
     check_label_size,
     number,
     numbered_lines,
+    start_of,
 )
 
 _CLASS_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
-# Past this, a coordinate is in pixels rather than slightly over the edge.
-_LARGEST_FRACTION = 1.5
+_SIGN = re.compile(r"\s*\d+(\.0)?([ \t,;]+-?[01]([.,]\d+(e-\d+)?)?(?!\d)){4}")
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,15 @@ def is_class_list(file: Path) -> bool:
     return file.name.lower() in _CLASS_LISTS or file.suffix.lower() == ".names"
 
 
+def holds_boxes(file: Path) -> bool:
+    return bool(_SIGN.match(start_of(file)))
+
+
+def class_ids_in(file: Path) -> set[int]:
+    lines = _read_lines(file, Notes(), has_keypoints=True) if holds_boxes(file) else []
+    return {class_id for class_id, *_ in lines}
+
+
 def nearest_class_lists(
     label_files: Iterable[Path],
     root: Path,
@@ -68,7 +79,7 @@ def read_boxes(
     files: Iterable[Path], lists: Mapping[Path, ClassList], notes: Notes, *, has_keypoints: bool
 ) -> tuple[dict[Path, list[RawBox]], list[str]]:
     """Each file's boxes, in fractions of the image, and all the classes in their order."""
-    lines = {file: _read_lines(file, has_keypoints) for file in files}
+    lines = {file: _read_lines(file, notes, has_keypoints=has_keypoints) for file in files}
     used: dict[ClassList, set[int]] = defaultdict(set)
     for file, own in lines.items():
         used[lists.get(file, _NO_LIST)].update(class_id for class_id, *_ in own)
@@ -80,6 +91,8 @@ def read_boxes(
     def raw(own: ClassList, class_id: int, corners: Corners, place: str) -> RawBox:
         if class_id not in names[own]:
             raise InputError(f"{place}: Class {class_id} is not in {own.place}. Add or correct it.")
+        if not names[own][class_id]:
+            raise InputError(f"{own.place}: Class {class_id} has no name. Give it one.")
         return RawBox(names[own][class_id], corners, place)
 
     raw_boxes = {
@@ -110,14 +123,29 @@ def _names(classes: ClassList, used: set[int], notes: Notes) -> Mapping[int, str
     return classes.names
 
 
-def _read_lines(file: Path, has_keypoints: bool) -> list[tuple[int, Corners, str]]:
+def _read_lines(file: Path, notes: Notes, *, has_keypoints: bool) -> list[tuple[int, Corners, str]]:
     check_label_size(file)
     lines, found = numbered_lines(file), []
     check_box_count(len(lines), file)
     for line_number, line in lines:
-        with blaming(place := f"{file}, line {line_number}"):
-            found.append((*_read_line(line.split()[: 5 if has_keypoints else None]), place))
+        place, words = f"{file}, line {line_number}", _words(line)
+        if len(words) == 6 and not has_keypoints:
+            notes.add("Lines with a sixth number, such as a confidence, which is ignored", place)
+        try:
+            found.append(
+                (*_read_line(words[: 5 if has_keypoints or len(words) == 6 else None]), place)
+            )
+        except InputError as error:
+            raise InputError(f"{place}: {error} The line is '{line[:80]}'.") from None
     return found
+
+
+def _words(line: str) -> list[str]:
+    """A comma parts two numbers, unless they are parted already. It is then a decimal comma."""
+    words = [word.strip(",") for word in line.replace(";", " ").split() if word != ","]
+    if len(words) >= 5:
+        return [word.replace(",", ".") for word in words]
+    return line.replace(",", " ").split() or [line]
 
 
 def _read_line(words: Iterable[str]) -> tuple[int, Corners]:
@@ -129,11 +157,10 @@ def _read_line(words: Iterable[str]) -> tuple[int, Corners]:
         )
     if class_id < 0 or not class_id.is_integer():
         raise InputError(f"A line starts with its class's id, which cannot be {class_id:g}.")
-    if max(values) > _LARGEST_FRACTION:
+    if max(values) > LARGEST_FRACTION:
         raise InputError(
             "Coordinates must be fractions of the image, not pixels. Divide them by its size."
         )
     if len(values) > 4:
         return int(class_id), around(values[0::2], values[1::2])
-    x, y, width, height = values
-    return int(class_id), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    return int(class_id), centred(*values)

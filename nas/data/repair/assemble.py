@@ -5,13 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ....results.store.records import PixelRange
+from ....results.store.records import PixelRange, Subset
 from ....search_spaces.errors import InputError
 from ..dataset import Box, Dataset, Sample
+from ..files import Images
 from ..images import Photo, pixel_range
+from ..names import is_called_good
 from ..notes import Notes
 from ..parallel import Track, each_in_parallel
 from ..readers.raw_labels import Corners, Found, Labelled, RawBox, check_box_count, precedence
+from .non_samples import non_samples
 from .sizes import in_pixels
 
 MAX_CLASSES = 10_000
@@ -19,7 +22,13 @@ _NOISE = 0.01  # pixels; what the last digits of a label file amount to
 
 
 def assemble(
-    found: Found, name: str, source: Path, notes: Notes, track: Track, scale: PixelRange | None
+    found: Found,
+    name: str,
+    source: Path,
+    folder: Images,
+    notes: Notes,
+    track: Track,
+    scale: PixelRange | None,
 ) -> Dataset:
     """`scale` is that of a trained model, which the images must then fit."""
     entries = _each_once(found.images, notes)
@@ -32,21 +41,30 @@ def assemble(
     raw_boxes = [_tidy(each, photo, notes) for each, photo in zip(placed, photos, strict=True)]
     classes = _classes(found.classes, {raw.name for each in raw_boxes for raw in each}, notes)
     labels = {name: label for label, name in enumerate(classes)}
-    labelled = {photo.digest for photo, each in zip(photos, raw_boxes, strict=True) if each}
-    # One subset alone is no split: exporters put everything under `train`.
-    is_split = len({entry.subset for entry in entries}) > 1
+    is_split = _is_split(entries, raw_boxes, notes)
+    read = [
+        Sample(
+            photo.picture(scale),
+            tuple(sorted(Box(labels[raw.name], *raw.corners) for raw in kept)),
+            entry.subset if is_split else None,
+        )
+        for entry, photo, kept in zip(entries, photos, raw_boxes, strict=True)
+    ]
+    unlabelled = [
+        sample for sample, entry in zip(read, entries, strict=True) if entry.raw_boxes is None
+    ]
+    left_out = dict(non_samples(unlabelled, [sample for sample in read if sample.boxes], folder))
     samples = []
     boxes_of: dict[str, tuple[Box, ...]] = {}
-    for entry, photo, kept in zip(entries, photos, raw_boxes, strict=True):
-        if entry.raw_boxes is None and photo.digest in labelled:
-            notes.add("Unlabelled copies of a labelled image, ignored", entry.image)
+    for entry, photo, sample in zip(entries, photos, read, strict=True):
+        if entry.raw_boxes is None and sample in left_out:
+            notes.add(left_out[sample], entry.image)
             continue
         for oddity in _oddities(entry, photo, scale):
             notes.add(oddity, entry.image)
-        boxes = tuple(sorted(Box(labels[raw.name], *raw.corners) for raw in kept))
-        if boxes_of.setdefault(photo.digest, boxes) != boxes:
+        if boxes_of.setdefault(photo.digest, sample.boxes) != sample.boxes:
             notes.add("Copies of an image with other boxes than it has, kept", entry.image)
-        samples.append(Sample(photo.picture(scale), boxes, entry.subset if is_split else None))
+        samples.append(sample)
     return Dataset(
         name=name,
         source=str(source),
@@ -56,6 +74,25 @@ def assemble(
         repairs=dict(notes.places),
         pixel_range=scale,
     )
+
+
+def _is_split(
+    entries: Sequence[Labelled], raw_boxes: Sequence[Sequence[RawBox]], notes: Notes
+) -> bool:
+    """One subset alone is no split: exporters put everything under `train`."""
+    subsets = {entry.subset for entry in entries}
+    with_boxes = {entry.subset for entry, own in zip(entries, raw_boxes, strict=True) if own}
+    training = [entry.image for entry in entries if entry.subset is Subset.TRAIN]
+    # A set for anomaly detection, such as MVTec's, trains on good parts alone.
+    if (
+        with_boxes
+        and not with_boxes & {Subset.TRAIN, None}
+        and training
+        and all(is_called_good(each.parts[-2:-1]) for each in training)
+    ):
+        notes.add("Splits with only good parts in train, set aside", training[0].parent)
+        return False
+    return len(subsets) > 1
 
 
 def _each_once(entries: Sequence[Labelled], notes: Notes) -> list[Labelled]:
@@ -83,6 +120,8 @@ def _tidy(raw_boxes: Iterable[RawBox], photo: Photo, notes: Notes) -> list[RawBo
     limits = (photo.width, photo.height) * 2
     kept: dict[object, RawBox] = {}
     for raw in raw_boxes:
+        if not raw.name.strip():
+            raise InputError(f"{raw.place}: This box's class has no name. Give it one.")
         if raw.rotation:
             notes.add("Rotated boxes, taken as their upright bounds", raw.place)
         x1, y1, x2, y2 = (round(float(corner), 2) for corner in _upright(raw))

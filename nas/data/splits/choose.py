@@ -68,6 +68,13 @@ def choose_split(
         *find_near_duplicates(samples, track),
     ]
     groups, notes = grouped(samples, duplicates), Notes(dataset.folder)
+    if not from_file:
+        for index, subset in _with_their_sources(samples, duplicates, given, old).items():
+            notes.add(
+                f"Turned or cropped copies, moved to their source in {subset}",
+                samples[index].picture.name,
+            )
+            given[index] = subset
     shares_rest = from_file and not file
     spare = {i for i, each in enumerate(samples) if not each.boxes and i not in given}
     if shares_rest or not given:
@@ -173,6 +180,29 @@ def _subsets_of_spare(
     return subsets | stratified_split(samples, free, SHARES, settled)
 
 
+def _with_their_sources(
+    samples: Sequence[Sample],
+    duplicates: Sequence[NearDuplicate],
+    given: Mapping[int, Subset],
+    old: Mapping[int, Subset],
+) -> dict[int, Subset]:
+    """The copies that a given split has parted from their source, with the subsets to move them to.
+
+    The source has the shortest name. Exact copies are left out of scoring instead.
+    """
+    exact = {frozenset(pair[:2]) for pair in duplicates if pair.link is Likeness.COPY}
+    derived = [
+        p for p in duplicates if p.link is Likeness.DERIVED and frozenset(p[:2]) not in exact
+    ]
+    placed, moved = {**given, **old}, {}
+    for family in families(len(samples), derived, Likeness.DERIVED) if given and derived else ():
+        if members := [index for index in family if index in given]:
+            stems = {index: Path(samples[index].picture.name).stem for index in members}
+            source = min(members, key=lambda index: (len(stems[index]), stems[index]))
+            moved |= {index: old.get(index, placed[source]) for index in members if members[1:]}
+    return {index: subset for index, subset in moved.items() if subset != given[index]}
+
+
 def _repeats(subsets: Mapping[int, Subset], duplicates: Sequence[NearDuplicate]) -> list[int]:
     """Held-out copies of an image that trains, and in test also of one that chooses."""
     found = []
@@ -240,6 +270,6 @@ def _check(dataset: Dataset, split: Split) -> None:
             groups = f" '{split.group_by}' may leave too few groups." if split.group_by else ""
             raise InputError(
                 f"The {subset} split of {dataset.name} has no labelled defect.{cause}{groups} "
-                "Label its images, or leave it out of the data: fmsd makes its own from ten "
-                "different labelled images or more."
+                f"Label its images, use --split {AFRESH}, or leave it out of the data. fmsd makes "
+                "its own from ten different labelled images or more."
             )

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -16,7 +17,10 @@ from ....results.metrics.matching import Floats, Ints, iou
 from ....search_spaces.errors import InputError
 from ..dataset import Sample
 from ..images import Picture
+from ..memo import remembered
 from ..parallel import Track, each_in_parallel
+from .derived import find_derived
+from .neighbours import nearest_rows
 
 THUMBNAIL = 32
 LIGHTING = 6  # what changes over more thumbnail pixels than this is not the part's own
@@ -27,7 +31,6 @@ CROWD, STANDS_OUT = 12, 0.7
 SAVED_AGAIN = (0.7, 5)
 MOST_COPIES = 64  # past this, a shared name is a habit of naming
 _CANDIDATES = 16
-_ROWS_AT_ONCE = 256
 _ROUNDING = 1e-4
 _THUMBNAILS: WeakKeyDictionary[Picture, Floats] = WeakKeyDictionary()
 
@@ -43,7 +46,8 @@ class Likeness(IntEnum):
     LOOKS = 1
     DEFECTS = 2  # the same ones in the same place too, as in the frames of a video
     NAME = 3
-    COPY = 4  # made from the same image, and not just another shot of the same part
+    DERIVED = 4  # turned or cut out of the first, or of the same source
+    COPY = 5  # made from the same image, and not just another shot of the same part
 
 
 class NearDuplicate(NamedTuple):
@@ -64,6 +68,7 @@ def find_near_duplicates(samples: Sequence[Sample], track: Track) -> list[NearDu
             NearDuplicate(firsts.setdefault(s.picture.digest, i), i, Likeness.COPY)
             for i, s in enumerate(samples)
         ),
+        *(NearDuplicate(*pair, Likeness.DERIVED) for pair in find_derived(samples, track)),
         *(
             NearDuplicate(first, other, Likeness.NAME)
             for first, *others in families
@@ -117,7 +122,8 @@ def _look_alikes(samples: Sequence[Sample], track: Track) -> list[NearDuplicate]
     thumbnails = thumbnails_of(samples, track)
     detail = np.array([_detail(each) for each in thumbnails])
     found = []
-    for index, others in enumerate(_candidates(detail)):
+    candidates = list(_candidates(detail, track))
+    for index, others in enumerate(track(candidates, "Finding look-alikes", len(candidates))):
         likeness = _likeness(detail[index], detail[others])
         crowd = np.sort(likeness)[-CROWD] if len(others) >= CROWD else 0
         for other, alike in zip(
@@ -146,8 +152,12 @@ def thumbnails_of(samples: Sequence[Sample], track: Track) -> Floats:
 
 
 def _thumbnail(picture: Picture) -> Floats:
-    grey = cv2.cvtColor(picture.decode(), cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return np.asarray(cv2.resize(grey, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA))
+    def work() -> Floats:
+        grey = cv2.cvtColor(picture.decode(), cv2.COLOR_RGB2GRAY).astype(np.float32)
+        return np.asarray(cv2.resize(grey, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA))
+
+    values = remembered(picture.key and f"thumbnail {picture.key}", work, np.float32)
+    return values.reshape(THUMBNAIL, THUMBNAIL)
 
 
 def _detail(thumbnail: Floats) -> Floats:
@@ -174,24 +184,30 @@ def _unit_rows(squares: Floats) -> Floats:
 
 
 def _symmetries(square: Floats) -> Floats:
-    return np.array([np.rot90(side, turns) for side in (square, square.T) for turns in range(4)])
+    return np.array(
+        [
+            side[::down, ::across]
+            for side in (square, square.T)
+            for down in (1, -1)
+            for across in (1, -1)
+        ]
+    )
 
 
-def _candidates(detail: Floats) -> Iterator[Ints]:
+def _candidates(detail: Floats, track: Track) -> Iterator[Ints]:
     """Each image's nearest others: at half the size, and by what no flip or turn changes."""
     half, count = THUMBNAIL // 2, min(_CANDIDATES, len(detail) - 1)
     halved = detail.reshape(-1, half, 2, half, 2).mean(axis=(2, 4))
-    eighths = np.array(
-        [_symmetries(each).sum(axis=0)[np.triu_indices(half // 2)] for each in halved]
+    symmetric = sum(
+        np.rot90(side, turns, (1, 2)) for side in (halved, halved.mT) for turns in range(4)
     )
-    views = _unit_rows(halved), _unit_rows(eighths)
-    for start in range(0, len(detail) if count else 0, _ROWS_AT_ONCE):
-        nearest = []
-        for view in views:
-            likeness = view[start : start + _ROWS_AT_ONCE] @ view.T
-            np.fill_diagonal(likeness[:, start:], -np.inf)
-            nearest.append(np.argpartition(likeness, -count)[:, -count:])
-        yield from map(np.unique, np.hstack(nearest))
+    eighths = np.asarray(symmetric)[:, *np.triu_indices(half // 2)]
+    if count:
+        views = [_unit_rows(halved), _unit_rows(eighths)]
+        nearest = each_in_parallel(
+            partial(nearest_rows, count=count), views, "Indexing images", track
+        )
+        yield from map(np.unique, np.hstack(list(nearest)))
 
 
 def same_defects(first: Sample, second: Sample) -> bool:

@@ -10,7 +10,8 @@ from ....results.store.records import Split, Subset
 from ....search_spaces.errors import InputError, unknown
 from ....search_spaces.files import blaming
 from ..dataset import Sample
-from ..files import loosely, parts_of, subset_of_folder
+from ..files import parts_of, subset_of_folder
+from ..names import loosely
 from ..paths import below_common_folder
 from ..readers.raw_labels import read_text
 
