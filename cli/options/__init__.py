@@ -13,7 +13,7 @@ from . import amounts
 
 DEFAULT_WORKSPACE = DEFAULT_ROOT
 DEFAULT_CLASSES = 6  # NEU-DET's
-DATA_HELP = "A folder in YOLO, Pascal VOC or COCO form, its data.yaml or JSON, or 'synthetic'."
+DATA_HELP = "A folder of labelled images, its data.yaml or label file, or 'synthetic'."
 _DATA, _TRAINING = "Data", "Training"
 
 SpaceName = Annotated[

@@ -11,7 +11,7 @@ from .memo import remembered
 
 WORKING_SIDE, MOST_SIDE = 256, 1536  # of the smaller image, and of the larger one
 KEYPOINTS = 400  # for an image of the working size
-LEAST_MATCHES, MATCH_RATIO = 6, 0.85
+LEAST_MATCHES, MATCH_RATIO = 7, 0.85
 LEAST_OVERLAP = 0.08  # of the smaller image
 ALIKE = 0.8  # the correlation of their detail, where they overlap
 SAME_VIEW = 0.06  # No corner moves by more than this share of the image.
@@ -58,7 +58,7 @@ def _features(grey: Pixels) -> Any:
     """Surfaces have little contrast, so the faintest keypoints count too."""
     count = KEYPOINTS * min(max(grey.size // WORKING_SIDE**2, 1), 16)
     sift = cv2.SIFT.create(count, contrastThreshold=0.004)
-    return sift.detectAndCompute(np.ascontiguousarray(grey), None)  # type: ignore[call-overload]
+    return sift.detectAndCompute(np.ascontiguousarray(grey), None)
 
 
 def _fitted(ours: Any, theirs: Any) -> Floats | None:
@@ -70,7 +70,7 @@ def _fitted(ours: Any, theirs: Any) -> Floats | None:
     pairs = {theirs[0][each.trainIdx].pt: ours[0][each.queryIdx].pt for each in matches}
     if len(pairs) < LEAST_MATCHES:
         return None
-    matrix, inliers = cv2.estimateAffinePartial2D(np.array([*pairs.values()]), np.array([*pairs]))
+    matrix, inliers = cv2.estimateAffine2D(np.array([*pairs.values()]), np.array([*pairs]))
     return np.asarray(matrix) if matrix is not None and inliers.sum() >= LEAST_MATCHES else None
 
 

@@ -14,7 +14,7 @@ from ...results.store.outputs import is_signed
 from ...results.store.records import Subset
 from ...results.store.workspace import is_workspace
 from ...search_spaces.errors import InputError
-from .names import Words, is_called_good, loosely, words_of
+from .names import Words, good_words, loosely, words_of
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
 PICTURE_SIGNATURE = b"Drawn by fmsd"  # in the header of every picture that fmsd writes
@@ -155,7 +155,25 @@ class Images:
         return self._folders_of(file.parent)
 
     def is_called_good(self, image: Path) -> bool:
-        return is_called_good([*self.folders_of(image), image.stem])
+        """A word that all the images have says nothing."""
+        return bool(self._good_words(image) - self._shared_good_words)
+
+    def own_folders(self, image: Path) -> tuple[str, ...]:
+        """Without those that hold all the images."""
+        return self.folders_of(image)[self._shared_folders :]
+
+    def _good_words(self, image: Path) -> set[str]:
+        return good_words([*self.folders_of(image), image.stem])
+
+    @cached_property
+    def _shared_good_words(self) -> set[str]:
+        shared = self._good_words(self.all[0]) if self.all else set()
+        return {word for word in shared if all(word in self._good_words(each) for each in self.all)}
+
+    @cached_property
+    def _shared_folders(self) -> int:
+        folders = set(map(self.folders_of, self.ending_in(*IMAGE_SUFFIXES)))
+        return shared_start(min(folders), max(folders)) if folders else 0
 
     def _folders_below_root(self, folder: Path) -> tuple[str, ...]:
         return folder.relative_to(self.root).parts if folder.is_relative_to(self.root) else ()

@@ -10,7 +10,17 @@ Words = tuple[str, ...]
 # A hash is one word. Anything else is cut between letters and digits.
 _WORD = re.compile(r"(?<![a-z0-9])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,}(?![a-z0-9])|\d+|[^\W\d_]+")
 _GOOD = re.compile(
-    r"good|ok|normal|free|clean|pass(ed)?|background|negatives?|templates?|no(n|ne)?_?defect\w*"
+    r"good|ok|normal|free|clean|background|negatives?|templates?|no(n|ne)?_?defect\w*"
+)
+MASK_WORD = r"masks?|gts?|ground[ _-]?truths?|seg(mentation[a-z]*)?"
+IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img")
+# What tools write beside a dataset. LabelMe makes a folder NAME_json for each image.
+_OUTPUT_FOLDER = re.compile(
+    rf"({MASK_WORD}|runs|plots?|vis|viz|visuali[sz](ed|ations?)|previews?|overlays?|drawn|"
+    r"pred(ict(ed|ions?)?|s)?|rotat(ed|ions?)|aug(mented|mentations?)?)([ _-]images)?|.+_json"
+)
+_PLOT = re.compile(
+    r"(train|val)_batch\d+\w*|labels(_correlogram)?|results|confusion_matrix\w*|\w+_curve"
 )
 
 
@@ -30,7 +40,12 @@ def ends_of(words: Words) -> list[Words]:
     return [end for n in range(len(words) - 1, 0, -1) for end in (words[-n:], words[:n])]
 
 
-def is_called_good(names: Iterable[str]) -> bool:
-    """Whether one of these says that its images have no defect."""
-    words = [word for name in names for word in ("_".join(words_of(name)), *words_of(name))]
-    return any(map(_GOOD.fullmatch, words)) and not {"not", "no_good"} & set(words)
+def good_words(names: Iterable[str]) -> set[str]:
+    """Those in these names which say that an image has no defect."""
+    words = {word for name in names for word in ("_".join(words_of(name)), *words_of(name))}
+    return set() if words & {"not", "no_good"} else set(filter(_GOOD.fullmatch, words))
+
+
+def is_output(folders: Iterable[str], stem: str = "") -> bool:
+    """Whether these are the names of a tool's previews, plots, predictions or copies."""
+    return bool(_PLOT.fullmatch(stem)) or any(_OUTPUT_FOLDER.fullmatch(loosely(n)) for n in folders)

@@ -49,11 +49,12 @@ def tile(n, k):
     [
         lambda n, k: (f"{n}{('', 'a', '-q7', ' new')[k]}", turned(n, k)),
         lambda n, k: (f"{('', 'u_', 'v_', 'w_')[k]}part{n}", turned(n, k)),
+        lambda n, k: (f"{100 + n}{k or ''}", turned(n, k)),
         lambda n, k: (f"coil_{n}_{k}", tile(n, k)),
         lambda n, k: (f"{n}_y{k // 2}_x{k % 2}", tile(n, k)),
         lambda n, k: (f"{n}_{k}", tile(n, k)[:90, :90]) if k else (str(n), source(n)),
     ],
-    ids=["turned", "prefixed", "tiles", "grid", "crops"],
+    ids=["turned", "prefixed", "run on", "tiles", "grid", "crops"],
 )
 def test_copies_share_their_sources_side(copy):
     families = [[a_sample(*copy(n, k)) for k in range(4)] for n in SOURCES]

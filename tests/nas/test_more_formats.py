@@ -162,9 +162,9 @@ def runs(stem, label, left, top, right, bottom):
     return f"{stem}.png_{label},{own}\n{stem}.png_other,"
 
 
-def masks_by_class():
+def masks_by_class(path="ground_truth/{name}/p{n}_mask.png", change=np.asarray):
     for n in PARTS:
-        put(f"ground_truth/{name(n)}/p{n}_mask.png", mask(n))
+        put(path.format(name=name(n), n=n), change(mask(n)))
 
 
 FORMATS = {
@@ -182,7 +182,13 @@ FORMATS = {
     ),
     "csv with no header": table("", "images/{0}.png,{2},{3},{4},{5},{1}".format),
     "csv of runs": table("ImageId_ClassId,EncodedPixels\n", runs),
+    "csv with the image's size": table(
+        "file,width,height,defect_class,x,y,w,h\n", "{},80,60,{},{},{},16,12".format
+    ),
     "masks": masks_by_class,
+    "masks in a folder for each image": lambda: masks_by_class("gt/{name}/p{n}/000.png"),
+    "masks with numbers": lambda: masks_by_class("masks/{name}/p{n}_1.png"),
+    "soft masks": lambda: masks_by_class(change=lambda marked: cv2.blur(marked, (3, 1))),
     "commas": lambda: yolo(spelling=lambda text: text.replace(" ", ",")),
     "decimal commas": lambda: yolo(spelling=lambda text: text.replace(" ", "\t").replace(".", ",")),
     "sixth column": lambda: yolo(spelling="{} 0.9".format),
@@ -261,6 +267,8 @@ def turned(n):
         ("images/p{}.bmp", mask),
         ("images/p{}_GT.png", mask),
         ("masks/p{}.png", mask),
+        ("images/p{}_bin.png", mask),
+        ("train_batch{}.jpg", drawn),
         ("images/p{}_checked.jpg", drawn),
         ("zzz/p{}.jpg", drawn),
         ("runs/detect/batch{}.jpg", drawn),
@@ -284,6 +292,22 @@ def test_a_good_part_with_a_defective_ones_name_is_a_good_part(path, pixels):
     for n in PARTS:
         put(path.format(n), pixels(n))
     assert sum(not sample.boxes for sample in read("data").samples) == 12
+
+
+def test_a_contests_sample_and_a_models_predictions_are_no_labels():
+    images("train_images/p{}.png")
+    FORMATS["csv of runs"]()
+    put("test_images/t0.png", surface(90))
+    put("sample_submission.csv", "ImageId,ClassId,EncodedPixels\nt0.png,0,1 4800")
+    put("runs/detect/predict/labels/t0.txt", f"{line(0)} 0.26")
+    assert boxes_by_stem(read("data")) == RIGHT
+
+
+def test_a_straight_line_makes_a_box():
+    images()
+    shape = {"label": "tear", "points": [[10, 20], [50, 20]], "shape_type": "line"}
+    put("images/p0.json", {"shapes": [shape]})
+    assert boxes_by_stem(read("data"))["p0"] == [("tear", 10, 18, 50, 22)]
 
 
 def test_mvtecs_layout_gets_a_split_that_trains_on_defects():
@@ -320,6 +344,18 @@ def test_a_jpeg_may_lack_its_end_marker_but_nothing_more():
     ("write", "cause"),
     [
         (lambda: put("set.zip", "PK"), "set.zip is an archive. Unpack it"),
+        (
+            lambda: (images(), labelme(), yolo(), put("labels/p3.txt", "")),
+            r"p3.png has boxes in .*p3.json",
+        ),
+        (lambda: (images(), masks_by_class(change=np.invert)), "Make the background black"),
+        (
+            lambda: (
+                images(),
+                table("file,x,y,w,h\n", lambda s, *_: f"{s.replace('p3', 'b_p3')},5,5,9,9")(),
+            ),
+            r"no b_p3, and .*p3.png has no row",
+        ),
         (yolo, r"holds labels, such as .*p0.txt, but no image"),
         (
             lambda: (images(), put("gt/all.txt", "p0|3|4|9|9|dent")),

@@ -7,12 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from ....results.store.records import Subset
 from ....search_spaces.errors import InputError
 from ....search_spaces.files import blaming, validate
 from ..files import Images, subset_of_file
-from ..notes import NOT_THERE, Notes
-from .pairing import is_trainval, no_images, note_unlisted
+from ..notes import Notes
+from .pairing import Listed, is_trainval, listed_images, note_unlisted
 from .raw_labels import Corners, Entry, Found, Labelled, RawBox, StatedSize, around, read_json
 
 
@@ -64,7 +63,7 @@ def read(folder: Images, notes: Notes, files: Sequence[Path] = ()) -> Found | No
     for file in sorted(contents, key=lambda file: (subsets[file] is None, is_trainval(file))):
         is_of_several = subsets[file] is None or is_trainval(file)
         placed = {each.image for each in labelled if each.subset and is_of_several}
-        own = _labelled(file, contents[file], subsets[file], folder, notes)
+        own = listed_images(list(_entries(file, contents[file], notes)), file, folder, notes)
         labelled += (each for each in own if each.image not in placed)
     note_unlisted(labelled, folder, notes)
     classes = [each.name for content in contents.values() for each in content.categories]
@@ -84,27 +83,13 @@ def _parse(file: Path) -> _File | None:
     return parsed
 
 
-def _labelled(
-    file: Path, content: _File, subset: Subset | None, folder: Images, notes: Notes
-) -> Iterator[Labelled]:
-    raw_boxes, paths = _marks(file, content, notes), {}
+def _entries(file: Path, content: _File, notes: Notes) -> Iterator[Listed]:
+    raw_boxes = _marks(file, content, notes)
     for index, image in enumerate(content.images):
-        place = f"{file}, images[{index}]"
-        with blaming(place):
-            paths[image.id] = path = folder.find(
-                image.file_name, [file.parent, folder.root], subset
-            )
-        if path is None:
-            notes.add(NOT_THERE, f"{place}: {image.file_name}")
-            continue
-        size = StatedSize(image.width or 0, image.height or 0, place)
-        own_subset = subset or folder.subset_of(path)
-        yield Labelled(
-            image=path, raw_boxes=raw_boxes.get(image.id, []), size=size, subset=own_subset
-        )
-    if paths and not any(paths.values()):
-        raise no_images(file, content.images[0].file_name, folder)
-    for raw in (raw for id_, own in raw_boxes.items() if id_ not in paths for raw in own):
+        size = StatedSize(image.width or 0, image.height or 0, place := f"{file}, images[{index}]")
+        labelled = Labelled(raw_boxes=raw_boxes.pop(image.id, []), size=size)
+        yield Listed(image.file_name, place, labelled)
+    for raw in (raw for own in raw_boxes.values() for raw in own):
         notes.add("Boxes of an image that is not listed, dropped", raw.place)
 
 

@@ -15,6 +15,7 @@ from .raw_labels import (
     Labelled,
     RawBox,
     StatedSize,
+    along,
     around,
     centred,
     number,
@@ -73,4 +74,4 @@ def _corners(shape: Any) -> Corners:
             left, top, width, height = values("left top width height")
             return left, top, left + width, top + height
     points = list(map(number, re.split("[,;]", shape.get("points", ""))))
-    return around(points[0::2], points[1::2] or points)
+    return (around if shape.tag == "polygon" else along)(points[0::2], points[1::2] or points)

@@ -85,6 +85,8 @@ def _entries(file: Path, tasks: list[Any], notes: Notes) -> Iterator[Listed]:
         name = next((each for each in links if each.lower().endswith(IMAGE_SUFFIXES)), "")
         if shapes is None:  # Nobody has looked at it, so it is not known to be good.
             notes.add("Tasks that were skipped or not yet labelled, ignored", place)
+        elif not raw_boxes and any("original_width" in shape for shape in shapes):
+            notes.add("Tasks whose marks make no box with a class, ignored", place)
         else:
             labelled = Labelled(raw_boxes=raw_boxes, in_fractions=True)
             yield Listed(name.rpartition("?d=")[2], place, labelled)

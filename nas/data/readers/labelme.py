@@ -17,6 +17,7 @@ from .raw_labels import (
     Found,
     RawBox,
     StatedSize,
+    along,
     around,
     centred,
     read_json,
@@ -33,7 +34,8 @@ class _Shape(Entry):
         if self.shape_type == "circle":  # its centre, and a point on it
             across = 2 * math.dist(self.points[0], self.points[-1])
             return centred(*self.points[0], across, across)
-        return around(*zip(*self.points, strict=True))
+        is_thin = self.shape_type in ("point", "line", "linestrip")
+        return (along if is_thin else around)(*zip(*self.points, strict=True))
 
 
 class _File(Entry):

@@ -12,11 +12,9 @@ from ....results.store.records import Subset
 from ....search_spaces.errors import InputError
 from ....search_spaces.files import blaming
 from ..files import Images, parts_of, shared_start, subset_of_file, the_best
-from ..names import ends_of, loosely, words_of
+from ..names import IMAGE_FOLDERS, ends_of, loosely, words_of
 from ..notes import NOT_THERE, Notes
 from .raw_labels import Annotation, Labelled, precedence
-
-_IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img")
 
 
 class Listed(NamedTuple):
@@ -49,9 +47,9 @@ def pair(
             if _share_a_subset(image, file, folder)
         }
         nearest = the_best(fits)
-        if len(nearest) > 1:
+        if nearest[1:] and len({each.read_bytes() for each in nearest}) > 1:
             raise InputError(f"{file} could describe {nearest[0]} or {nearest[1]}. Remove one.")
-        for image in nearest:
+        for image in nearest[:1]:
             claims[image][file] = (stem in by_name, *fits[image])
     # A label that has lost its image must not pass to a namesake further off than its neighbours'.
     usual: dict[Path, tuple[int, ...]] = defaultdict(tuple)
@@ -77,10 +75,13 @@ def pair_leftovers(
     folder: Images,
     notes: Notes,
     classes_in: Callable[[Path], Set[object]],
+    *,
+    takes_several: bool = False,
 ) -> dict[Path, list[Path]]:
     """Images with no label file, and label files with no image. A tool may have changed a name.
 
-    If some of both are still left, a defective part could pass for a good one.
+    If some of both are still left, a defective part could pass for a good one. `part_2` is no
+    label of `part`, unless an image `takes_several` files.
     """
     images = [image for image in images if not folder.is_called_good(image)] if label_files else []
     whole, by_end = defaultdict(list), defaultdict(list)
@@ -92,16 +93,19 @@ def pair_leftovers(
     left = []
     for file in label_files:
         words = words_of(file.stem)
-        options = [whole[words], *(whole[end] for end in ends_of(words)), by_end[words]]
+        numbered = words[:-1] if words and words[-1].isdigit() and not takes_several else None
+        ends = (whole[end] for end in ends_of(words) if end != numbered)
+        options = [whole[words], *ends, by_end[words]]
         fitting = ([i for i in own if _share_a_subset(i, file, folder)] for own in options)
         nearest = the_best({i: closeness(i, file) for i in next(filter(None, fitting), [])})
         if len(nearest) > 1:
             raise InputError(f"{file} could describe {nearest[0]} or {nearest[1]}. Rename it.")
         if not nearest:
             left.append(file)
-        elif (first := paired.setdefault(nearest[0], [file])[0]) != file:
-            raise InputError(f"Both {first} and {file} could describe {nearest[0]}. Remove one.")
+        elif (own := paired.setdefault(nearest[0], [])) and not takes_several:
+            raise InputError(f"Both {own[0]} and {file} could describe {nearest[0]}. Remove one.")
         else:
+            own.append(file)
             notes.add("Label files whose names differ from their images', matched", file)
     bare = {folder.subset_of(image): image for image in reversed(images) if image not in paired}
     for file in left:
@@ -120,15 +124,12 @@ def note_unlisted(labelled: Iterable[Labelled], folder: Images, notes: Notes) ->
         notes.add("Images that are not listed, ignored", image)
 
 
-def no_images(file: Path, example: str, folder: Images) -> InputError:
-    return InputError(
-        f"No image of {file}, such as '{example}', is under {folder.root}. "
-        "Put them there, or give the folder that holds both."
-    )
-
-
 def listed_images(
-    entries: Sequence[Listed], file: Path, folder: Images, notes: Notes
+    entries: Sequence[Listed],
+    file: Path,
+    folder: Images,
+    notes: Notes,
+    lose: Callable[[Listed], None] = lambda _: None,
 ) -> Iterator[Labelled]:
     """For a format whose one file names all its images."""
     found = 0
@@ -138,11 +139,15 @@ def listed_images(
             image = folder.find(name, [file.parent, folder.root], subset)
         if image is None:
             notes.add(NOT_THERE, f"{place}: {name}")
+            lose(Listed(name, place, labelled))
         else:
             found += 1
             yield replace(labelled, image=image, subset=subset or folder.subset_of(image))
     if entries and not found:
-        raise no_images(file, entries[0].name, folder)
+        raise InputError(
+            f"No image of {file}, such as '{entries[0].name}', is under {folder.root}. "
+            "Put them there, or give the folder that holds both."
+        )
 
 
 def _share_a_subset(image: Path, file: Path, folder: Images) -> bool:
@@ -166,7 +171,7 @@ def closeness(image: Path, file: Path) -> tuple[int, int, bool, bool]:
 def _folders_shared(of_image: Path, of_file: Path) -> tuple[int, int, bool]:
     ours, theirs = (list(map(loosely, each.parts)) for each in (of_image, of_file))
     above = shared_start(of_image.parts, of_file.parts)
-    return above, len({*ours} & {*theirs}), not {*ours[above:]}.isdisjoint(_IMAGE_FOLDERS)
+    return above, len({*ours} & {*theirs}), not {*ours[above:]}.isdisjoint(IMAGE_FOLDERS)
 
 
 def per_image(

@@ -17,6 +17,7 @@ MAX_BOXES = 10_000  # in one image
 MAX_LABEL_BYTES = 20_000_000  # of one image's label file
 # Past this, a coordinate is in pixels rather than slightly over the edge.
 LARGEST_FRACTION = 1.5
+THINNEST = 4  # pixels, for the box of a line
 
 Corners = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -72,6 +73,13 @@ def precedence(subset: Subset | None) -> int:
 
 def around(xs: Sequence[float], ys: Sequence[float]) -> Corners:
     return min(xs), min(ys), max(xs), max(ys)
+
+
+def along(xs: Sequence[float], ys: Sequence[float]) -> Corners:
+    """Around a line or a point, which would have no area."""
+    left, top, right, bottom = around(xs, ys)
+    width, height = (max(side, THINNEST) for side in (right - left, bottom - top))
+    return centred((left + right) / 2, (top + bottom) / 2, width, height)
 
 
 def centred(x: float, y: float, width: float, height: float) -> Corners:

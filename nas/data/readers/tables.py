@@ -13,6 +13,7 @@ from ....search_spaces.errors import InputError
 from ....search_spaces.files import blaming
 from ..files import IMAGE_SUFFIXES, Images, subset_of_file, subset_of_folder
 from ..images import Photo
+from ..names import ends_of, words_of
 from ..notes import Notes
 from .masks import ONLY_CLASS, regions
 from .pairing import Listed, listed_images, note_unlisted
@@ -22,6 +23,7 @@ from .raw_labels import (
     Found,
     Labelled,
     RawBox,
+    StatedSize,
     centred,
     number,
     read_text,
@@ -31,7 +33,7 @@ from .raw_labels import (
 # Each field, with the headers that mean it. Only their letters and digits count.
 _HEADERS = {
     "image": "(image|img|file|imagefile)(name|path|id)?|path|imageidclassid",
-    "class": "(class|label|category|defect)(name|type)?|name|type",
+    "class": "(defect|object)?(class|label|category|defect)(name|type)?|name|type",
     "class id": "(class|label|category)id",
     "subset": "split|subset|set",
     "left": "xmin|minx|x1|left|xtl",
@@ -42,19 +44,19 @@ _HEADERS = {
     "y": "(bbox)?y",
     "centre x": "xc|cx|xcent(er|re)|cent(er|re)x",
     "centre y": "yc|cy|ycent(er|re)|cent(er|re)y",
-    "width": "(b?box)?w(idth)?",
-    "height": "(b?box)?h(eight)?",
+    "w": "w|b?boxw(idth)?",
+    "h": "h|b?boxh(eight)?",
+    "width": "(image|img)?width",  # the box's, if nothing else gives that
+    "height": "(image|img)?height",
     "runs": "encodedpixels|rle|rlemask|maskrle",
 }
 _CORNERS = ("left", "top", "right", "bottom")
-_CENTRED = ("centre x", "centre y", "width", "height")
+_PLACES = (("centre x", "centre y"), _CORNERS[:2], ("x", "y"))
 _LAYOUTS = (
     _CORNERS,
-    _CENTRED,
-    *((*xy, "width", "height") for xy in (_CORNERS[:2], "xy")),
+    *(xy + size for size in (("w", "h"), ("width", "height")) for xy in _PLACES),
     ("runs",),
 )
-_WITHOUT_HEADER = ("image", *_CORNERS, "class")  # RetinaNet's
 _MOST_TITLE_ROWS = 10
 
 Row = Mapping[str, str]
@@ -62,16 +64,20 @@ Row = Mapping[str, str]
 
 def read(folder: Images, notes: Notes, files: Sequence[Path] = ()) -> Found | None:
     labelled: list[Labelled] = []
-    for file in files or folder.ending_in(".csv", ".tsv"):
+    lost: list[Listed] = []
+    # A contest's sample submission has made-up boxes.
+    tables = (f for f in folder.ending_in(".csv", ".tsv") if "submission" not in f.stem.lower())
+    for file in files or tables:
         by_image: dict[str, dict[str, Row]] = defaultdict(dict)
         for place, row in _rows(file):
             by_image[row["image"]][place] = row
         entries = [_listed(name, own, file, folder) for name, own in by_image.items()]
-        labelled += listed_images(entries, file, folder, notes)
+        labelled += listed_images(entries, file, folder, notes, lost.append)
     if not any(each.raw_boxes for each in labelled):
         return None
     # A table has no row for a good part. A folder with no row at all is a contest's secret test.
     listed, subsets = {e.image for e in labelled}, {e.image.parent: e.subset for e in labelled}
+    _check_none_renamed(lost, [image for image in folder.all if image not in listed])
     labelled += (
         Labelled(image=image, raw_boxes=None, subset=subsets.get(image.parent))
         for image in folder.all
@@ -81,36 +87,59 @@ def read(folder: Images, notes: Notes, files: Sequence[Path] = ()) -> Found | No
     return Found("CSV", labelled)
 
 
+def _check_none_renamed(lost: Sequence[Listed], unlisted: Sequence[Path]) -> None:
+    stems = {words_of(image.stem): image for image in unlisted} if lost else {}
+    ends = {end: image for words, image in stems.items() for end in ends_of(words)}
+    for name, place, _ in lost:
+        words = words_of(Path(name).stem)
+        if image := ends.get(words) or next(filter(None, map(stems.get, ends_of(words))), None):
+            raise InputError(
+                f"{place}: There is no {name}, and {image} has no row. If they are one image, give "
+                "them one name. If not, remove the row."
+            )
+
+
 def _rows(file: Path) -> Iterator[tuple[str, Row]]:
     """With their places. A table of anything else has none."""
-    start = start_of(file).splitlines()[:_MOST_TITLE_ROWS]
+    if (start := _start(file)) is None:
+        return
+    (delimiter, fields, skipped), lines, image = start, read_text(file).splitlines(), ""
+    # A mask's runs can be longer than the csv module allows by default.
+    csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines)))
+    for line, cells in enumerate(csv.reader(lines[skipped:], delimiter=delimiter), skipped + 1):
+        row = _row(fields, cells)
+        # A spreadsheet saves merged cells as one name, with blanks below it.
+        if row["image"] or (image and any(row[field] for field in _layout(row))):
+            yield f"{file}, line {line}", {**row, "image": (image := row["image"] or image)}
+
+
+def _start(file: Path) -> tuple[str, Sequence[str], int] | None:
+    """Its delimiter, what each column holds, and how many lines come before its first row."""
+    lines = start_of(file).splitlines()[:_MOST_TITLE_ROWS]
     for delimiter in ",;\t":
-        for titles, cells in enumerate(csv.reader(start, delimiter=delimiter)):
-            if fields := _fields(cells):
-                lines = read_text(file).splitlines()
-                skipped = titles + (
-                    fields != _WITHOUT_HEADER or not cells[0].lower().endswith(IMAGE_SUFFIXES)
-                )
-                # A mask's runs can be longer than the csv module allows by default.
-                csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines)))
-                for line, own in enumerate(
-                    csv.reader(lines[skipped:], delimiter=delimiter), skipped + 1
-                ):
-                    if (row := _row(fields, own)).get("image"):
-                        yield f"{file}, line {line}", row
-                return
+        for line, cells in enumerate(csv.reader(lines, delimiter=delimiter)):
+            if fields := _without_header(cells):
+                return delimiter, fields, line
+            if "image" in (fields := tuple(map(_field, cells))) and _layout(fields):
+                return delimiter, fields, line + 1
+    return None
 
 
-def _fields(cells: Sequence[str]) -> tuple[str, ...]:
-    """What each column holds, if these cells start a table of labels."""
-    if len(cells) == len(_WITHOUT_HEADER) and cells[0].lower().endswith(IMAGE_SUFFIXES):
-        return _WITHOUT_HEADER if all(re.fullmatch(r"[\d. ]+", c) for c in cells[1:5]) else ()
-    plain = (re.sub(r"[\W_]", "", cell.lower()) for cell in cells)
-    fields = tuple(
-        next((field for field, pattern in _HEADERS.items() if re.fullmatch(pattern, header)), "")
-        for header in plain
-    )
-    return fields if "image" in fields and _layout(fields) else ()
+def _field(header: str) -> str:
+    plain = re.sub(r"[\W_]", "", header.lower())
+    return next((field for field, pattern in _HEADERS.items() if re.fullmatch(pattern, plain)), "")
+
+
+def _without_header(cells: Sequence[str]) -> tuple[str, ...]:
+    """An image, and four corners before or after a class's name."""
+    if not (cells and cells[0].lower().endswith(IMAGE_SUFFIXES)):
+        return ()
+    match [bool(re.fullmatch(r"[\d. ]+", cell)) for cell in cells[1:]]:
+        case [True, True, True, True, False]:
+            return "image", *_CORNERS, "class"
+        case [False, True, True, True, True]:
+            return "image", "class", *_CORNERS
+    return ()
 
 
 def _layout(fields: Container[str]) -> Sequence[str]:
@@ -129,7 +158,7 @@ def _row(fields: Sequence[str], cells: Sequence[str]) -> Row:
 
 
 def _listed(name: str, rows: Mapping[str, Row], file: Path, folder: Images) -> Listed:
-    (first, row), raw_boxes = next(iter(rows.items())), []
+    (first, row), raw_boxes = next(iter(rows.items())), list[RawBox]()
     subset = subset_of_folder([row.get("subset", "")])
     for place, row in rows.items():
         with blaming(place):
@@ -145,16 +174,21 @@ def _listed(name: str, rows: Mapping[str, Row], file: Path, folder: Images) -> L
         label = row.get("class", row.get("class id", ONLY_CLASS))
         raw_boxes += (RawBox(label, corners, place) for corners in boxes)
     is_small = 0 < max((max(raw.corners) for raw in raw_boxes), default=0) <= LARGEST_FRACTION
-    in_fractions = is_small and "runs" not in _layout(row)
+    in_fractions, size = is_small and "runs" not in _layout(row), None
+    if row.get("width") and row.get("height") and "width" not in _layout(row):
+        with blaming(first):
+            size = StatedSize(number(row["width"]), number(row["height"]), first)
     return Listed(
-        name, first, Labelled(raw_boxes=raw_boxes, subset=subset, in_fractions=in_fractions)
+        name,
+        first,
+        Labelled(raw_boxes=raw_boxes, subset=subset, in_fractions=in_fractions, size=size),
     )
 
 
 def _corners(row: Row) -> Corners:
     layout = _layout(row)
     a, b, c, d = (number(row[field].replace(",", ".")) for field in layout)
-    if layout == _CENTRED:
+    if layout[0] == "centre x":
         return centred(a, b, c, d)
     if layout[0] == "x" and max(a, b, c, d) <= LARGEST_FRACTION:
         raise InputError(

@@ -172,9 +172,13 @@ def _label_files(folder: Images) -> list[Path]:
         file
         for own in by_folder.values()
         if any(loosely(each.stem) in stems for each in own) or any(map(holds_boxes, own))
-        if not any(map(is_dota, own[:_PROBES]))
+        if not (any(map(is_dota, own[:_PROBES])) or _are_predictions(folder.folders_of(own[0])))
         for file in own
     ]
+
+
+def _are_predictions(folders: Sequence[str]) -> bool:
+    return any(re.fullmatch(r"runs|predict(ions)?\d*", name.lower()) for name in folders)
 
 
 def _labels_of(
@@ -183,13 +187,17 @@ def _labels_of(
     """From where Ultralytics looks. An image with none there may have one in another folder."""
     label_of, spare = _beside(images)
     taken, others = {own[0].parent for own in label_of.values()}, by_stem_or_name(unreached)
-    elsewhere = (each for each in _label_files(folder) if each.parent not in taken)
     bare = [image for image in images if image not in label_of]
+    elsewhere = [each for each in _label_files(folder) if each.parent not in taken] if bare else []
+    # A folder with further labels of a labelled image is an old copy, or another set's.
+    labelled = by_stem_or_name(label_of)
+    copies = {file.parent for file in elsewhere if loosely(file.stem) in labelled}
     served = {image.parent for image in label_of}
+    has_gap = not served.issuperset(image.parent for image in bare)
     files = [
-        file
-        for file in (elsewhere if {i.parent for i in bare} - served else ())
-        if loosely(file.stem) not in others
+        f
+        for f in elsewhere
+        if (has_gap or f.parent not in copies) and loosely(f.stem) not in others
     ]
     spare = [file for file in spare if not is_dota(file)]
     if files:

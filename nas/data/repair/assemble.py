@@ -10,7 +10,7 @@ from ....search_spaces.errors import InputError
 from ..dataset import Box, Dataset, Sample
 from ..files import Images
 from ..images import Photo, pixel_range
-from ..names import is_called_good
+from ..names import good_words
 from ..notes import Notes
 from ..parallel import Track, each_in_parallel
 from ..readers.raw_labels import Corners, Found, Labelled, RawBox, check_box_count, precedence
@@ -88,7 +88,7 @@ def _is_split(
         with_boxes
         and not with_boxes & {Subset.TRAIN, None}
         and training
-        and all(is_called_good(each.parts[-2:-1]) for each in training)
+        and all(good_words(each.parts[-2:-1]) for each in training)
     ):
         notes.add("Splits with only good parts in train, set aside", training[0].parent)
         return False

@@ -1,6 +1,5 @@
 """Images with no label that show no good part: previews, plots, and copies of labelled images."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,17 +11,13 @@ from ..alignment import align
 from ..dataset import Sample
 from ..files import Images
 from ..memo import remembered
-from ..names import ends_of, is_called_good, loosely, words_of
+from ..names import ends_of, good_words, is_output, words_of
+from ..readers.masks import is_flat
 
 PROBES = 6
 _INSET = 0.3  # of a box, on each side: no line that is drawn around it reaches so far
-_CHANGED, _COLOURED = 40, 60  # grey levels
+_CHANGED, _COLOURED = 12, 60  # grey levels
 _COPIES = "Unlabelled copies of a labelled image, ignored"
-_OUTPUT_FOLDER = re.compile(
-    r"(.*[ _-])?(runs|plots?|vis|viz|visuali[sz](ed|ations?)|previews?|overlays?|drawn|"
-    r"pred(ict\w*|s)?|masks?|gt|ground[ _-]?truth|segmentation(class|object)|rotat(ed|ions?)|"
-    r"aug(mented|mentations?)?)([ _-].*)?"
-)
 
 
 def non_samples(
@@ -35,16 +30,17 @@ def non_samples(
     for sample in labelled:
         by_words[words_of(_path(sample).stem)].append(sample)
     has_labels = {name for each in labelled for name in folder.folders_of(_path(each))}
+    words_of_labelled = good_words(word for words in by_words for word in words)
     habits: dict[object, dict[Sample, list[Sample]]] = defaultdict(dict)
     for sample in unlabelled:
         words = words_of((path := _path(sample)).stem)
         own = [name for name in folder.folders_of(path) if name not in has_labels]
         if sample.picture.digest in digests:
             yield sample, _COPIES
-        elif is_called_good([*own, path.stem]):
+        elif is_output(own, path.stem):
+            yield sample, "Unlabelled masks, previews and copies, known by their names, ignored"
+        elif good_words([*own, path.stem]) - words_of_labelled:
             continue
-        elif any(_OUTPUT_FOLDER.fullmatch(loosely(name)) for name in own):
-            yield sample, "Unlabelled images in a folder of masks, previews or copies, ignored"
         elif shared := next(filter(by_words.get, [words, *ends_of(words)]), None):
             habits[path.parent, len(words) - len(shared)][sample] = by_words[shared]
     for sources_of in habits.values():
@@ -66,7 +62,8 @@ def _shows_defects_of(source: Sample, other: Sample) -> bool:
     first, second = source.picture, other.picture
     if (first.width, first.height) == (second.width, second.height):
         key = f"drawn {first.key} {second.key} {source.boxes[:PROBES]}"
-        if remembered(key, lambda: _is_drawn_on(source, other))[0]:
+        is_mask = is_flat(_path(other)) and not is_flat(_path(source))
+        if is_mask or remembered(key, lambda: _is_drawn_on(source, other))[0]:
             return True
     if (alignment := align(first, second)) is None:
         return False
@@ -82,6 +79,7 @@ def _is_drawn_on(source: Sample, other: Sample) -> bool:
     """The same shot, in which every defect is unchanged or has been coloured."""
     ours, theirs = (each.picture.decode() for each in (source, other))
     change = cv2.absdiff(ours, theirs).max(axis=2)
+    noise = max(3 * np.percentile(change, 75), _CHANGED)
     added_colour = np.ptp(theirs, axis=2).astype(int) - np.ptp(ours, axis=2)
 
     def is_kept(left: float, top: float, right: float, bottom: float) -> bool:
@@ -90,7 +88,7 @@ def _is_drawn_on(source: Sample, other: Sample) -> bool:
             int(top + down) : int(bottom - down) + 1, int(left + across) : int(right - across) + 1
         ]
         whole = added_colour[int(top) : int(bottom) + 1, int(left) : int(right) + 1]
-        return bool(np.percentile(inner, 90) < _CHANGED or (whole > _COLOURED).mean() > 0.02)
+        return bool(np.percentile(inner, 90) < noise or (whole > _COLOURED).mean() > 0.02)
 
     return bool(np.median(change) <= 3) and all(is_kept(*box[1:]) for box in source.boxes[:PROBES])
 

@@ -194,7 +194,7 @@ def _with_their_sources(
     derived = [
         p for p in duplicates if p.link is Likeness.DERIVED and frozenset(p[:2]) not in exact
     ]
-    placed, moved = {**given, **old}, {}
+    placed, moved = {**given, **old}, dict[int, Subset]()
     for family in families(len(samples), derived, Likeness.DERIVED) if given and derived else ():
         if members := [index for index in family if index in given]:
             stems = {index: Path(samples[index].picture.name).stem for index in members}

@@ -21,6 +21,7 @@ FIRST_PROBES, PROBES = 6, 16
 # Of the probes: from here all such names are copies, and from here each pair is worth aligning.
 MOSTLY, OFTEN = 0.5, 0.2
 MOST_SHARE = 0.25  # of the images. A larger family could not be held out.
+SHORTEST_SOURCE = 3  # letters, if no separator follows them
 MOST_BRANCHES = 64  # Past this, words that are followed by a number name a class, and no source.
 
 
@@ -44,9 +45,10 @@ def find_derived(samples: Sequence[Sample], track: Track) -> Iterator[tuple[int,
         results = each_in_parallel(lambda pair: _is_derived(pair, samples), pairs, "", unseen)
         return [pair for pair, is_derived in zip(pairs, results, strict=True) if is_derived]
 
-    names = [words_of(Path(sample.picture.name).stem) for sample in samples]
+    stems = [Path(sample.picture.name).stem for sample in samples]
+    names = list(map(words_of, stems))
     sizes = Counter(map(_kind, samples))
-    habits = [*_habits(names), *_habits([name[::-1] for name in names])]
+    habits = [*_habits(names), *_habits([name[::-1] for name in names]), *_run_on(stems)]
     for families in track(habits, "Looking for copies", len(habits)):
         pairs = [pair for family in families for pair in family.pairs]
         probes = [pairs[n] for n in np.random.default_rng(0).permutation(len(pairs))[:PROBES]]
@@ -76,7 +78,8 @@ def _kind(sample: Sample) -> object:
 
 def _habits(names: Sequence[Words]) -> list[list[_Family]]:
     """Families whose shared words have one form, such as a word and a number."""
-    habits = defaultdict(list)
+    counts = Counter(word for name in names for word in name)
+    habits: dict[object, list[_Family]] = defaultdict(list)
     waiting = [(0, sorted(range(len(names)), key=lambda n: [(len(w), w) for w in names[n]]))]
     while waiting:
         depth, members = waiting.pop()
@@ -88,9 +91,27 @@ def _habits(names: Sequence[Words]) -> list[list[_Family]]:
         form = tuple(word.isalpha() for word in names[members[0]][:depth]) if members else ()
         is_class = all(form) and len(branches) > MOST_BRANCHES
         if depth and firsts[1:] and not is_class and len(members) <= MOST_SHARE * len(names):
-            links = ((firsts[0], n) for n in firsts[1:]) if sources else pairwise(firsts)
-            pairs = [_Pair(*link, bool(sources)) for link in links]
-            habits[form, bool(sources)].append(_Family(members, pairs))
+            for branch in [*([n] for n in sources[1:]), *branches] if sources else ():
+                # Each word that a source's name gains is a habit of its own.
+                added = "".join(names[branch[0]][depth : depth + 1])
+                habit = form, added if added.isalpha() and counts[added] >= FIRST_PROBES else ""
+                pair = _Pair(sources[0], branch[0], has_source=True)
+                habits[habit].append(_Family([sources[0], *branch], [pair]))
+            if not sources:
+                pairs = [_Pair(*link, has_source=False) for link in pairwise(firsts)]
+                habits[form].append(_Family(members, pairs))
+    return list(habits.values())
+
+
+def _run_on(stems: Sequence[str]) -> list[list[_Family]]:
+    """Names that go on from another image's within a word, as `partR` does from `part`."""
+    numbers, habits = {stem: n for n, stem in enumerate(stems)}, defaultdict(list)
+    for n, stem in enumerate(stems):
+        ends = range(len(stem) - 1, SHORTEST_SOURCE - 1, -1)
+        end = next((end for end in ends if stem[:end] in numbers), None)
+        if end and words_of(stem[:end]) != words_of(stem)[: len(words_of(stem[:end]))]:
+            pair = _Pair(numbers[stem[:end]], n, has_source=True)
+            habits[stem[end].isdigit()].append(_Family([*pair[:2]], [pair]))
     return list(habits.values())
 
 
@@ -113,5 +134,6 @@ def _keeps_defects(first: Sample, second: Sample, alignment: Alignment) -> bool:
         (second.picture.width, second.picture.height),
     )
     inside = centres[(abs(centres / size - 0.5) < 0.45).all(axis=1), None]
-    is_boxed = ((theirs[:, 0] <= inside) & (inside <= theirs[:, 1])).all(axis=2).any(axis=1)
+    is_within = (theirs[:, 0] <= inside) & (inside <= theirs[:, 1])
+    is_boxed = np.any(is_within.all(axis=2), axis=1)
     return bool(2 * is_boxed.sum() >= len(inside))
