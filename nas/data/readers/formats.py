@@ -13,6 +13,7 @@ from ..names import is_output, loosely
 from ..notes import Notes
 from ..parallel import Track
 from . import coco, cvat, dota, label_studio, labelme, masks, tables, voc, yolo
+from .mask_files import find_masks
 from .raw_labels import Found, Labelled
 from .yolo_labels import is_class_list
 
@@ -36,7 +37,7 @@ _A_BOX = {".xml": rb"<object", ".json": rb'"points"', ".txt": rb"\d[ ,]\d*\.\d+[
 def read_labels(path: Path, folder: Images, notes: Notes, track: Track) -> Found | None:
     if not (path.is_dir() or path.suffix.lower() in _LABEL_SUFFIXES or is_class_list(path)):
         return None
-    folder.leave_out(own_masks := masks.find_masks(folder))
+    folder.leave_out(own_masks := find_masks(folder))
     readers = _READERS | {masks.FORMAT: partial(masks.read, own_masks, track)}
     for reader in _readers(path, readers.values()):
         if found := reader(folder, trial := notes.blank()):

@@ -2,145 +2,77 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ....results.metrics.matching import Floats
 from ....search_spaces.errors import InputError
-from ..files import Images, subset_of_folder, the_best
+from ..files import Images, subset_of_folder
 from ..images import digest, stored_values
 from ..memo import remembered
-from ..names import IMAGE_FOLDERS, MASK_WORD, good_words, loosely
+from ..names import good_words, loosely
 from ..notes import Notes
 from ..parallel import Track, each_in_parallel
-from .pairing import closeness, pair_leftovers
+from .mask_files import MASK_FOLDER, MOST_VALUES, brightness_of
+from .pairing import pair_leftovers
 from .raw_labels import Corners, Found, Labelled, RawBox
 
 FORMAT, ONLY_CLASS = "masks", "defect"
-MOST_VALUES = 32  # A mask with more has soft edges, and one class.
-_FLAT_SHARE, _FLAT_RANGE = 0.9, 24  # of a soft mask's pixels, which lie so near to black or white
-_PROBES = 3
-_VOC_FOLDERS = ("segmentationclass", "segmentationobject")
+_NEARLY_ALL = 0.9
 _VOID = 255  # among VOC's class numbers
 
-_WORD = rf"{MASK_WORD}|labels?|ann(otations?)?"
-_AFFIX = re.compile(rf"[ _.-]({_WORD})([_-]?\d+)?$|^({_WORD})[ _-]")
-_FOLDER = re.compile(rf"(.*[ _-])?({_WORD})([ _-].*)?")
-_SAYS_NO_CLASS = re.compile(rf"{_FOLDER.pattern}|(.*[ _-])?(images?|imgs?|data)")
-
-
-class _Kind(NamedTuple):
-    """Files that are all masks, or none."""
-
-    folder: Path
-    named_by: str  # its folder, its stem, or only the file type
-
-
-def find_masks(folder: Images) -> dict[Path, Path | None]:
-    """Each mask, with its image if that is there. Names suggest them, and pixels confirm them."""
-    by_stem, named = defaultdict(list), {}
-    holds_masks = cache(_holds_masks)
-    for image in folder.all:
-        bare = _AFFIX.sub("", stem := loosely(image.stem))
-        if bare != stem or holds_masks(folder.own_folders(image)):
-            named[image] = bare
-        else:
-            by_stem[stem].append(image)
-    kinds: dict[_Kind, dict[Path, Path | None]] = defaultdict(dict)
-    for mask, stem in named.items():
-        # An image with several masks can have a folder of them.
-        namesakes = by_stem.get(loosely(mask.parent.name)) or by_stem.get(stem, [])
-        own = the_best(
-            {i: (*closeness(i, mask)[:2], not folder.is_called_good(i)) for i in namesakes}
-        )
-        kind = _Kind(mask.parent, "folder" if stem == loosely(mask.stem) else "stem")
-        kinds[kind][mask] = own[0] if len(own) == 1 else None
-    for namesakes in (each for each in by_stem.values() if each[1:]):
-        for mask in (each for each in namesakes if each.suffix.lower() in (".png", ".bmp")):
-            if beside := [e for e in namesakes if e.parent == mask.parent and e != mask]:
-                kinds[_Kind(mask.parent, mask.suffix)][mask] = beside[0]
-    return {m: i for kind, own in kinds.items() if _are_masks(kind, own) for m, i in own.items()}
-
-
-def _holds_masks(folders: Sequence[str]) -> bool:
-    """By the last name that says what is in it."""
-    names = (
-        name for name in map(loosely, folders) if name in IMAGE_FOLDERS or _FOLDER.fullmatch(name)
-    )
-    return [*IMAGE_FOLDERS, *names][-1] not in IMAGE_FOLDERS
-
-
-def _are_masks(kind: _Kind, images_of: Mapping[Path, Path | None]) -> bool:
-    """Some images are black and white, so a mere namesake must be flatter than its image."""
-    if kind.folder.name.lower() in _VOC_FOLDERS:
-        return True
-    probes = [(mask, image) for mask, image in images_of.items() if image][:_PROBES]
-    if not probes:
-        is_clear = any(re.fullmatch(MASK_WORD, loosely(name)) for name in kind.folder.parts[-2:])
-        return is_clear and all(map(is_flat, list(images_of)[:_PROBES]))
-    is_named = kind.named_by in ("folder", "stem")
-    return all(is_flat(mask) and (is_named or not is_flat(image)) for mask, image in probes)
+_SAYS_NO_CLASS = re.compile(rf"{MASK_FOLDER.pattern}|(.*[ _-])?(images?|imgs?|data)")
 
 
 def read(
     masks: Mapping[Path, Path | None], track: Track, folder: Images, notes: Notes
 ) -> Found | None:
+    """`masks` are as `find_masks` gives them."""
     if not (masks and folder.all):
         return None
-    found = dict(
-        zip(masks, each_in_parallel(_regions_in, list(masks), "Reading masks", track), strict=True)
-    )
-    files: dict[Path, list[Path]] = defaultdict(list)
-    lost: list[Path] = []
-    for mask, image in masks.items():
-        (files[image] if image else lost).append(mask)
-    bare = [image for image in folder.all if image not in files]
-    files |= pair_leftovers(
-        bare, lost, folder, notes, lambda m: {*found[m][:, 0]}, takes_several=True
-    )
+    results = each_in_parallel(_regions_in, list(masks), "Reading masks", track)
+    found = dict(zip(masks, results, strict=True))
+    files = _by_image(masks, found, folder, notes)
     marked = {mask: image for image, own in files.items() for mask in own if len(found[mask])}
-    if (
-        0
-        < _FLAT_SHARE * len(marked)
-        <= sum((found[mask][:, 1:] == (0, 0, 1, 1)).all(1).any() for mask in marked)
-    ):
-        raise InputError(
-            f"Masks such as {next(iter(marked))} cover their images. Make the background black."
-        )
+    whole = [mask for mask in marked if [0, 0, 1, 1] in found[mask][:, 1:].tolist()]
+    if len(whole) > _NEARLY_ALL * len(marked):
+        raise InputError(f"Masks such as {whole[0]} cover their images. Make the background black.")
     by_folder = _classes_by_folder(marked, folder)
-    values = {int(value) for mask in marked for value in found[mask][:, 0]}
-    is_by_value, classes = (
-        len(values) > 1 and len(set(by_folder.values())) < 2,
-        set(by_folder.values()),
-    )
+    classes, values = set(by_folder.values()), {v for mask in marked for v in found[mask][:, 0]}
+    is_by_value = len(values) > 1 and len(classes) < 2
 
     def boxes_in(mask: Path) -> Iterator[RawBox]:
         for value, *corners in found[mask].tolist():
-            yield RawBox(
-                _value_name(int(value)) if is_by_value else by_folder[mask],
-                tuple(corners),
-                str(mask),
-            )
+            name = _value_name(int(value)) if is_by_value else by_folder[mask]
+            yield RawBox(name, tuple(corners), str(mask))
 
     labelled = []
     for image in folder.all:
         if image not in files and image.parent.name in classes:
             notes.add("Images in a class's folder that have no mask, ignored", image)
-        else:
-            own = (
-                [raw for mask in files[image] for raw in boxes_in(mask)] if image in files else None
-            )
-            labelled.append(
-                Labelled(
-                    image=image, raw_boxes=own, subset=folder.subset_of(image), in_fractions=True
-                )
-            )
+            continue
+        own = list(chain(*map(boxes_in, files[image]))) if image in files else None
+        subset = folder.subset_of(image)
+        labelled.append(Labelled(image=image, raw_boxes=own, subset=subset, in_fractions=True))
     return Found(FORMAT, labelled)
+
+
+def _by_image(
+    masks: Mapping[Path, Path | None], found: Mapping[Path, Floats], folder: Images, notes: Notes
+) -> dict[Path, list[Path]]:
+    files: dict[Path, list[Path]] = defaultdict(list)
+    lost: list[Path] = []
+    for mask, image in masks.items():
+        (files[image] if image else lost).append(mask)
+    bare = [image for image in folder.all if image not in files]
+    return dict(files) | pair_leftovers(
+        bare, lost, folder, notes, lambda mask: {*found[mask][:, 0]}, takes_several=True
+    )
 
 
 def regions(mask: NDArray[np.bool_]) -> list[Corners]:
@@ -175,13 +107,13 @@ def _value_name(value: int) -> str:
     return str(value) if value < 256 else f"#{value:06x}"
 
 
-def _regions_in(mask: Path) -> NDArray[Any]:
+def _regions_in(mask: Path) -> Floats:
     """Rows of a value and the corners of one of its regions, in fractions of the mask."""
 
     def work() -> list[tuple[float, ...]]:
         values = stored_values(mask)
         if mask.suffix.lower() in (".jpg", ".jpeg") or _is_soft(values):
-            values = (_brightness(values) > 127) * 255
+            values = (brightness_of(values) > 127) * 255
         used = np.unique(values)
         is_numbered = ((used > 0) & (used <= MOST_VALUES)).any()
         size = values.shape[::-1] * 2
@@ -202,19 +134,4 @@ def _is_soft(values: NDArray[np.integer]) -> bool:
     spread = cv2.morphologyEx(
         values.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
     )
-    return bool(is_grey.any() and (spread[is_grey] == 0).mean() < 1 - _FLAT_SHARE)
-
-
-def is_flat(image: Path) -> bool:
-    def work() -> bool:
-        values = stored_values(image)
-        from_ends = np.minimum(brightness := _brightness(values), 255 - brightness)
-        return (
-            len(np.unique(values)) <= MOST_VALUES or (from_ends < _FLAT_RANGE).mean() > _FLAT_SHARE
-        )
-
-    return bool(remembered(f"flat {digest(image.read_bytes())}", work)[0])
-
-
-def _brightness(values: NDArray[np.integer]) -> NDArray[np.integer]:
-    return np.asarray(np.maximum.reduce([values >> shift & 255 for shift in (0, 8, 16)]))
+    return bool(is_grey.any() and (spread[is_grey] == 0).mean() < 1 - _NEARLY_ALL)

@@ -1,9 +1,7 @@
 """YOLO: one text file for each image, with a data.yaml, with list files, or with neither."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,14 +24,12 @@ from ..files import (
 from ..names import loosely
 from ..notes import NOT_THERE, Notes
 from ..paths import common_folder
-from .dota import is_dota
-from .pairing import by_stem_or_name, pair, pair_leftovers, subsets_by_list
+from .pairing import by_stem_or_name, pair, subsets_by_list
 from .raw_labels import Found, Labelled, numbered_lines
+from .yolo_files import label_files, labels_of
 from .yolo_labels import (
     ClassList,
     class_ids_in,
-    holds_boxes,
-    is_class_list,
     nearest_class_lists,
     read_boxes,
 )
@@ -41,7 +37,6 @@ from .yolo_labels import (
 YAML_SUFFIXES = (".yaml", ".yml")
 _MOVED = "Paths that lead nowhere, looked for beside the YAML file"
 _OTHER_KEYS = {Subset.VAL: ("eval", "dev"), Subset.TEST: ("holdout",)}
-_PROBES = 20
 _NOTHING = ("", "~", "null", "None")
 
 
@@ -119,7 +114,7 @@ def read_described(file: Path, folder: Images, notes: Notes) -> Found | None:
             f"{file}: train: There is no image at {description.train[0]} in {roots[0]}. "
             "Correct the path."
         )
-    if not (label_of := _labels_of(list(reached), unreached, folder, notes)):
+    if not (label_of := labels_of(list(reached), unreached, folder, notes)):
         return None
     labels = [label for own in label_of.values() for label in own]
     root = common_folder([file, *labels]) or common_folder(labels) or file.parent
@@ -139,7 +134,7 @@ def read_bare(folder: Images, notes: Notes, declared: ClassList | None = None) -
         and (subset := subset_of_file(file))
         and _lists_images(file)
     }
-    if not (folder.all and (labels := [f for f in _label_files(folder) if f not in lists])):
+    if not (folder.all and (labels := [f for f in label_files(folder) if f not in lists])):
         return None
     named = {
         file: _listed(file, subset, [folder.root], folder, notes) for file, subset in lists.items()
@@ -161,51 +156,6 @@ def _overruled(
     for other in set(lists.values()):
         declared.check_agrees_with(other)
     return dict.fromkeys(labels, declared)
-
-
-def _label_files(folder: Images) -> list[Path]:
-    """The text files of each folder in which one has an image's name, or holds boxes."""
-    by_folder, stems = defaultdict(list), by_stem_or_name(folder.all)
-    for file in (each for each in folder.ending_in(".txt") if not is_class_list(each)):
-        by_folder[file.parent].append(file)
-    return [
-        file
-        for own in by_folder.values()
-        if any(loosely(each.stem) in stems for each in own) or any(map(holds_boxes, own))
-        if not (any(map(is_dota, own[:_PROBES])) or _are_predictions(folder.folders_of(own[0])))
-        for file in own
-    ]
-
-
-def _are_predictions(folders: Sequence[str]) -> bool:
-    return any(re.fullmatch(r"runs|predict(ions)?\d*", name.lower()) for name in folders)
-
-
-def _labels_of(
-    images: Sequence[Path], unreached: Sequence[Path], folder: Images, notes: Notes
-) -> dict[Path, list[Path]]:
-    """From where Ultralytics looks. An image with none there may have one in another folder."""
-    label_of, spare = _beside(images)
-    taken, others = {own[0].parent for own in label_of.values()}, by_stem_or_name(unreached)
-    bare = [image for image in images if image not in label_of]
-    elsewhere = [each for each in _label_files(folder) if each.parent not in taken] if bare else []
-    # A folder with further labels of a labelled image is an old copy, or another set's.
-    labelled = by_stem_or_name(label_of)
-    copies = {file.parent for file in elsewhere if loosely(file.stem) in labelled}
-    served = {image.parent for image in label_of}
-    has_gap = not served.issuperset(image.parent for image in bare)
-    files = [
-        f
-        for f in elsewhere
-        if (has_gap or f.parent not in copies) and loosely(f.stem) not in others
-    ]
-    spare = [file for file in spare if not is_dota(file)]
-    if files:
-        return label_of | pair(bare, sorted({*files, *spare}), folder, notes, class_ids_in)
-    for file in (each for each in spare if loosely(each.stem) in others):
-        notes.add("Label files with no image in any split, ignored", file)
-    lost = [file for file in spare if loosely(file.stem) not in others]
-    return label_of | pair_leftovers(bare, lost, folder, notes, class_ids_in)
 
 
 def _found(
@@ -291,32 +241,3 @@ def _listed(
     for place in (place for place, image in found.items() if image is None):
         notes.add(NOT_THERE, place)
     return list(filter(None, found.values()))
-
-
-def _beside(images: Sequence[Path]) -> tuple[dict[Path, list[Path]], list[Path]]:
-    """Labels lie where the path leads with its last images/ made labels/, or else by the image.
-
-    The second result has the other text files of those folders.
-    """
-
-    @cache
-    def texts_for(folder: Path) -> dict[str, Path]:
-        places = [folder]
-        for above in (folder, *folder.parents):
-            if above.name.lower() in ("images", "jpegimages"):
-                mirrored = existing(above.parent, str("labels" / folder.relative_to(above)))
-                places += [mirrored] if mirrored else []
-                break
-        texts = [f for place in places for f in place.iterdir() if f.suffix.lower() == ".txt"]
-        texts = [file for file in texts if not (file.name.startswith(".") or is_class_list(file))]
-        return {loosely(file.stem): file for file in texts} | {f"/{f.stem}": f for f in texts}
-
-    image_of: dict[Path, Path] = {}
-    for image in images:
-        texts = texts_for(image.parent)
-        label = texts.get(f"/{image.stem}") or texts.get(loosely(image.stem))
-        if label and (first := image_of.setdefault(label, image)) != image:
-            raise InputError(f"{label} could describe {first} or {image}. Remove one.")
-    folders = {image.parent for image in images}
-    present = {file for folder in folders for file in texts_for(folder).values()}
-    return {image: [label] for label, image in image_of.items()}, sorted(present - image_of.keys())

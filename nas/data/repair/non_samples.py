@@ -12,7 +12,7 @@ from ..dataset import Sample
 from ..files import Images
 from ..memo import remembered
 from ..names import ends_of, good_words, is_output, words_of
-from ..readers.masks import is_flat
+from ..readers.mask_files import is_flat
 
 PROBES = 6
 _INSET = 0.3  # of a box, on each side: no line that is drawn around it reaches so far
