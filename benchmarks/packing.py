@@ -19,7 +19,7 @@ from fmsd.nas.data.splits.choose import choose_split
 from fmsd.search_spaces.shape import Shape
 
 # So many JPEGs, so many pixels across, packed at this size.
-CASES = ((1800, 200, 192), (18_000, 200, 192), (40, 4000, 640), (400, 4000, 640))
+CASES = ((1800, 200, 192), (40, 4000, 640), (400, 4000, 640))
 
 
 def write_images(folder: Path, count: int, subset: int) -> None:

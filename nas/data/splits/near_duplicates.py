@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ....results.metrics.matching import Floats, Ints, iou
+from ....results.store.keys import fingerprint
 from ....search_spaces.errors import InputError
 from ..dataset import Sample
 from ..images import Picture
@@ -78,7 +79,7 @@ def find_near_duplicates(samples: Sequence[Sample], track: Track) -> list[NearDu
             duplicates._replace(link=Likeness.COPY)
             if family_of.get(duplicates.first, -1) == family_of.get(duplicates.second)
             else duplicates
-            for duplicates in _look_alikes(samples, track)
+            for duplicates in _known_look_alikes(samples, track)
         ),
     ]
 
@@ -117,14 +118,23 @@ def named_groups(samples: Sequence[Sample], pattern: str) -> Iterator[NearDuplic
         raise InputError(f"--group-by '{pattern}' matches no file name, such as {example}.")
 
 
+def _known_look_alikes(samples: Sequence[Sample], track: Track) -> list[NearDuplicate]:
+    content = [(sample.picture.key, sample.boxes) for sample in samples]
+    key = f"look-alikes {fingerprint(content)}" if all(own for own, _ in content) else ""
+    rows = remembered(key, lambda: _look_alikes(samples, track), np.int64).reshape(-1, 3)
+    return [NearDuplicate(first, second, Likeness(link)) for first, second, link in rows.tolist()]
+
+
 def _look_alikes(samples: Sequence[Sample], track: Track) -> list[NearDuplicate]:
     """Near-identical shots, flipped or turned or not, the most alike first."""
     thumbnails = thumbnails_of(samples, track)
     detail = np.array([_detail(each) for each in thumbnails])
-    found = []
+    found, inner = [], _unit_rows(detail[:, 1:-1, 1:-1])
     candidates = list(_candidates(detail, track))
     for index, others in enumerate(track(candidates, "Finding look-alikes", len(candidates))):
-        likeness = _likeness(detail[index], detail[others])
+        likeness = _likeness(detail[index], inner[others])
+        if likeness.max() < ALIKE:
+            continue
         crowd = np.sort(likeness)[-CROWD] if len(others) >= CROWD else 0
         for other, alike in zip(
             others[likeness >= ALIKE], likeness[likeness >= ALIKE], strict=True
@@ -167,10 +177,9 @@ def _detail(thumbnail: Floats) -> Floats:
     return np.asarray(np.tanh(detail / (3 * np.median(abs(detail)) + 1e-3)))
 
 
-def _likeness(own: Floats, others: Floats) -> Floats:
-    """The best correlation with each, shifted by up to a pixel, or else flipped or turned."""
+def _likeness(own: Floats, theirs: Floats) -> Floats:
+    """The best correlation with each row, shifted by up to a pixel, or else flipped or turned."""
     inner = THUMBNAIL - 2
-    theirs = _unit_rows(others[:, 1:-1, 1:-1])
     shifted = _unit_rows(sliding_window_view(own, (inner, inner)).reshape(-1, inner, inner))
     turned = (theirs @ _unit_rows(_symmetries(own[1:-1, 1:-1])).T).max(axis=1)
     turned[turned < ALIKE_IF_TURNED] = 0
