@@ -12,7 +12,7 @@ import pandas as pd
 from fmsd.results.analysis.leaderboard import last_frame_rates
 from fmsd.results.store.records import Status, Subset
 from fmsd.results.store.workspace import Workspace
-from fmsd.search_spaces.settings import Metric
+from fmsd.search_spaces.settings import MAP_METRICS, Metric
 
 SUBSETS = (Subset.VAL, Subset.TEST)
 
@@ -33,7 +33,7 @@ def rows(workspace: Workspace) -> Iterator[dict[str, object]]:
                 **{
                     subset.prefix + m: run.scores_on(subset).of(m)
                     for subset in SUBSETS
-                    for m in Metric
+                    for m in MAP_METRICS
                 },
                 **{
                     f"epoch_{each.number}": each.accuracy(Metric.MAP50)

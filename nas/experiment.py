@@ -21,12 +21,13 @@ from ..search_spaces.model_file import files_in_use
 from ..search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, SYNTHETIC_RECIPE, Recipe, read_changes
 from ..search_spaces.registry import revisions
 from ..search_spaces.rules import DataProfile
-from ..search_spaces.settings import Settings
+from ..search_spaces.settings import Metric, Settings
 from ..search_spaces.slots import check_box_loss
 from .blocks.plugins import Plugin, use_plugins
 from .costs.counts import cost_of
 from .costs.latency import LatencyMeter
 from .data.dataset import Dataset, Sample
+from .data.good import with_good
 from .data.load import read_dataset, unmoved
 from .data.memo import remembering
 from .data.parallel import Track, unseen
@@ -70,6 +71,7 @@ class Experiment:
         workspace: Workspace,
         *,
         data: str | None = None,
+        good: Sequence[str] = (),
         split_file: str | None = None,
         group_by: str | None = None,
         weights: Sequence[str] = (),
@@ -90,13 +92,15 @@ class Experiment:
         devices = Devices.choose(
             device, runs_per_gpu, cluster, cuda_graphs=cuda_graphs, in_process=in_process
         )
-        source = _last_real_data(workspace) if data is None else data
-        _check_outside(workspace, source)
+        source, last_good = _last_real_data(workspace) if data is None else (data, ())
+        for each in (source, *good):
+            _check_outside(workspace, each)
         # A mistake must not wait for the data.
         Recipe.load(recipe or CPU_RECIPE)
         read_changes(changes)
         with remembering(workspace.memo, saves=workspace.memo.parent.exists()):
-            dataset, known = read_dataset(source, track), KnownImages(workspace, track)
+            dataset = with_good(read_dataset(source, track), good or last_good, track)
+            known = KnownImages(workspace, track)
             split = known.choose_split(dataset, file=split_file, group_by=group_by)
         use_plugins(plugins)
         return cls(
@@ -146,7 +150,9 @@ class Experiment:
             weights=self.pretrained.key,
             folds_key=fingerprint([each.key for each in self.folds]) if settings.folds else "",
             options=(
-                *("--data", dataset.source, "--recipe", recipe),
+                *("--data", dataset.source),
+                *chain(*(("--good", folder) for folder in dataset.good)),
+                *("--recipe", recipe),
                 *chain(*(("--set", change) for change in changes)),
                 *chain(*(("--weights", source) for source in self.pretrained.sources)),
                 *chain(*(("--plugin", plugin.path) for plugin in self.plugins)),
@@ -156,6 +162,7 @@ class Experiment:
             pixel_range=dataset.pixel_range,
             data_name=dataset.name,
             data_source=dataset.source,
+            good_sources=dataset.good,
             classes=dataset.classes,
             recipe_name=" ".join([Path(recipe).stem, *changes]),
         )
@@ -226,6 +233,15 @@ class Experiment:
     def on(self, subset: Subset) -> list[Sample]:
         return self.dataset.on(self.split, subset)
 
+    def check_measurable(self, metric: Metric) -> None:
+        held_out = (Subset.VAL, Subset.TEST) if metric is Metric.IMAGE_AUROC else ()
+        for subset in held_out:
+            if all(sample.boxes for sample in self.on(subset)):
+                raise InputError(
+                    f"--metric {metric} compares defective images with good ones, and the "
+                    f"{subset} split has no good one. Add a folder of them with --good PATH."
+                )
+
     def holding(self, *, dry_run: bool) -> AbstractContextManager[None]:
         """Enter this before planning, or another command could make the plan untrue."""
         return nullcontext() if dry_run else self.workspace.writing()
@@ -288,6 +304,8 @@ def _check_outside(workspace: Workspace, source: str) -> None:
         )
 
 
-def _last_real_data(workspace: Workspace) -> str:
-    sources = (protocol.data_source for protocol in workspace.ledger.protocols())
-    return unmoved(next((source for source in sources if source != SYNTHETIC), SYNTHETIC))
+def _last_real_data(workspace: Workspace) -> tuple[str, Sequence[str]]:
+    """With its folders of good parts."""
+    real = (each for each in workspace.ledger.protocols() if each.data_source != SYNTHETIC)
+    last = next(real, None)
+    return (unmoved(last.data_source), last.good_sources) if last else (SYNTHETIC, ())

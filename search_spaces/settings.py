@@ -46,14 +46,31 @@ class Metric(StrEnum):
     MAP50 = "map50"
     MAP75 = "map75"
     MAP50_95 = "map50_95"
+    IMAGE_AUROC = "image_auroc"
 
     @property
     def label(self) -> str:
+        if self is Metric.IMAGE_AUROC:
+            return "image AUROC"
         return self.replace("map", "mAP").replace("_", "-")
+
+    @property
+    def tie_break(self) -> "Metric":
+        """Good detectors often part a few images perfectly, and then their boxes decide."""
+        return Metric.MAP50 if self is Metric.IMAGE_AUROC else self
+
+
+MAP_METRICS = (Metric.MAP50, Metric.MAP75, Metric.MAP50_95)
 
 
 class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def _over_boxes(metric: Metric) -> Metric:
+    if metric not in MAP_METRICS:
+        raise ValueError(f"it must be one of {', '.join(MAP_METRICS)}")
+    return metric
 
 
 def _optimizer_name(name: Any) -> Any:
@@ -74,7 +91,7 @@ class PlainSettings(Strict):
     patience: CountOrZero = 100
     stop_after: CountOrZero = 0
     val_period: Count = 1
-    best_by: Metric = Metric.MAP50_95
+    best_by: Annotated[Metric, AfterValidator(_over_boxes)] = Metric.MAP50_95
     keep: Literal["best", "last"] = "best"
     amp: bool = True
     folds: Annotated[int, Field(ge=0, le=MOST_FOLDS), AfterValidator(_several)] = 0

@@ -77,7 +77,7 @@ def ablate(
     from ..views.progress import Progress
     from ..views.training import print_ablate
 
-    experiment = setup.prepare(runs_per_gpu=runs_per_gpu, address=address, fps=fps)
+    experiment = setup.prepare(metric, runs_per_gpu=runs_per_gpu, address=address, fps=fps)
     experiment = experiment.having(folds=folds) if folds else experiment
     if figures:
         check_output(figures / "figure.pdf", workspace=experiment.workspace)

@@ -12,6 +12,7 @@ from ..render.tracking import track
 
 def data(
     source: Annotated[str, Argument(metavar="PATH", help=options.DATA_HELP)],
+    good: options.GoodParts = None,
     split_file: options.SplitFile = None,
     group_by: options.GroupBy = None,
     saved_split: Annotated[
@@ -34,6 +35,7 @@ def data(
     summary = summarise_data(
         source,
         Workspace(workspace),
+        good=good or (),
         split_file=split_file,
         group_by=group_by,
         saved_split=saved_split,

@@ -101,7 +101,9 @@ def search(
         dry_run=setup.dry_run,
         command=COMMAND_LINE.get(),
     )
-    experiment = setup.prepare(runs_per_gpu=runs_per_gpu, address=address, fps=fps, runtime=runtime)
+    experiment = setup.prepare(
+        metric, runs_per_gpu=runs_per_gpu, address=address, fps=fps, runtime=runtime
+    )
     with Progress(metric, allowed).shown() as progress:
         if space:
             result = run_search(experiment, space, request, progress)

@@ -28,7 +28,7 @@ def train(
     from ..views.progress import Progress
     from ..views.training import print_train
 
-    experiment = setup.prepare(in_process=True)
+    experiment = setup.prepare(metric, in_process=True)
     with Progress(metric).shown() as progress:
         result = run_train(
             experiment,

@@ -57,6 +57,15 @@ DataSource = Annotated[
         rich_help_panel=_DATA,
     ),
 ]
+GoodParts = Annotated[
+    list[str] | None,
+    Option(
+        "--good",
+        metavar="PATH",
+        help="A folder of images of good parts, which need no labels. Repeatable.",
+        rich_help_panel=_DATA,
+    ),
+]
 SplitFile = Annotated[
     str | None,
     Option(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ...nas.blocks.plugins import Plugin, load_plugins
 from ...results.costs.frame_rates import FpsMethod, Runtime
 from ...results.store.workspace import Workspace
+from ...search_spaces.settings import Metric
 from .. import options
 from ..render.tracking import track
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     data: options.DataSource = None
+    good: options.GoodParts = None
     split_file: options.SplitFile = None
     group_by: options.GroupBy = None
     plugin_files: options.PluginFiles = None
@@ -33,6 +35,7 @@ class Setup:
 
     def prepare(
         self,
+        metric: Metric,
         *,
         runs_per_gpu: int | None = 1,
         in_process: bool = False,
@@ -43,9 +46,10 @@ class Setup:
         """Here the options become plain values. Nothing below `cli` sees this class."""
         from ...nas.experiment import Experiment
 
-        return Experiment.prepare(
+        experiment = Experiment.prepare(
             Workspace(self.root),
             data=self.data,
+            good=self.good or (),
             split_file=self.split_file,
             group_by=self.group_by,
             weights=self.weights or (),
@@ -61,3 +65,5 @@ class Setup:
             runtime=runtime,
             track=track,
         )
+        experiment.check_measurable(metric)
+        return experiment

@@ -11,10 +11,12 @@ from ...results.costs.frame_rates import FrameRates
 from ...results.store.records import Learned, Protocol, Subset, Timing, Workload
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.registry import learnable_values
-from ...search_spaces.settings import Metric, Settings
+from ...search_spaces.settings import MAP_METRICS, Settings
 
 PAPER_STYLE = "cyan"
-SCORE_LABELS = {"precision": "P", "recall": "R", "f1": "F1"} | {each: each.label for each in Metric}
+SCORE_LABELS = {"precision": "P", "recall": "R", "f1": "F1"} | {
+    each: each.label for each in MAP_METRICS
+}
 END_TO_END = (
     "End to end is FPS from a decoded validation image to its boxes, with NMS at confidence 0.25. "
     "It depends on the weights, so it ranks nothing."

@@ -35,10 +35,12 @@ def print_plan(plan: Plan, allowed: float | None) -> None:
     experiment = plan.experiment
     dataset, protocol = experiment.dataset, experiment.protocol
     subsets = " / ".join(f"{len(experiment.on(s)):,} {s}" for s in Subset)
+    good = " / ".join(f"{sum(not each.boxes for each in experiment.on(s)):,} {s}" for s in Subset)
     generated = " (generated; use --data for your own)" if dataset.source == SYNTHETIC else ""
     lines = [
         ("Data", f"{dataset.name}{generated}: {count(len(dataset.classes), 'class', 'classes')}"),
         ("", f"{subsets} images"),
+        *([("", f"Good parts among them: {good}")] if dataset.good else []),
         *(("", line) for line in data_notes(dataset, experiment.split)),
         *(("", line) for line in _folds(experiment)),
         ("Recipe", describe_recipe(protocol)),

@@ -54,6 +54,7 @@ class Sample:
 class Dataset:
     name: str
     source: str  # what `--data` would take to read it again
+    good: tuple[str, ...] = ()  # and `--good`
     classes: tuple[str, ...]
     samples: tuple[Sample, ...]
     format: str = ""

@@ -1,7 +1,7 @@
 """What `fmsd data` finds in a dataset, and the files that it can write about it."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from ...search_spaces.recipe import CPU_RECIPE, GPU_RECIPE, Recipe
 from .dataset import Dataset, Sample
 from .drawing import contact_sheet, encoded
 from .files import PICTURE_SIGNATURE
+from .good import with_good
 from .load import read_dataset
 from .memo import remembering
 from .parallel import Track
@@ -65,6 +66,7 @@ def summarise_data(
     source: str,
     workspace: Workspace,
     *,
+    good: Sequence[str],
     split_file: str | None,
     group_by: str | None,
     saved_split: Path | None,
@@ -83,7 +85,7 @@ def summarise_data(
     is_in_data = workspace.root.resolve().is_relative_to(data if data.is_dir() else data.parent)
     saves = source != SYNTHETIC and (is_workspace(workspace.root) or not is_in_data)
     with remembering(workspace.memo, saves=saves):
-        dataset = read_dataset(source, track)
+        dataset = with_good(read_dataset(source, track), good, track)
         if saved_split and dataset.folder in saved_split.resolve().parents:
             check_output(saved_split, [".csv"])  # Any other file could be read as labels.
         if sheet:  # It comes before the split, as it may show why there can be none.

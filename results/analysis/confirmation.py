@@ -76,7 +76,7 @@ def pick(confirmation: Confirmation, runs: Iterable[Run]) -> Pick | None:
     """
     fresh = fresh_runs(confirmation, runs)
     scores = {
-        each: {run.seed: run.scores_on(Subset.VAL).of(confirmation.metric) for run in own}
+        each: {run.seed: run.scores_on(Subset.VAL) for run in own}
         for each, own in fresh.items()
         if each in confirmation.contenders and not learnt_nothing(*own)
     }
@@ -84,8 +84,10 @@ def pick(confirmation: Confirmation, runs: Iterable[Run]) -> Pick | None:
         return None
     shared = [s for s in range(confirmation.seeds + 1) if all(s in own for own in scores.values())]
 
-    def merit(each: Candidate) -> tuple[float, int]:
-        return fmean(scores[each][s] for s in shared or scores[each]), -fresh[each][0].cost.params
+    def merit(each: Candidate) -> tuple[float, float, int]:
+        own, metric = [scores[each][s] for s in shared or scores[each]], confirmation.metric
+        first, second = (fmean(s.of(m) for s in own) for m in (metric, metric.tie_break))
+        return first, second, -fresh[each][0].cost.params
 
     winner = max(scores, key=merit)
     return Pick(confirmation, winner, best_seed(fresh[winner], confirmation.metric))

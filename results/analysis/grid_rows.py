@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...search_spaces.candidate import Candidate
-from ...search_spaces.settings import Metric
+from ...search_spaces.settings import MAP_METRICS, Metric
 from ..published.tables import (
     NEU_DET,
     PublishedRow,
@@ -37,7 +37,7 @@ def grid_rows(ablation: Ablation) -> Iterator[dict[str, Any]]:
             "seeds": len(scores),
         }
         for figure in ("precision", "recall", "f1", *Metric):
-            values = [getattr(each, figure) for each in scores]
+            values = [v for each in scores if (v := getattr(each, figure)) is not None]
             row |= {prefix + figure: _mean(values), f"{prefix}{figure}_sd": _spread(values)}
         by_class = {
             label: [ap for each in scores if (ap := each.ap50[index]) is not None]
@@ -113,7 +113,7 @@ def _published_fields(ablation: Ablation, name: str) -> dict[str, Any]:
         nearest = found.get(NEU_DET, nearest)
     return {
         "published_dataset": nearest and nearest.dataset,
-        **{f"published_{each}": nearest and nearest.accuracies.get(each) for each in Metric},
+        **{f"published_{each}": nearest and nearest.accuracies.get(each) for each in MAP_METRICS},
         "published_params": nearest and nearest.params,
         "published_gflops": nearest and nearest.gflops,
         "published_ap50": by_class,

@@ -129,7 +129,9 @@ def leaderboard(
         frame_rates=frame_rates,
         limits=limits,
         noise=SeedNoise.over_folds(repeats, folds) if folds else SeedNoise.pooled(repeats),
-        entries=sorted(entries, key=lambda entry: (-entry.accuracy, entry.params)),
+        entries=sorted(
+            entries, key=lambda e: (-e.accuracy, -e.accuracies[metric.tie_break], e.params)
+        ),
         unfinished=[run for run in runs if run.status is not Status.DONE],
         warnings=learning_warnings(runs),
     )
@@ -181,7 +183,8 @@ def _measured(
 ) -> Measured:
     candidate, cost = runs[0].candidate, runs[0].cost
     scores = [run.scores_on(Subset.VAL) for run in runs]
-    accuracies = {each: fmean([own.of(each) for own in scores]) for each in Metric}
+    known = (m for m in Metric if m is metric or all(getattr(s, m) is not None for s in scores))
+    accuracies = {each: fmean([own.of(each) for own in scores]) for each in known}
     return Measured(
         candidate=candidate,
         paper=paper_name(candidate),

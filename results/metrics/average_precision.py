@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...search_spaces.settings import Metric
+from ...search_spaces.settings import MAP_METRICS, Metric
 from ..store.records import Scores
+from .auroc import image_auroc
 from .matching import IOU_THRESHOLDS, Evaluation, Floats, Ints
 
 RESAMPLES = 500
@@ -44,7 +45,7 @@ def average_precision(
 
 
 def score(evaluation: Evaluation, classes: int) -> Scores:
-    ap = {metric: average_precision(evaluation, classes, metric) for metric in Metric}
+    ap = {metric: average_precision(evaluation, classes, metric) for metric in MAP_METRICS}
     curves = Curves.of(evaluation)
     best = curves.best
     precision, recall, f1 = (100 * float(each[:, best].mean()) for each in curves)
@@ -57,19 +58,22 @@ def score(evaluation: Evaluation, classes: int) -> Scores:
         map50_95=float(np.nanmean(ap[Metric.MAP50_95])),
         ap50=_without_nan(ap[Metric.MAP50]),
         ap50_95=_without_nan(ap[Metric.MAP50_95]),
+        image_auroc=_without_nan(image_auroc(evaluation)[None])[0],
     )
 
 
 def bootstrap(
     evaluation: Evaluation, classes: int, metric: Metric, groups: Ints | None = None
 ) -> Floats:
-    """The mAP on each resample of the images. Runs on one split all get the same resamples.
+    """The metric on each resample of the images. Runs on one split all get the same resamples.
 
     `groups` numbers the images from zero. Those with one number are drawn together.
     """
     groups = np.arange(len(evaluation.image_digests)) if groups is None else groups
     weights = image_resamples(int(groups.max()) + 1)[:, groups]
     weights = weights[weights[:, evaluation.truth_image].any(axis=1)]
+    if metric is Metric.IMAGE_AUROC:
+        return (areas := image_auroc(evaluation, weights))[~np.isnan(areas)]
     chunks = np.array_split(weights, RESAMPLES // _RESAMPLES_AT_ONCE)
     ap = np.concatenate([average_precision(evaluation, classes, metric, each) for each in chunks])
     return np.asarray(np.nanmean(ap, axis=1))

@@ -54,6 +54,18 @@ class Evaluation:
             hit=np.concatenate([_hits(*pair) for pair in zip(truths, ranked, strict=True)]),
         )
 
+    @property
+    def is_defective(self) -> Bools:
+        """For each image."""
+        return np.isin(np.arange(len(self.image_digests)), self.truth_image)
+
+    @property
+    def surest(self) -> Floats:
+        """Each image's highest confidence, by which it is passed or rejected."""
+        surest = np.zeros(len(self.image_digests))
+        np.maximum.at(surest, self.image, self.confidence)
+        return surest
+
     def to_bytes(self) -> bytes:
         np.savez_compressed(file := io.BytesIO(), **vars(self))
         return file.getvalue()

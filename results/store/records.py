@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from ...search_spaces.candidate import Candidate, StoredCandidate
+from ...search_spaces.errors import InputError
 from ...search_spaces.grid import Grid
 from ...search_spaces.model_file import is_model_file
 from ...search_spaces.settings import BOX_LOSS, Metric, Settings, setting_text
@@ -98,6 +99,7 @@ class Protocol:
     # The rest describes the protocol, and is no part of its key.
     data_name: str
     data_source: str
+    good_sources: tuple[str, ...] = ()
     classes: tuple[str, ...]
     recipe_name: str
     options: tuple[str, ...] = ()  # that give it to a command
@@ -195,9 +197,15 @@ class Scores:
     # In the order of the classes; None for a class with no box in this subset.
     ap50: tuple[float | None, ...]
     ap50_95: tuple[float | None, ...]
+    image_auroc: float | None = None  # It needs good parts. Format 1 did not store it.
 
     def of(self, metric: Metric) -> float:
-        return float(getattr(self, metric))
+        if (value := getattr(self, metric)) is None:
+            raise InputError(
+                f"A run has no {metric.label}: it was scored without good parts. Train with "
+                "--good PATH, or choose another --metric."
+            )
+        return float(value)
 
 
 @dataclass(frozen=True, kw_only=True)

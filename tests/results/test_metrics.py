@@ -11,7 +11,7 @@ from fmsd.results.metrics.average_precision import (
     score,
 )
 from fmsd.results.metrics.matching import Evaluation
-from fmsd.search_spaces.settings import Metric
+from fmsd.search_spaces.settings import MAP_METRICS, Metric
 
 CLASSES = 4
 
@@ -52,7 +52,7 @@ def test_a_weight_counts_as_copies_of_the_image(seed, weights):
     drawn = np.arange(12).repeat(weights)
     copied = match([truths[i] for i in drawn], [detections[i] for i in drawn])
     whole, rows = match(truths, detections), np.array([weights, [1] * 12], float)
-    for metric in Metric:
+    for metric in MAP_METRICS:
         expected = [average_precision(each, CLASSES, metric) for each in (copied, whole)]
         np.testing.assert_allclose(average_precision(whole, CLASSES, metric, rows), expected)
 
