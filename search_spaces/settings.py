@@ -25,6 +25,7 @@ AUTO = "auto"
 BOX_LOSS, STOCK_BOX_LOSS = "box_loss", "ciou"
 SMALLEST_SIDE, LONGEST_SIDE = 2 * STRIDE, 16384
 MOST_FOLDS = 20
+UNFITTED_IOU = 0.5  # for NMS, until a run has fitted its own
 DETECTIONS_PER_BOX = 2  # `max_det` leaves this much room in the most crowded image
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -170,6 +171,10 @@ class Settings(PlainSettings):
     def last_epoch(self) -> int:
         """`stop_after` ends a run early, and leaves its schedule as it is."""
         return min(self.stop_after or self.epochs, self.epochs)
+
+    @property
+    def nms_iou(self) -> float:
+        return UNFITTED_IOU if self.iou == AUTO else float(self.iou)
 
     def fold_of(self, seed: int) -> int:
         """Seeds take the folds in turn."""

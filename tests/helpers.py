@@ -107,6 +107,32 @@ def assert_as_unbroken(train_command):
     assert len({each.ledger.run(row["id"]).test for each in workspaces}) == 1
 
 
+ALONE = """
+import runpy, sys
+allowed = {"numpy", "cv2", "onnxruntime", *sys.stdlib_module_names}
+class Guard:
+    def find_spec(name, *_):
+        if name.split(".")[0] not in allowed and not name.startswith("_"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Guard)
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def assert_script_agrees(exported, images, status=0):
+    """With `predict`, where only NumPy, OpenCV and ONNX Runtime can be imported."""
+    command = [sys.executable, "-c", ALONE, exported["script"], exported["path"], *images]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode == status, ran.stderr
+    theirs = list(map(json.loads, ran.stdout.splitlines()))
+    ours = fmsd_json("predict", exported["path"], *images, status=status)["rows"]
+    for row, other in zip(ours, theirs, strict=True):
+        assert row["verdict"] == other["verdict"]
+        assert row["boxes"] == [pytest.approx(box, abs=0.06) for box in other.get("boxes", [])]
+    return [row["verdict"] for row in ours]
+
+
 def damage(path, at=0.5, count=1):
     content = bytearray(Path(path).read_bytes())
     start = int(at * (len(content) - count))

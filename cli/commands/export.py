@@ -5,9 +5,10 @@ from typer import Exit, Option
 
 from ...nas.blocks.plugins import load_plugins
 from .. import options
+from ..options.line import Line
 from ..options.reading import Reading
 from ..render.console import FAILED
-from ..render.formats import Format, emit
+from ..render.formats import Format
 from ..render.tracking import track
 
 
@@ -18,20 +19,28 @@ def export(
         Path | None,
         Option("--output", dir_okay=False, metavar="FILE", help="Default: in the workspace."),
     ] = None,
-    min_recall: options.MinRecall = None,
+    int8: Annotated[
+        bool, Option("--int8", help="Quantise it to 8-bit integers, for a much smaller file.")
+    ] = False,
+    max_loss: Annotated[
+        float,
+        Option(min=0, metavar="POINTS", help="The validation mAP50 that --int8 may cost."),
+    ] = 2,
+    line: Line,
     data: options.MovedData = None,
     plugin_files: options.PluginFiles = None,
     reading: Reading,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
-    """Write a finished run as ONNX, and check on the test split that it scores the same."""
+    """Write a finished run as ONNX, with a script that runs it. Check it, and time it."""
     trained = reading.choose_model(model)
     load_plugins(plugin_files)
 
-    from ...nas.deployment.export import export_run
-    from ..views.deployment import export_table
+    from ...nas.deployment.export import Request, export_run
+    from ..views.export import print_export
 
-    result = export_run(trained, file, min_recall=min_recall, data=data, track=track)
-    emit(export_table(trained, result), output)
-    if not result.agrees:
+    request = Request(file, line.aim, line.good, data, max_loss if int8 else None)
+    result = export_run(trained, request, track)
+    print_export(trained, result, output)
+    if result.failure:
         raise Exit(FAILED)

@@ -6,6 +6,7 @@ from typer import Argument, Option
 from ...nas.blocks.plugins import load_plugins
 from .. import options
 from ..options import amounts
+from ..options.line import Line
 from ..options.reading import Reading
 from ..render.formats import Format
 from ..render.tracking import track
@@ -13,10 +14,7 @@ from ..render.tracking import track
 
 def predict(
     *,
-    model: Annotated[
-        str,
-        Argument(metavar="MODEL", help="A candidate, a run id, 'best', or an exported .onnx."),
-    ],
+    model: options.ModelOrFile,
     images: Annotated[
         list[Path], Argument(exists=True, metavar="IMAGES...", help="Images, or folders of them.")
     ],
@@ -24,7 +22,8 @@ def predict(
         Path | None,
         Option("--output", file_okay=False, metavar="FOLDER", help="Default: in the workspace."),
     ] = None,
-    min_recall: options.MinRecall = None,
+    pictures: Annotated[bool, Option(help="Draw each image with its boxes.")] = True,
+    line: Line,
     conf: Annotated[
         float | None, Option(parser=amounts.share, metavar="SHARE", help="Use this threshold.")
     ] = None,
@@ -34,7 +33,7 @@ def predict(
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Call each image OK or NG, and write its boxes as JSON, as CSV and on a picture."""
-    source = Path(model) if model.lower().endswith(".onnx") else reading.choose_model(model)
+    source = reading.choose_model_or_file(model)
     folder = folder or reading.workspace.predictions
     load_plugins(plugin_files)
 
@@ -47,7 +46,9 @@ def predict(
         folder,
         workspace=reading.workspace,
         threshold=conf,
-        min_recall=min_recall,
+        aim=line.aim,
+        good=line.good,
+        draws=pictures,
         device=device,
         track=track,
     )

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from ...results.store.records import Subset
 from ...results.store.workspace import FIRST_STEP
 from ...search_spaces.errors import InputError
 from .. import options
+from ..options.line import Line
 from ..options.reading import Reading
 from ..render.console import stderr, stdout
 from ..render.tracking import track
@@ -36,7 +38,7 @@ def report(
         bool, Option(help="Show some of your images, with detections and heat maps.")
     ] = True,
     test: Annotated[bool, Option("--test", help="Diagnose on the test split.")] = False,
-    min_recall: options.MinRecall = None,
+    line: Line,
     data: options.MovedData = None,
     plugin_files: options.PluginFiles = None,
     reading: Reading,
@@ -56,14 +58,19 @@ def report(
 
     found = ReportData.of(folder, protocol, reading.metric)
     compared, gallery = found.compared(compare or ()), Gallery()
+    said: list[str] = []
     if compared:
         from ...nas.deployment.gallery import make_gallery
+        from ...nas.deployment.good_parts import with_good_parts
 
         load_plugins(plugin_files)
-        gallery = make_gallery(compared, subset, data, track, draw=pictures)
-    for gap in gallery.gaps:
-        stderr.print(gap, soft_wrap=True)
-    sections = sections_of(found, compared, gallery, subset, min_recall)
+        if found.best:
+            best, said = with_good_parts(found.best, line.good, track)
+            found = replace(found, best=best)
+        gallery = make_gallery(compared, subset, data, line.good, track, draw=pictures)
+    for sentence in (*said, *gallery.gaps):
+        stderr.print(sentence, soft_wrap=True)
+    sections = sections_of(found, compared, gallery, subset, line)
     write(file, as_html(found, sections))
     if figures:
         for name, content in figure_files(sections):

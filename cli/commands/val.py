@@ -4,27 +4,27 @@ from typer import Option
 
 from ...nas.blocks.plugins import load_plugins
 from .. import options
+from ..options.line import Line
 from ..options.reading import Reading
-from ..render.formats import Format, emit
+from ..render.formats import Format
 from ..render.tracking import track
 
 
 def val(
     *,
-    model: options.ModelName,
-    data: Annotated[str, Option(metavar="PATH", help=options.DATA_HELP)],
-    min_recall: options.MinRecall = None,
+    model: options.ModelOrFile,
+    data: Annotated[str | None, Option(metavar="PATH", help=options.DATA_HELP)] = None,
+    line: Line,
     device: options.OneDevice = "auto",
     plugin_files: options.PluginFiles = None,
     reading: Reading,
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
-    """Score a finished run on other labelled data, without the images that it trained on."""
-    trained = reading.choose_model(model)
+    """Score a run or an exported file on other images, without those that it trained on."""
+    source = reading.choose_model_or_file(model)
     load_plugins(plugin_files)
 
     from ...nas.deployment.validate import validate
-    from ..views.deployment import validation_table
+    from ..views.validation import print_validation
 
-    result = validate(trained, data, min_recall=min_recall, device=device, track=track)
-    emit(validation_table(trained, result), output)
+    print_validation(validate(source, data, line.good, line.aim, device, track), output)

@@ -14,7 +14,7 @@ from . import amounts
 DEFAULT_WORKSPACE = DEFAULT_ROOT
 DEFAULT_CLASSES = 6  # NEU-DET's
 DATA_HELP = "A folder of labelled images, its data.yaml or label file, or 'synthetic'."
-_DATA, _TRAINING = "Data", "Training"
+_DATA, _TRAINING, _THRESHOLD = "Data", "Training", "Threshold"
 
 SpaceName = Annotated[
     str, Option("--space", metavar="NAME|FILE", help="A space from 'fmsd list', or a YAML file.")
@@ -198,6 +198,9 @@ ModelName = Annotated[
         help="A candidate (its best seed on validation), a run id, or 'best'.",
     ),
 ]
+ModelOrFile = Annotated[
+    str, Argument(metavar="MODEL", help="A candidate, a run id, 'best', or an exported .onnx.")
+]
 MinRecall = Annotated[
     float | None,
     Option(
@@ -205,7 +208,18 @@ MinRecall = Annotated[
         parser=amounts.recall,
         metavar="SHARE",
         help="Set the threshold to reject this share of defective validation images, as in 0.98. "
-        "Default: for the best F1.",
+        "Default: for the best F1, or higher if that spares good parts.",
+        rich_help_panel=_THRESHOLD,
+    ),
+]
+MaxFalseRejects = Annotated[
+    float | None,
+    Option(
+        "--max-false-rejects",
+        parser=amounts.share,
+        metavar="SHARE",
+        help="Set the threshold to reject at most this share of good validation images, as in 5%.",
+        rich_help_panel=_THRESHOLD,
     ),
 ]
 MovedData = Annotated[

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...results.analysis.selection import Trained, find_trained
 from ...results.store.records import Protocol
@@ -48,6 +49,9 @@ class Reading:
             note(f"Run {run.id}, on {describe(trained.protocol, run.candidate)}.\n"), soft_wrap=True
         )
         return trained
+
+    def choose_model_or_file(self, model: str) -> Trained | Path:
+        return Path(model) if model.lower().endswith(".onnx") else self.choose_model(model)
 
     def print_no_runs(self, columns: Sequence[Column], output: Format) -> None:
         title = f"There are no runs in {self.workspace.root}"

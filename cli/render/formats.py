@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
@@ -26,8 +26,16 @@ class Format(StrEnum):
     LATEX = "latex"
 
 
-def emit(table: Table, output: Format, terminal_view: RenderableType | None = None) -> None:
-    """Print the result. A terminal gets `terminal_view` instead, where there is a richer one."""
+def emit(
+    table: Table,
+    output: Format,
+    terminal_view: RenderableType | None = None,
+    more: Sequence[Table] = (),
+) -> None:
+    """Print the result. A terminal gets `terminal_view` instead, where there is a richer one.
+
+    Markdown and LaTeX, which can hold several tables, get `more` after it.
+    """
     match output:
         case Format.TABLE:
             stdout.print(terminal_view or table)
@@ -38,9 +46,9 @@ def emit(table: Table, output: Format, terminal_view: RenderableType | None = No
             for line in filter(None, [table.title, *table.caption, *table.notes]):
                 stderr.print(note(line))
         case Format.MARKDOWN:
-            print(_markdown(table))
+            print(*map(_markdown, [table, *more]), sep="\n\n")
         case Format.LATEX:
-            print(*_latex(table), sep="\n")
+            print(*("\n".join(_latex(each)) for each in (table, *more)), sep="\n\n")
     warn(table.warnings)
 
 

@@ -67,7 +67,7 @@ class Scatter:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width = max(options.max_width - MARGIN - 1, 10)
         xs, ys = [point.x for point in self.points], [point.y for point in self.points]
-        x = _Scale(min(xs), max(xs), width - 2, logarithmic=max(xs) > 8 * min(xs))
+        x = _Scale(min(xs), max(xs), width - 2, logarithmic=max(xs) > 8 * min(xs) > 0)
         levels = _levels(min(ys), max(ys))
         y = _Scale(levels[0], levels[-1], HEIGHT)
         places = [(HEIGHT - 1 - y.cell(point.y), 1 + x.cell(point.x)) for point in self.points]

@@ -1,23 +1,28 @@
 """How a report starts: which detector, how it compares, and how sure that is."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 
+from ...results.analysis.advice import next_steps
 from ...results.analysis.leaderboard import Measured
 from ...results.analysis.report_data import ReportData
-from ...results.metrics.thresholds import Inspection
+from ...results.metrics.inspection import Rate
+from ...results.metrics.thresholds import Aim
 from ...results.published.tables import FINAL_MODELS, paper_name
-from ...results.store.records import Run, Subset
+from ...results.store.records import Subset
 from ...search_spaces.candidate import Candidate
 from ..render.table import Column, Table, decimals, filled, signed
 from ..render.words import count, describe_workload, listed, millions
 from ..views.front import cost_columns
-from ..views.inspection import NO_GOOD_IMAGES, describe_threshold
 from ..views.outcome import comparisons, contestants_table, describe_interval
 from ..views.runs import runs_table
 from .elements import Element, Headline, Paragraph, Tile
 
+MOST_STEPS = 2
 
-def answer(report: ReportData, min_recall: float | None) -> Iterator[Element]:
+
+def answer(report: ReportData, aim: Aim) -> Iterator[Element]:
     if report.best is None:
         within = " within the last search's limits" if report.entries else " yet"
         yield Paragraph(f"No run has finished{within}, so there is nothing to compare.")
@@ -27,40 +32,35 @@ def answer(report: ReportData, min_recall: float | None) -> Iterator[Element]:
     yield from map(Paragraph, report.leaderboard.warnings)
     if best.learnt_nothing:
         return
-    yield _headline(report, best)
+    threshold = trained.threshold(aim)
+    headline = _headline(report, best)
+    test = trained.trade_off(Subset.TEST, threshold).chosen
+    rates = [
+        _rate_tile(test.escapes, "of defective parts get through"),
+        _rate_tile(test.false_rejects, "of good parts are rejected"),
+    ]
+    yield replace(
+        headline,
+        tiles=[*rates, *headline.tiles],
+        advice=list(islice(next_steps(trained, threshold), MOST_STEPS)),
+    )
+
+
+def rivals(report: ReportData) -> Iterator[Element]:
+    if report.best is None or (best := report.entries[report.best.run.candidate]).learnt_nothing:
+        return
     if outcome := report.outcome:
         yield contestants_table(outcome, report.leaderboard)
     if any(each not in outcome.contestants for each in report.rivals) if outcome else report.rivals:
         yield _rivals_table(report, best)
-    inspection = Inspection.of(trained.evaluation(Subset.TEST), trained.threshold(min_recall))
-    yield _line_table(inspection, trained.run)
 
 
-def _line_table(inspection: Inspection, run: Run) -> Table:
-    rates = {
-        "defective, but passed": inspection.escapes,
-        "good, but rejected": inspection.false_rejects,
-    }
-    aim = f" --min-recall {recall:g}" if (recall := inspection.threshold.min_recall) else ""
-    threshold = describe_threshold(inspection.threshold)
-    return Table(
-        title="On the line: the test images, one by one",
-        columns=[
-            Column("what", "images"),
-            Column("count", "count", decimals(0)),
-            Column("images", "out of", decimals(0)),
-            Column("percent", "rate", "{:.1f}%".format),
-            Column("ends", "95% interval", lambda ends: "{:.1f} to {:.1f}%".format(*ends)),
-        ],
-        rows=[
-            {"what": what, **vars(rate), "ends": (rate.low, rate.high)}
-            for what, rate in rates.items()
-            if rate
-        ],
-        notes=[
-            f"For seed {run.seed}, as 'fmsd export {run.id}{aim}' writes it. {threshold}",
-            *([] if inspection.false_rejects else [NO_GOOD_IMAGES]),
-        ],
+def _rate_tile(rate: Rate | None, label: str) -> Tile:
+    if rate is None:
+        return Tile("Unknown", "how many good parts are rejected", "No test image shows one.")
+    interval = f"95% interval {rate.low:.1f} to {rate.high:.1f}%"
+    return Tile(
+        f"{rate.percent:.1f}%", label, f"{rate.count:,} of {rate.images:,} in test; {interval}"
     )
 
 
@@ -83,16 +83,16 @@ def _headline(report: ReportData, best: Measured) -> Headline:
         said.append(f"Not compared with {listed(missing)}: no finished run under this protocol.")
     tiles = [
         accuracy,
-        Tile(millions(best.params), "parameters"),
-        Tile(f"{best.gflops:.1f}", "GFLOPs", "at 640 px"),
+        Tile(millions(best.params), "parameters", f"{best.gflops:.1f} GFLOPs at 640 px"),
     ]
     if best.fps and (frame_rates := report.leaderboard.frame_rates):
-        tiles.append(
+        tiles.insert(
+            0,
             Tile(
                 f"{best.fps:.0f}",
                 "FPS",
                 f"at {describe_workload(best.workload)} on {frame_rates.setup.hardware}",
-            )
+            ),
         )
     paper = paper_name(best.candidate)
     lead += f" ({paper} in the papers)" if paper else ""

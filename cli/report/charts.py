@@ -177,6 +177,28 @@ def lines(rows: Sequence[Row], models: Sequence[str], x_title: str, y_title: str
     ).properties(height=HEIGHT)
 
 
+def trade_off(rows: Sequence[Row], threshold: float) -> Any:
+    """Rows have x, a percent with its low and high, the rate's name as model, and a tooltip."""
+    across = alt.X(
+        "x:Q", title="threshold", scale=alt.Scale(zero=False), axis=alt.Axis(tickCount=6)
+    )
+    # A root scale spreads out the low rates, among which a threshold is chosen.
+    up: Row = {
+        "title": "% of images",
+        "scale": alt.Scale(type="sqrt"),
+        "axis": alt.Axis(values=[0, 1, 2, 5, 10, 20, 50, 100]),
+    }
+    names = sorted({row["model"] for row in rows})
+    base = _chart(rows).encode(x=across, color=_by_model(names))
+    rates = base.encode(y=alt.Y("percent:Q", **up))
+    return _layers(
+        base.mark_area(opacity=0.15).encode(y=alt.Y("low:Q", **up), y2="high:Q"),
+        rates.mark_line(strokeWidth=2),
+        rates.mark_circle(size=24, opacity=1).encode(tooltip="tooltip:N"),
+        _chart([{"x": threshold}]).mark_rule(color=INK, strokeDash=[4, 3]).encode(x=across),
+    ).properties(height=HEIGHT)
+
+
 def bars(rows: Sequence[Row], models: Sequence[str], x_title: str) -> Any:
     """Rows have a name, a model, a value from 0 to 100 and a tooltip."""
     return (

@@ -81,7 +81,7 @@ def diagnostics(models: Models, subset: Subset, gallery: Gallery) -> Iterator[El
     if not models:
         return
     runs = (
-        f"{name} (seed {model.run.seed}, threshold {model.threshold().value:g})"
+        f"{name} (seed {model.run.seed}, threshold {model.box_threshold:g})"
         for name, model in models.items()
     )
     yield Paragraph(
@@ -102,10 +102,12 @@ def diagnostics(models: Models, subset: Subset, gallery: Gallery) -> Iterator[El
     headers = ["ground truth", *models]
     for title, strips in (
         (f"The worst misses of {headers[1]}", gallery.worst),
+        ("Labels to check: the model firmly disagrees with these", gallery.suspects),
         ("Detections in images taken by chance", gallery.typical),
         ("P3 feature heat maps", gallery.heat_maps),
     ):
-        yield from (Heading(title), Strips(headers, strips)) if strips else ()
+        if strips:
+            yield from (Heading(title), Strips(headers[: len(strips[0].pictures)], strips))
     if gallery.heat_maps:
         yield Paragraph(
             "The mean strength of the P3 map that the head gets, from each image's weakest (dark) "
@@ -162,7 +164,7 @@ def _against_confidence(models: Models, subset: Subset) -> Iterator[Figure]:
 
 def _confusion(number: int, name: str, model: Trained, subset: Subset) -> Figure:
     classes = model.protocol.classes
-    matrix = confusion(model.evaluation(subset), len(classes), model.threshold().value)
+    matrix = confusion(model.evaluation(subset), len(classes), model.box_threshold)
     truths, detected = [*classes, "(background)"], [*classes, "(missed)"]
     cells = [
         {

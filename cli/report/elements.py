@@ -51,6 +51,7 @@ class Headline:
     name: str
     tiles: Sequence[Tile]
     sentences: Sequence[str]
+    advice: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,14 @@ from ...results.analysis.gallery import Gallery
 from ...results.analysis.report_data import ReportData
 from ...results.analysis.selection import Trained
 from ...results.store.records import SYNTHETIC, Subset
+from ..options.line import Line
 from ..render.words import count, describe
-from .answer import answer
+from .answer import answer, rivals
 from .charts import styled
 from .diagnostics import diagnostics, learning, named
 from .elements import Figure, Figures, Section
 from .fronts import fronts
+from .on_the_line import on_the_line
 from .paper_figures import files_of
 from .parts_that_help import ablations, choices
 from .repeating import repeating
@@ -33,11 +35,13 @@ def sections_of(
     compared: Sequence[Trained],
     gallery: Gallery,
     subset: Subset,
-    min_recall: float | None,
+    line: Line,
 ) -> list[Section]:
     models = named(compared)
     parts = {
-        "Answer": answer(report, min_recall),
+        "Answer": answer(report, line.aim),
+        "On the line": on_the_line(report, line),
+        "Rivals": rivals(report),
         "Fronts": fronts(report),
         "Ablations": ablations(report),
         "Choices": choices(report),

@@ -110,12 +110,8 @@ def print_leaderboard(
     if choices.rows:
         view += [replace(choices, rows=choices.rows[:MOST_CHOICES]), ""]
     view += map(note, notes)
-    emit(table, output, Group(*view, *(("", ending.view) if ending else ())))
-    if output in (Format.MARKDOWN, Format.LATEX):
-        for further in [choices, *(ending.tables if ending else ())]:
-            if further.rows:
-                print()
-                emit(further, output)
+    more = [each for each in (choices, *(ending.tables if ending else ())) if each.rows]
+    emit(table, output, Group(*view, *(("", ending.view) if ending else ())), more)
 
 
 def _given(fields: Row) -> dict[str, object]:

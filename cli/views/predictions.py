@@ -7,13 +7,16 @@ from pathlib import Path
 
 import typer
 
-from ...nas.deployment.predict import CSV_TABLE, JSON_TABLE, Prediction, PredictResult
+from ...nas.deployment.predict import CSV_TABLE, JSON_TABLE, OK, Prediction, PredictResult
+from ...results.metrics.thresholds import Threshold
 from ...results.store.files import write
 from ..render.console import BAD_INPUT
 from ..render.formats import Format, as_csv, as_json, emit
 from ..render.table import Column, Row, Table, decimals
 from ..render.words import count, listed
+from .inspection import describe_threshold, threshold_fields
 
+MOST_ROWS = 50
 _BOX_FIELDS = ("class", "confidence", "left", "top", "right", "bottom")
 
 
@@ -22,16 +25,27 @@ def print_predictions(result: PredictResult, folder: Path, output: Format) -> No
     by_box = _boxes_table(by_image)
     write(folder / JSON_TABLE, as_json(by_image).encode())
     write(folder / CSV_TABLE, as_csv(by_box).encode("utf-8-sig", "backslashreplace"))
-    emit(by_box if output is Format.CSV else by_image, output)
+    emit(by_box if output is Format.CSV else by_image, output, _shortened(by_image))
     if any(each.cause for each in result.predictions):
         raise typer.Exit(BAD_INPUT)
 
 
+def _shortened(table: Table) -> Table:
+    """A terminal gets the first rows of a long table, with the good parts last."""
+    if len(table.rows) <= MOST_ROWS:
+        return table
+    rows = sorted(table.rows, key=lambda row: (not row["cause"], row["verdict"] == OK))
+    rest = f"These are {MOST_ROWS} of them. The files, and the other formats, have all."
+    return replace(table, rows=rows[:MOST_ROWS], notes=[rest, *table.notes])
+
+
 def _images_table(result: PredictResult, folder: Path) -> Table:
-    found, classes, threshold, skipped, warnings = result
+    found, classes, used, skipped, warnings = result
+    threshold = used if isinstance(used, Threshold) else Threshold(used)
     verdicts = Counter(each.verdict for each in found)
     tally = listed(f"{number:,} {verdict}" for verdict, number in sorted(verdicts.items()))
     others = ", ".join(f"{number:,} {kind}" for kind, number in skipped.items())
+    pictures = ["Pictures"] * any(each.picture for each in found)
     return Table(
         title=f"{count(len(found), 'image')}: {tally}",
         columns=[
@@ -44,11 +58,13 @@ def _images_table(result: PredictResult, folder: Path) -> Table:
         notes=[
             *filter(None, (each.cause for each in found)),
             *([f"Files that are not images to fmsd, skipped: {others}."] if others else []),
-            f"NG is any detection with a confidence above {threshold:g}.",
-            f"Pictures, predictions.json and predictions.csv are in {folder}",
+            describe_threshold(used)
+            if isinstance(used, Threshold)
+            else f"NG is any detection with a confidence above {used:g}.",
+            f"{listed([*pictures, JSON_TABLE, CSV_TABLE])} are in {folder}",
         ],
         warnings=warnings,
-        facts={"threshold": threshold, "folder": str(folder), "skipped": skipped},
+        facts={**threshold_fields(threshold), "folder": str(folder), "skipped": skipped},
     )
 
 

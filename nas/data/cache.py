@@ -12,9 +12,9 @@ from ...results.metrics.matching import Floats, Ints
 from ...results.store.files import is_intact, write_sealed
 from ...results.store.records import Split, Subset
 from ...search_spaces.shape import Shape
+from ..standalone import FILL, frame_of, letterbox, to_original, zoom_and_shift
 from .dataset import Dataset
 from .images import Picture, Pixels
-from .letterbox import FILL, frame_of, letterbox, to_original, zoom_and_shift
 from .parallel import Track, each_in_parallel, unseen
 
 

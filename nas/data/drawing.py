@@ -2,9 +2,10 @@
 
 import io
 import math
-import os
 from collections.abc import Iterable
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib.metadata import distribution
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
@@ -18,14 +19,8 @@ from .images import Pixels
 SHEET_COLUMNS, SHEET_ROWS, SHEET_TILE = 6, 6, 300
 # Okabe and Ito's, which stay apart for colour-blind eyes.
 _COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
-# The first that is installed. Matplotlib brings the last, which has no Chinese.
-_FONTS = (
-    "Noto Sans CJK SC",
-    "Microsoft YaHei",
-    "PingFang SC",
-    "WenQuanYi Micro Hei",
-    "DejaVu Sans",
-)
+# The first that is installed: Noto Sans CJK, Microsoft YaHei, PingFang or WenQuanYi.
+_CHINESE_FONTS = ("NotoSansCJK-Regular.ttc", "msyh.ttc", "PingFang.ttc", "wqy-microhei.ttc")
 _CAPTION = 20
 
 
@@ -37,7 +32,7 @@ def annotated(
     zoom = size / max(image.size)
     image = image.resize((max(round(image.width * zoom), 1), max(round(image.height * zoom), 1)))
     line = max(round(max(image.size) / 400), line)
-    draw, font = ImageDraw.Draw(image), _font(5 * line + 1)
+    draw = ImageDraw.Draw(image)
     placed = [
         (np.multiply(box[1:], zoom), _COLOURS[box.label % len(_COLOURS)], text)
         for box, text in boxes
@@ -46,16 +41,24 @@ def annotated(
         outside = corners + np.array([-line, -line, line, line])
         draw.rectangle(outside.clip(0, np.subtract(image.size * 2, 1)).tolist(), None, colour, line)
     for (left, top, _, bottom), colour, text in placed:
-        width, height = font.getlength(text) + 2 * line, 7 * line
+        width, height = (tag := _tag(text, colour, line)).size
         x = max(min(left - line, image.width - width), 0)
         y = (
             top - line - height
             if top > line + height
             else min(bottom + line, image.height - height)
         )
-        draw.rectangle((x, y, x + width, y + height), colour)
-        draw.text((x + line, y), text, "black", font)
+        image.paste(tag, (round(x), round(y)))
     return image
+
+
+@lru_cache(maxsize=2048)
+def _tag(text: str, colour: str, line: int) -> Image.Image:
+    """Drawing text takes longer than detecting a small image, and the same texts keep coming."""
+    font = _font(5 * line + 1)
+    tag = Image.new("RGB", (math.ceil(font.getlength(text)) + 2 * line, 7 * line), colour)
+    ImageDraw.Draw(tag).text((line, 0), text, "black", font)
+    return tag
 
 
 def contact_sheet(dataset: Dataset) -> Image.Image:
@@ -89,10 +92,9 @@ def encoded(image: Image.Image, suffix: str) -> bytes:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    # Or Matplotlib would keep its list of fonts under the home folder.
-    os.environ.setdefault("MPLCONFIGDIR", os.environ["YOLO_CONFIG_DIR"])
-    from matplotlib import font_manager
-
-    return ImageFont.truetype(
-        font_manager.findfont(font_manager.FontProperties(family=list(_FONTS))), size
-    )
+    for name in _CHINESE_FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, size)
+    # Matplotlib brings this one. Its own search for fonts would take a second.
+    brought = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(brought), size)

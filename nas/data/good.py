@@ -22,7 +22,7 @@ def with_good(dataset: Dataset, folders: Sequence[str], track: Track) -> Dataset
     known = {sample.picture.digest: sample for sample in dataset.samples}
     held_out = {sample.given_subset for sample in dataset.samples} - {Subset.TRAIN}
     added = []
-    for sample in _read(folders, dataset.pixel_range, track):
+    for sample in read_good(folders, dataset.pixel_range, track):
         first = known.setdefault(sample.picture.digest, sample)
         if first.boxes:
             raise InputError(
@@ -36,7 +36,8 @@ def with_good(dataset: Dataset, folders: Sequence[str], track: Track) -> Dataset
     return replace(dataset, samples=(*dataset.samples, *added), good=(*dataset.good, *whole))
 
 
-def _read(folders: Sequence[str], scale: PixelRange, track: Track) -> Iterator[Sample]:
+def read_good(folders: Sequence[str], scale: PixelRange, track: Track) -> Iterator[Sample]:
+    """Each with the subset that its folder is named after."""
     for name in folders:
         if not (name and (root := Path(name).expanduser()).is_dir()):
             raise InputError(f"There is no folder of good parts at '{name}'. Name it with --good.")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -18,11 +18,11 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from ...results.store.records import PixelRange
 from ...search_spaces.errors import InputError
+from ..standalone import as_rgb, misfit, to_8_bits, value_range, white_level
 from .memo import remembered
 
 MAX_PIXELS = 160_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
-_HOT_PIXELS = 50
 _QUARTER_TURNS = (5, 6, 7, 8)
 _WHITE_OF_12_BITS, _WHITE_OF_14_BITS = 2**12 - 1, 2**14 - 1
 _LEAST_CONTRAST = 1 / 8  # Values that span less of the camera's scale are stretched to fill it.
@@ -96,29 +96,13 @@ class Photo:
         return self.orientation in _QUARTER_TURNS
 
     def white(self, scale: PixelRange) -> float:
-        """The value that becomes 255: the lowest white level that holds the image, if any does."""
-        peak = self.values.peak if self.values else 0
-        return next((w for w in scale.white_levels if peak <= w), scale.white_levels[-1])
+        return white_level(self.values.peak if self.values else 0, scale.white_levels)
 
     def check_fits(self, scale: PixelRange) -> None:
         """Refuse values unlike a model's training images. It could see a blank and pass it."""
-        if self.values is None:
-            return
-        (low, median, peak), black, usual = self.values, scale.black_level, scale.lowest_median
-        if not scale.white_levels:
-            cause = "more than 8 bits a channel, but the model's images had 8"
-        # A model of format 1 has no median, and trained with negative values taken as black.
-        elif peak > (white := scale.white_levels[-1]) or (low < black and usual is not None):
-            cause = (
-                f"values from {low:,g} to {peak:,g}, but the model's images lay between "
-                f"{black:,g} and {white:,g}"
-            )
-        # It would fit in two bits fewer, and its background is far darker than any in training.
-        elif usual and 4 * (peak - black) <= white - black and 2 * (median - black) < usual - black:
-            cause = f"a median of {median:,g}, but the darkest of the model's images had {usual:,g}"
-        else:
-            return
-        raise InputError(f"{self.path} has {cause}. Scale it as they were.")
+        levels = scale.black_level, scale.white_levels, scale.lowest_median
+        if self.values and (cause := misfit(self.values, *levels)):
+            raise InputError(f"{self.path} has {cause}. Scale it as they were.")
 
     def picture(self, scale: PixelRange) -> Picture:
         if self.values is None:
@@ -155,23 +139,7 @@ def digest(content: bytes) -> str:
 
 
 def _values_of(path: Path, key: str) -> Values:
-    return Values(*remembered(f"values {key}", lambda: _summarised(_deep_values(path))).tolist())
-
-
-def _summarised(values: NDArray[np.number]) -> Values:
-    if not (valid := values[_is_measured(values)]).size:
-        return Values(0, 0, 0)
-    skipped = min(_HOT_PIXELS, valid.size // 100)
-    ranks = [skipped, valid.size // 2, valid.size - 1 - skipped]
-    return Values(*map(float, np.partition(valid, ranks)[ranks]))
-
-
-def _is_measured(values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Height maps mark a missing reading with NaN, infinity or their type's lowest value."""
-    if values.dtype.kind == "u":
-        return np.ones(values.shape, bool)
-    lowest = (np.finfo if values.dtype.kind == "f" else np.iinfo)(values.dtype).min
-    return np.asarray(np.isfinite(values) & (values > lowest))
+    return Values(*remembered(f"values {key}", lambda: value_range(_deep_values(path))).tolist())
 
 
 def stored_values(path: Path) -> NDArray[np.integer]:
@@ -199,7 +167,10 @@ def _decode(path: Path) -> Pixels:
 
 
 def _upright_rgb(image: Image.Image) -> Pixels:
-    return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode == "L":  # Most inspection images are grey, and OpenCV widens them faster.
+        return as_rgb(np.asarray(image))
+    return np.asarray(image.convert("RGB"))
 
 
 def _with_end_marker(jpeg: bytes) -> Pixels | None:
@@ -212,11 +183,7 @@ def _with_end_marker(jpeg: bytes) -> Pixels | None:
 
 
 def _decode_deep(path: Path, black: float, white: float) -> Pixels:
-    values = _deep_values(path)
-    above_black = np.where(_is_measured(values), values - float(black), 0).clip(0, white - black)
-    grey_or_bgr = cv2.convertScaleAbs(above_black, alpha=255 / ((white - black) or 1))
-    conversion = cv2.COLOR_GRAY2RGB if grey_or_bgr.ndim == 2 else cv2.COLOR_BGR2RGB
-    return np.asarray(cv2.cvtColor(grey_or_bgr, conversion), dtype=np.uint8)
+    return to_8_bits(_deep_values(path), black, white)
 
 
 def _deep_values(path: Path) -> NDArray[np.number]:

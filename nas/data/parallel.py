@@ -19,11 +19,20 @@ def unseen(results: Iterable[Result], activity: str, total: int) -> Iterable[Res
     return results
 
 
+def threads_for_each(items: int) -> int:
+    """The cores that one piece of work may use, while others run beside it."""
+    return max(int(cpu_count()) // max(min(items, MOST_THREADS), 1), 1)
+
+
 def each_in_parallel(
-    work: Callable[[Item], Result], items: Sequence[Item], activity: str, track: Track
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    activity: str,
+    track: Track,
+    most_threads: int = MOST_THREADS,
 ) -> Iterable[Result]:
     def results() -> Iterator[Result]:
-        with ThreadPoolExecutor(min(cpu_count(), MOST_THREADS)) as pool:
+        with ThreadPoolExecutor(min(cpu_count(), most_threads)) as pool:
             for start in range(0, len(items), _AT_ONCE):
                 yield from pool.map(work, items[start : start + _AT_ONCE])
 

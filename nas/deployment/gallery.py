@@ -2,47 +2,53 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from ...results.analysis.gallery import Gallery, Strip
 from ...results.analysis.selection import Trained
-from ...results.metrics.error_analysis import shown, worst_images
-from ...results.metrics.matching import Evaluation
+from ...results.metrics.error_analysis import first_error, worst_images
+from ...results.metrics.label_errors import SURE, Suspect, suspects
+from ...results.metrics.matching import Evaluation, Floats
 from ...results.store.records import Subset
 from ...search_spaces.errors import InputError
-from ..data.dataset import Box
-from ..data.drawing import annotated, encoded
-from ..data.images import Picture, Pixels
+from ..data.dataset import Sample
+from ..data.drawing import encoded
 from ..data.parallel import Track
 from ..detection.predictor import Predictor
 from ..devices import threads
 from ..models.detector import Detector
 from ..models.weights import load_detector
-from .held_out import pictures_of, training_data
+from .held_out import samples_of, training_data
+from .strips import PICTURE_SIZE, Strips
 from .visualize import heat_map, p3_features, similarity
 
-PICTURE_SIZE, LINE = 400, 4  # pixels; a page shows them at about half of that
-WORST, TYPICAL = 4, 6
+WORST, TYPICAL, SUSPECTS = 4, 6, 6
 MOST_FOR_SIMILARITY = 500
 
 Networks = Sequence[tuple[Detector, Predictor]]
 
 
 def make_gallery(
-    models: Sequence[Trained], subset: Subset, data: str | None, track: Track, *, draw: bool
+    models: Sequence[Trained],
+    subset: Subset,
+    data: str | None,
+    good: Sequence[str],
+    track: Track,
+    *,
+    draw: bool,
 ) -> Gallery:
     """Unless it is to `draw`, it only measures."""
     records, protocol = [each.evaluation(subset) for each in models], models[0].protocol
     try:
-        pictures = pictures_of(records[0], training_data(protocol, data, track))
+        samples = samples_of(records[0], training_data(protocol, data, good, track))
     except InputError as error:
         if data:
             raise
         return Gallery(gaps=[f"No pictures or similarities: {error}"])
-    worst, typical = _with_boxes(models, records, pictures) if draw else ({}, {})
-    gallery = Gallery(worst=list(worst.values()), typical=list(typical.values()))
+    scored = [(record, each.box_threshold) for record, each in zip(records, models, strict=True)]
+    strips = Strips(samples, protocol.classes, scored)
+    gallery, typical = _with_boxes(strips) if draw else (Gallery(), [])
     classes = len(protocol.classes)
     try:
         with threads(1):  # more would only wait for each other beside a running search
@@ -53,39 +59,47 @@ def make_gallery(
             ]
             return replace(
                 gallery,
-                similarities=_similarities(networks, records[0], pictures, track),
-                heat_maps=[_heated(s, networks, pictures[i]) for i, s in typical.items()],
+                similarities=_similarities(networks, records[0], samples, track),
+                heat_maps=[_heated(strips, image, networks) for image in typical],
             )
     except InputError as error:
         return replace(gallery, gaps=[f"No heat maps or similarities: {error}"])
 
 
-def _with_boxes(
-    models: Sequence[Trained], records: Sequence[Evaluation], pictures: Sequence[Picture]
-) -> tuple[dict[int, Strip], dict[int, Strip]]:
-    """The first model's worst images, and one of each class, by their numbers."""
-    classes = models[0].protocol.classes
-    thresholds = [each.threshold().value for each in models]
-
-    def strip(image: int, caption: str) -> Strip:
-        pixels = pictures[image].decode()
-        drawn = [_truth(records[0], image, pixels, classes)] + [
-            _detections(record, image, threshold, pixels, classes)
-            for record, threshold in zip(records, thresholds, strict=True)
-        ]
-        return Strip(name=Path(pictures[image].name).name, caption=caption, pictures=drawn)
-
+def _with_boxes(strips: Strips) -> tuple[Gallery, list[int]]:
+    """The first model's worst images and doubts, and one image of each class, with its number."""
+    record, threshold = strips.models[0]
     worst = {
-        image: strip(image, f"{missed} missed, {false} false")
-        for image, missed, false in worst_images(records[0], thresholds[0])[:WORST]
+        image: strips.of(
+            image, f"{missed} missed, {false} false", first_error(record, image, threshold)
+        )
+        for image, missed, false in worst_images(record, threshold)[:WORST]
         if missed or false
     }
-    return worst, {image: strip(image, "") for image in _of_each_class(records[0], skipping=worst)}
+    typical = _of_each_class(record, skipping=worst)
+    alone = replace(strips, models=[(record, min(threshold, SURE))])
+    doubts = suspects(record)[:SUSPECTS]
+    return Gallery(
+        worst=list(worst.values()),
+        typical=[strips.of(image, "", box) for image, box in typical.items()],
+        suspects=[alone.of(each.image, _doubt(each, strips.classes), each.box) for each in doubts],
+    ), list(typical)
 
 
-def _heated(strip: Strip, networks: Networks, picture: Picture) -> Strip:
-    """With each network's heat map in the place of its boxes."""
-    pixels = picture.decode()
+def _doubt(suspect: Suspect, classes: Sequence[str]) -> str:
+    if suspect.detected is None:
+        return "the model sees nothing here"
+    seen = classes[suspect.detected]
+    return (
+        f"an unlabelled {seen}?"
+        if suspect.labelled is None
+        else f"{seen}, not {classes[suspect.labelled]}?"
+    )
+
+
+def _heated(strips: Strips, image: int, networks: Networks) -> Strip:
+    """The whole image, with each network's heat map in the place of its boxes."""
+    strip, pixels = replace(strips, models=()).of(image, ""), strips.samples[image].picture.decode()
     maps = (
         heat_map(p3_features(n, p, pixels), pixels, p.settings.frame, PICTURE_SIZE)
         for n, p in networks
@@ -96,12 +110,12 @@ def _heated(strip: Strip, networks: Networks, picture: Picture) -> Strip:
 def _similarities(
     networks: Networks,
     record: Evaluation,
-    pictures: Sequence[Picture],
+    samples: Sequence[Sample],
     track: Track,
 ) -> list[list[float]]:
     defective, cosines = np.unique(record.truth_image)[:MOST_FOR_SIMILARITY], []
     for image in track(defective, "Comparing features", len(defective)):
-        picture, boxes = pictures[image], record.truth_box[record.truth_image == image]
+        picture, boxes = samples[image].picture, record.truth_box[record.truth_image == image]
         pixels, whole = picture.decode(), (picture.width, picture.height)
         cosines.append(
             [
@@ -112,34 +126,17 @@ def _similarities(
     return [[c for c in each if c is not None] for each in zip(*cosines, strict=True)]
 
 
-def _of_each_class(record: Evaluation, skipping: Container[int]) -> list[int]:
-    """The first image of each. Images are in the order of their hashes, so that is by chance."""
-    chosen: list[int] = []
+def _of_each_class(record: Evaluation, skipping: Container[int]) -> dict[int, Floats]:
+    """The first image of each, with such a box. Images are in the order of their hashes."""
+    chosen: dict[int, Floats] = {}
     for label in np.unique(record.truth_label):
-        images = [
-            int(i) for i in record.truth_image[record.truth_label == label] if i not in chosen
+        boxes = [
+            b
+            for b in np.flatnonzero(record.truth_label == label)
+            if record.truth_image[b] not in chosen
         ]
-        chosen += sorted(images, key=lambda image: image in skipping)[:1]
+        for box in sorted(boxes, key=lambda box: record.truth_image[box] in skipping)[:1]:
+            chosen[int(record.truth_image[box])] = record.truth_box[box]
         if len(chosen) == TYPICAL:
             break
     return chosen
-
-
-def _truth(record: Evaluation, image: int, pixels: Pixels, classes: Sequence[str]) -> bytes:
-    own = record.truth_image == image
-    boxes = zip(record.truth_label[own], record.truth_box[own].tolist(), strict=True)
-    labelled = [(Box(label, *corners), classes[label]) for label, corners in boxes]
-    return encoded(annotated(pixels, labelled, PICTURE_SIZE, line=LINE), ".jpg")
-
-
-def _detections(
-    record: Evaluation, image: int, threshold: float, pixels: Pixels, classes: Sequence[str]
-) -> bytes:
-    labelled = [
-        (
-            Box(record.label[each], *record.box[each].tolist()),
-            f"{classes[record.label[each]]} {record.confidence[each]:.2f}",
-        )
-        for each in shown(record, image, threshold)[::-1]
-    ]
-    return encoded(annotated(pixels, labelled, PICTURE_SIZE, line=LINE), ".jpg")

@@ -1,32 +1,34 @@
-"""An ONNX file that says how to use it, both to stock Ultralytics and to fmsd."""
+"""An ONNX file that says how to use it: to stock Ultralytics, to any program and to fmsd.
+
+Nothing here imports torch, so that `predict` starts at once.
+"""
 
 import hashlib
-from dataclasses import asdict
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, Self
 
 import onnx
-import torch
-import ultralytics
 from google.protobuf.message import DecodeError
 from pydantic import BaseModel, ValidationError
 
-from ...results.analysis.selection import Trained
 from ...results.metrics.thresholds import Threshold
 from ...results.store.records import PixelRange
 from ...search_spaces.errors import InputError
 from ...search_spaces.settings import Settings
 from ...search_spaces.shape import STRIDE, Shape
-from ..detection.predictor import Predictor
-from ..models.weights import load_detector
-from ..runtimes.onnx import onnx_network, to_onnx
-from ..runtimes.torch import CPU
-from .model import DeployedModel
+from ..runtimes.pipeline import pipeline_of
+from ..runtimes.session import open_session
+from ..standalone import TRAILER_BYTES, Detector, Pipeline, network_of
 
 _OWN_KEY, _CHECKSUM_KEY = "fmsd", "fmsd_sha256"
+_HASH_DIGITS = 8  # of an image's hash; more would make a small model's file much larger
 
 
-class _Card(BaseModel):
+class Card(BaseModel):
     """What fmsd reads back."""
 
     run: str
@@ -36,52 +38,117 @@ class _Card(BaseModel):
     end2end: bool
     threshold: Threshold
     # Files of release 0.1 lack the rest.
+    architecture: str | None = None
+    seed: int | None = None
     black_level: float = 0
     lowest_median: float | None = None
     input: Shape | None = None
     has_checksum: bool = False
+    trained_on: Sequence[str] = ()  # images, each by its `short_hash`
+    chose_by: Sequence[str] = ()
+
+    @property
+    def pixel_range(self) -> PixelRange:
+        return PixelRange(
+            black_level=self.black_level,
+            white_levels=self.white_levels,
+            lowest_median=self.lowest_median,
+        )
+
+    @property
+    def tile(self) -> Shape:
+        return self.input or self.settings.frame
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return pipeline_of(
+            self.settings,
+            self.tile,
+            end2end=self.end2end,
+            threshold=self.threshold.value,
+            classes=self.classes,
+            scale=self.pixel_range,
+        )
 
 
-def exported(trained: Trained, threshold: Threshold) -> bytes:
-    """The fused network, for one pass: a whole image, or a tile of it."""
-    protocol, run, settings = trained.protocol, trained.run, trained.settings
-    network = load_detector(trained.workspace, run, len(protocol.classes)).fused()
-    network.head.max_det = settings.max_det
-    try:
-        model = onnx.load_from_string(to_onnx(network, torch.zeros(1, 3, *run.input)))
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error).splitlines()[0][:300]
-        raise InputError(f"{run.candidate} cannot be written as ONNX: {cause}") from None
-    card = _Card(
-        run=run.id,
-        classes=protocol.classes,
-        settings=settings,
-        **asdict(protocol.pixel_range),
-        input=run.input,
-        has_checksum=True,
-        end2end=network.end2end,
-        threshold=threshold,
-    )
-    metadata = {
-        "description": f"{run.candidate}, trained on {protocol.data_name}",
-        "author": f"fmsd {version('fmsd')}",
-        "version": ultralytics.__version__,
-        "license": "AGPL-3.0-or-later",
-        "task": "detect",
-        "stride": STRIDE,
-        "batch": 1,
-        "channels": 3,
-        "imgsz": list(run.input),
-        "names": dict(enumerate(protocol.classes)),
-        "end2end": network.end2end,
-        "conf": threshold.value,
-        "iou": settings.iou,
-        "max_det": settings.max_det,
-        _OWN_KEY: card.model_dump_json(),
-    }
-    onnx.helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
-    body = bytes(model.SerializeToString())
-    return body + _trailer(body)
+def short_hash(digest: str) -> str:
+    return digest[:_HASH_DIGITS]
+
+
+@dataclass(frozen=True)
+class ExportedFile:
+    path: Path
+    content: bytes
+    card: Card
+
+    @classmethod
+    def of(cls, path: Path, graph: bytes, card: Card, description: str) -> Self:
+        model, card = onnx.load_from_string(graph), card.model_copy(update={"has_checksum": True})
+        metadata = {
+            "description": description,
+            "author": f"fmsd {version('fmsd')}",
+            "version": version("ultralytics"),
+            "license": "AGPL-3.0-or-later",
+            "task": "detect",
+            "stride": STRIDE,
+            "batch": 1,
+            "channels": 3,
+            "imgsz": list(card.tile),
+            "names": dict(enumerate(card.classes)),
+            "end2end": card.end2end,
+            "conf": card.threshold.value,
+            "iou": card.settings.iou,
+            "max_det": card.settings.max_det,
+            "pipeline": json.dumps(asdict(card.pipeline)),
+            _OWN_KEY: card.model_dump_json(),
+        }
+        onnx.helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
+        body = bytes(model.SerializeToString())
+        return cls(path, body + _trailer(body), card)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        if not path.is_file():
+            raise InputError(f"There is no {path}. 'fmsd export' writes one.")
+        content = path.read_bytes()
+        try:
+            metadata = {p.key: p.value for p in onnx.load_from_string(content).metadata_props}
+            card = Card.model_validate_json(metadata.get(_OWN_KEY, ""))
+        except (DecodeError, ValidationError):
+            raise _damaged(path) from None
+        body = content[:-TRAILER_BYTES]
+        if (card.has_checksum or _CHECKSUM_KEY in metadata) and content != body + _trailer(body):
+            raise _damaged(path)
+        return cls(path, content, card)
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.card.has_checksum:
+            return []
+        return [
+            f"{self.path} has no checksum, so damage to it would go unnoticed. Export it again."
+        ]
+
+    def session(self, threads: int, device: str = "cpu") -> Any:
+        gpu = _gpu_named(device)
+        try:
+            return open_session(self.content, threads, gpu)
+        except InputError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise _damaged(self.path) from error
+
+    def detector(self, threads: int, device: str = "cpu") -> Detector:
+        return Detector(network_of(self.session(threads, device)), self.card.pipeline)
+
+
+def _gpu_named(device: str) -> int | None:
+    """The usual ONNX Runtime has no GPU, so only a user's own choice asks for one."""
+    if device.lower().strip() in ("auto", "cpu"):
+        return None
+    from ..devices import Devices
+
+    return Devices.parse(device).first.index
 
 
 def _trailer(body: bytes) -> bytes:
@@ -90,40 +157,7 @@ def _trailer(body: bytes) -> bytes:
     return bytes(onnx.ModelProto(metadata_props=[entry]).SerializeToString())
 
 
-def open_exported(content: bytes, name: Path, device: torch.device = CPU) -> DeployedModel:
-    """In ONNX Runtime."""
-    damaged = InputError(
-        f"{name} is damaged, or is not a file as 'fmsd export' wrote it. Export the model again."
-    )
-    try:
-        metadata = {each.key: each.value for each in onnx.load_from_string(content).metadata_props}
-        card = _Card.model_validate_json(metadata.get(_OWN_KEY, ""))
-    except (DecodeError, ValidationError):
-        raise damaged from None
-    body = content[: -len(_trailer(b""))]
-    if (card.has_checksum or _CHECKSUM_KEY in metadata) and content != body + _trailer(body):
-        raise damaged
-    try:
-        network = onnx_network(content, device)
-    except InputError:
-        raise
-    except Exception as error:  # ONNX Runtime's errors share no base class.
-        raise damaged from error
-
-    unchecked = f"{name} has no checksum, so damage to it would go unnoticed. Export it again."
-    return DeployedModel(
-        predictor=Predictor(
-            network=network,
-            end2end=card.end2end,
-            input=card.input or card.settings.frame,
-            settings=card.settings,
-        ),
-        classes=card.classes,
-        pixel_range=PixelRange(
-            black_level=card.black_level,
-            white_levels=card.white_levels,
-            lowest_median=card.lowest_median,
-        ),
-        threshold=card.threshold,
-        warnings=() if card.has_checksum else (unchecked,),
+def _damaged(path: Path) -> InputError:
+    return InputError(
+        f"{path} is damaged, or is not a file as 'fmsd export' wrote it. Export the model again."
     )

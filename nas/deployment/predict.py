@@ -1,15 +1,18 @@
 """OK or NG for each image, with its boxes and a picture of them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
 from ...results.analysis.selection import Trained
-from ...results.store.files import remove, write
+from ...results.analysis.warnings import learning_warnings
+from ...results.metrics.thresholds import NO_AIM, Aim, Threshold
+from ...results.store.files import remove
 from ...results.store.outputs import check_output
+from ...results.store.records import PixelRange
 from ...results.store.workspace import Workspace
 from ...search_spaces.errors import InputError
 from ..data.dataset import Box
@@ -17,11 +20,11 @@ from ..data.drawing import annotated, encoded
 from ..data.files import IMAGE_SUFFIXES, PREDICTION_SUFFIX, files_under
 from ..data.images import Photo
 from ..data.names import loosely
-from ..data.parallel import Track
+from ..data.parallel import MOST_THREADS, Track, each_in_parallel, threads_for_each
 from ..data.paths import below_common_folder
-from ..devices import Devices
-from .model import DeployedModel
-from .onnx_file import open_exported
+from ..runtimes.pipeline import pipeline_of
+from ..standalone import Detector
+from .onnx_file import ExportedFile
 
 OK, NG, UNREADABLE = "OK", "NG", "unreadable"
 JSON_TABLE, CSV_TABLE = "predictions.json", "predictions.csv"
@@ -42,9 +45,17 @@ class Prediction:
 
 class PredictResult(NamedTuple):
     predictions: list[Prediction]
-    classes: tuple[str, ...]
-    threshold: float
+    classes: Sequence[str]
+    threshold: Threshold | float  # the model's, or the user's own
     skipped: Counter[str]  # files that are no images, by their suffix
+    warnings: Sequence[str]
+
+
+class _Model(NamedTuple):
+    detector: Detector
+    threshold: Threshold
+    pixel_range: PixelRange
+    images_at_once: int
     warnings: Sequence[str]
 
 
@@ -55,32 +66,64 @@ def run_predict(
     *,
     workspace: Workspace,
     threshold: float | None,
-    min_recall: float | None,
+    aim: Aim,
+    good: Sequence[str],
+    draws: bool,
     device: str,
     track: Track,
 ) -> PredictResult:
     """It writes the pictures, and leaves the folder ready for the two tables."""
-    if min_recall and (threshold is not None or isinstance(source, Path)):
-        raise InputError("--min-recall goes with neither --conf nor an exported file's threshold.")
+    if (aim != NO_AIM or good) and (threshold is not None or isinstance(source, Path)):
+        option = aim.options[0].split()[0] if aim.options else "--good"
+        raise InputError(f"{option} goes with neither --conf nor an exported file's threshold.")
     for name, signature in _TABLES.items():
         check_output(folder / name, workspace=workspace, signature=signature)
     files, skipped = find_images(images)
     pictures = plan_pictures(files, folder)
     if isinstance(source, Path):
-        if not source.is_file():
-            raise InputError(f"There is no {source}. 'fmsd export' writes one.")
-        # The usual ONNX Runtime has no GPU, so only a user's own choice asks for one.
-        where = Devices.parse("cpu" if device.lower().strip() == "auto" else device).first
-        model = open_exported(source.read_bytes(), source, where)
+        file = ExportedFile.read(source)
+        detector = file.detector(threads_for_each(len(pictures)), device)
+        model = _Model(
+            detector, file.card.threshold, file.card.pixel_range, MOST_THREADS, file.warnings
+        )
     else:
         if threshold is None:
             source.check_learnt()
-        model = DeployedModel.of(source, device, min_recall)
-    threshold = model.threshold.value if threshold is None else threshold
+        model = _in_torch(source, aim, good, device, track)
+    pipeline = model.detector.pipeline
+    if threshold is not None:
+        pipeline = replace(pipeline, threshold=threshold)
+    detector = replace(model.detector, pipeline=pipeline)
     for name in _TABLES:  # An interruption must not leave old verdicts beside new pictures.
         remove(folder / name)
-    found = list(track(predict_all(model, threshold, pictures), "Detecting", len(pictures)))
-    return PredictResult(found, model.classes, threshold, skipped, model.warnings)
+
+    def work(image: Path) -> Prediction:
+        remove(pictures[image])  # An earlier one could show another verdict.
+        return _predict(detector, model.pixel_range, image, pictures[image] if draws else None)
+
+    found = list(each_in_parallel(work, list(pictures), "Detecting", track, model.images_at_once))
+    used = model.threshold if threshold is None else threshold
+    return PredictResult(found, pipeline.classes, used, skipped, model.warnings)
+
+
+def _in_torch(trained: Trained, aim: Aim, good: Sequence[str], device: str, track: Track) -> _Model:
+    # These import torch, which takes seconds and which an exported file does not need.
+    from ..runtimes.torch import for_detector
+    from .good_parts import with_good_parts
+    from .scoring import fused_network
+
+    warnings = learning_warnings([trained.run])
+    network = fused_network(trained, device, warnings.append)
+    trained, _ = with_good_parts(trained, good, track, device)
+    pipeline = pipeline_of(
+        trained.settings,
+        trained.run.input,
+        end2end=network.end2end,
+        threshold=(threshold := trained.threshold(aim)).value,
+        classes=trained.protocol.classes,
+    )
+    detector = Detector(for_detector(network), pipeline)
+    return _Model(detector, threshold, trained.protocol.pixel_range, 1, warnings)
 
 
 def find_images(sources: Sequence[Path]) -> tuple[list[Path], Counter[str]]:
@@ -120,35 +163,29 @@ def plan_pictures(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
     return pictures
 
 
-def predict_all(
-    model: DeployedModel, threshold: float, pictures: dict[Path, Path]
-) -> Iterator[Prediction]:
+def _predict(
+    detector: Detector, scale: PixelRange, image: Path, picture: Path | None
+) -> Prediction:
     """One image that cannot be read costs only itself, and is never called OK."""
-    predictor = model.predictor.above(threshold)
-    for image, picture in pictures.items():
-        try:
-            photo = Photo.inspect(image)
-            _check_judgeable(photo, model)
-            pixels = photo.picture(model.pixel_range).decode()
-        except InputError as error:
-            remove(picture)  # An earlier one would show another verdict.
-            yield Prediction(image=image, verdict=UNREADABLE, cause=str(error))
-            continue
-        rows = predictor(pixels).tolist()
-        boxes = [(Box(int(label), *corners), sure) for *corners, sure, label in rows]
-        texts = [(box, f"{model.classes[box.label]} {sure:.2f}") for box, sure in boxes]
+    try:
+        photo = Photo.inspect(image)
+        if photo.frames > 1:
+            raise InputError(f"{photo.path} has {photo.frames} frames. Save each as an image.")
+        photo.check_fits(scale)
+        pixels = photo.picture(scale).decode()
+    except InputError as error:
+        return Prediction(image=image, verdict=UNREADABLE, cause=str(error))
+    rows, classes = detector(pixels).tolist(), detector.pipeline.classes
+    boxes = [(Box(int(label), *corners), sure) for *corners, sure, label in rows]
+    if picture:
+        texts = [(box, f"{classes[box.label]} {sure:.2f}") for box, sure in boxes]
         drawn = annotated(pixels, reversed(texts), min(max(pixels.shape[:2]), _LONGEST_SIDE))
-        write(picture, encoded(drawn, picture.suffix))
-        yield Prediction(
-            image=image,
-            verdict=NG if boxes else OK,
-            size=(photo.width, photo.height),
-            boxes=boxes,
-            picture=picture,
-        )
-
-
-def _check_judgeable(photo: Photo, model: DeployedModel) -> None:
-    if photo.frames > 1:
-        raise InputError(f"{photo.path} has {photo.frames} frames. Save each as an image.")
-    photo.check_fits(model.pixel_range)
+        picture.parent.mkdir(parents=True, exist_ok=True)
+        picture.write_bytes(encoded(drawn, picture.suffix))  # Waiting for the disk would be slower.
+    return Prediction(
+        image=image,
+        verdict=NG if boxes else OK,
+        size=(photo.width, photo.height),
+        boxes=boxes,
+        picture=picture,
+    )

@@ -2,29 +2,39 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Self
-
-import numpy as np
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 from ...results.analysis.selection import Trained
+from ...results.analysis.warnings import learning_warnings
 from ...results.metrics.average_precision import score
-from ...results.metrics.matching import Evaluation, Floats
-from ...results.metrics.thresholds import Inspection
-from ...results.store.records import Scores, Subset
+from ...results.metrics.inspection import TradeOff
+from ...results.metrics.thresholds import NO_AIM, Aim, Threshold
+from ...results.store.records import PixelRange, Scores, Subset
 from ...search_spaces.errors import InputError
-from ..data.dataset import Dataset, Sample
+from ..data.dataset import Dataset
+from ..data.good import with_good
 from ..data.load import read_dataset
-from ..data.parallel import Track
-from ..data.splits.known_images import KnownImages
-from ..data.splits.near_duplicates import Likeness, find_near_duplicates
-from .model import DeployedModel
+from ..data.parallel import Track, threads_for_each
+from .good_parts import with_good_parts
+from .onnx_file import ExportedFile
+from .overlap import Overlap, relabelled
+from .scoring import Scorer, fused_network, matched
 
-_SEEN = {Likeness.COPY, Likeness.DEFECTS}
+
+class Model(NamedTuple):
+    run_id: str
+    architecture: str | None  # A file of release 0.1 does not say.
+    seed: int | None
+    classes: Sequence[str]
+    warnings: Sequence[str]
+    file: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Validation:
+    model: Model
     dataset: Dataset
     images: int  # that were scored
     trained_on: int  # and so left out
@@ -33,96 +43,102 @@ class Validation:
     unseen_originals: int  # training images not at hand, whose copies only the same bytes betray
     unknown_classes: list[str]
     scores: Scores | None  # where there is a box of a known class
-    inspection: Inspection
+    trade_off: TradeOff
 
 
 def validate(
-    trained: Trained, source: str, *, min_recall: float | None, device: str, track: Track
+    model: Trained | Path,
+    source: str | None,
+    good: Sequence[str],
+    aim: Aim,
+    device: str,
+    track: Track,
 ) -> Validation:
-    dataset = read_dataset(source, track, trained.protocol.pixel_range, needs_boxes=False)
-    model = DeployedModel.of(trained, device, min_recall)
-    known = model.classes
-    unknown = [name for name in dataset.classes if name not in known]
-    if unknown and len(unknown) == len(dataset.classes):
+    if isinstance(model, Trained):
+        return _of_run(model, source, good, aim, device, track)
+    if aim != NO_AIM:
         raise InputError(
-            f"Classes are matched by name, and the model knows none of {', '.join(unknown)}. "
-            f"Its own are {', '.join(known)}."
+            f"An exported file has its threshold. For {aim.options[0]}, export the model again."
         )
-    given = _relabelled(dataset, known)
-    overlap = _Overlap.of(trained, given, track)
-    samples = [each for index, each in enumerate(given) if index not in overlap.used]
+    return _of_file(ExportedFile.read(model), source, good, device, track)
+
+
+def _of_run(
+    trained: Trained, source: str | None, good: Sequence[str], aim: Aim, device: str, track: Track
+) -> Validation:
+    """Good parts are scored. Where the aim needs some, half of them set the threshold instead."""
+    classes, warnings = trained.protocol.classes, learning_warnings([trained.run])
+    dataset = _read(source, good, classes, trained.protocol.pixel_range, track)
+    if aim.max_false_rejects is not None:
+        trained, _ = with_good_parts(trained, good, track, device)
+    threshold = trained.threshold(aim)
+    scorer = Scorer.in_torch(trained, fused_network(trained, device, warnings.append))
+    overlap = Overlap.with_run(trained, relabelled(dataset, classes), track)
+    model = Model(trained.run.id, str(trained.run.candidate), trained.run.seed, classes, warnings)
+    return _validated(model, dataset, overlap, scorer, threshold, track)
+
+
+def _of_file(
+    file: ExportedFile, source: str | None, good: Sequence[str], device: str, track: Track
+) -> Validation:
+    card = file.card
+    dataset = _read(source, good, card.classes, card.pixel_range, track)
+    session = file.session(threads_for_each(len(dataset.samples)), device)
+    scorer, overlap = Scorer.in_onnx_runtime(session, card), Overlap.with_file(card, dataset)
+    unlisted = f"{file.path} does not list the images that it trained on, so none is left out."
+    warnings = [*file.warnings, *([] if card.trained_on else [unlisted])]
+    model = Model(card.run, card.architecture, card.seed, card.classes, warnings, file.path)
+    return _validated(model, dataset, overlap, scorer, card.threshold, track)
+
+
+def _read(
+    source: str | None, good: Sequence[str], known: Sequence[str], scale: PixelRange, track: Track
+) -> Dataset:
+    if source is not None:
+        dataset = read_dataset(source, track, scale, needs_boxes=False)
+    elif good:
+        name = Path(good[0]).resolve().name
+        dataset = Dataset(name=name, source=good[0], classes=(), samples=(), pixel_range=scale)
+    else:
+        raise InputError("Name labelled images with --data, or good parts with --good, or both.")
+    if dataset.classes and not set(dataset.classes) & set(known):
+        raise InputError(
+            "Classes are matched by name, and the model knows none of "
+            f"{', '.join(dataset.classes)}. Its own are {', '.join(known)}."
+        )
+    return with_good(dataset, good, track)
+
+
+def _validated(
+    model: Model,
+    dataset: Dataset,
+    overlap: Overlap,
+    scorer: Scorer,
+    threshold: Threshold,
+    track: Track,
+) -> Validation:
+    known = model.classes
+    samples = [s for i, s in enumerate(relabelled(dataset, known)) if i not in overlap.used]
     if not samples:
-        raise InputError(f"The model has trained or been validated on every image in {source}.")
-    digests = [sample.picture.digest for sample in samples]
-    truths: list[Floats] = [np.array(sample.boxes, float).reshape(-1, 5) for sample in samples]
-    found = model.for_scoring([sample.picture for sample in samples], dataset.most_boxes, track)
-    of_known = Evaluation.match(digests, [rows[rows[:, 0] < len(known)] for rows in truths], found)
+        raise InputError(
+            f"The model has trained or been validated on every image in {dataset.source}."
+        )
+    found = scorer.with_room_for(dataset.most_boxes).detect(samples, track)
+    of_known = matched(
+        [replace(s, boxes=tuple(b for b in s.boxes if b.label < len(known))) for s in samples],
+        found,
+    )
     uses = Counter(overlap.used.values())
     return Validation(
+        model=model,
         dataset=dataset,
         images=len(samples),
         trained_on=uses[Subset.TRAIN],
         chose_by=uses[Subset.VAL],
         look_alikes=len(overlap.alike - overlap.used.keys()),
         unseen_originals=overlap.unseen_originals,
-        unknown_classes=unknown,
+        unknown_classes=[name for name in dataset.classes if name not in known],
         scores=score(of_known, len(known)) if len(of_known.truth_label) else None,
         # A part with a defect of an unknown class is still defective.
-        inspection=Inspection.of(Evaluation.match(digests, truths, found), model.threshold),
+        trade_off=TradeOff.of(matched(samples, found), threshold, scorer.predictor.settings.conf),
     )
-
-
-@dataclass
-class _Overlap:
-    """What some samples have in common with the images that made a model."""
-
-    used: dict[int, Subset] = field(default_factory=dict)
-    alike: set[int] = field(default_factory=set)
-    unseen_originals: int = 0
-
-    @classmethod
-    def of(cls, trained: Trained, samples: list[Sample], track: Track) -> Self:
-        workspace, overlap = trained.workspace, cls()
-        known = KnownImages(workspace, track)
-        lineage = {(p.split, p.trains_on): p for p in workspace.lineage(trained.run)}
-        for protocol in lineage.values():
-            split = workspace.ledger.split_of(protocol)
-            for index, subset in known.subsets_in(split, samples).items():
-                if subset in protocol.trains_on:
-                    overlap.used[index] = Subset.TRAIN
-                elif subset is Subset.VAL and split.key == trained.protocol.split:
-                    overlap.used.setdefault(index, subset)
-            recalled = known.recall(split)
-            originals = [
-                each
-                for each in (_relabelled(recalled, trained.protocol.classes) if recalled else ())
-                if split.subsets.get(each.key) in protocol.trains_on
-            ]
-            learnt = set().union(*map(split.digests, protocol.trains_on))
-            overlap.unseen_originals += len(learnt - {each.picture.digest for each in originals})
-            for index, ties in enumerate(_links_to(samples, originals, track)):
-                if ties & _SEEN:
-                    overlap.used[index] = Subset.TRAIN
-                elif ties:
-                    overlap.alike.add(index)
-        return overlap
-
-
-def _relabelled(dataset: Dataset, known: Sequence[str]) -> list[Sample]:
-    """With the model's labels, and one more for all the classes that it does not know."""
-    labels = [known.index(name) if name in known else len(known) for name in dataset.classes]
-    return [
-        replace(each, boxes=tuple(sorted(b._replace(label=labels[b.label]) for b in each.boxes)))
-        for each in dataset.samples
-    ]
-
-
-def _links_to(samples: list[Sample], originals: list[Sample], track: Track) -> list[set[Likeness]]:
-    """Exporting a dataset again often saves its images again, with other bytes."""
-    ties: list[set[Likeness]] = [set() for _ in samples]
-    for *pair, link in (
-        find_near_duplicates(samples + originals, track) if samples and originals else ()
-    ):
-        if min(pair) < len(samples) <= max(pair):
-            ties[min(pair)].add(Likeness(link))
-    return ties

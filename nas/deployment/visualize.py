@@ -10,9 +10,9 @@ from PIL import Image
 from ...results.metrics.matching import Floats
 from ...search_spaces.shape import Shape
 from ..data.images import Pixels
-from ..data.letterbox import frame_of, zoom_and_shift
 from ..detection.predictor import Predictor, as_input
 from ..models.detector import Detector
+from ..standalone import frame_of, zoom_and_shift
 
 P3_STRIDE = 8
 

@@ -1,1 +1,1 @@
-"""From an image to its boxes: the one path that training, timing and deployment all take."""
+"""From images to boxes in torch, for scoring: in batches, and down to the least confidence."""

@@ -11,14 +11,12 @@ CONFIDENCE, LABEL, PASS = 4, 5, 6
 MOST_CANDIDATES = 30_000  # in an image, as in Ultralytics
 
 
-def candidates(output: Tensor, conf: float, *, end2end: bool, multi_label: bool) -> Tensor:
-    """Those above `conf`."""
+def candidates(output: Tensor, conf: float, *, end2end: bool) -> Tensor:
+    """Those above `conf`. A box counts for every class that it might be."""
     if end2end:
         number, cell = (output[..., CONFIDENCE] > conf).nonzero(as_tuple=True)
         return torch.column_stack([output[number, cell], number])
     scores = output[:, 4:]
-    if not multi_label:
-        scores = torch.zeros_like(scores).scatter_(1, *scores.max(1, keepdim=True)[::-1])
     is_candidate = scores > conf
     if scores[0].numel() > 4 * MOST_CANDIDATES:  # With many classes, the rows could fill memory.
         is_candidate &= scores >= scores.flatten(1).topk(MOST_CANDIDATES).values[:, -1, None, None]
@@ -41,8 +39,6 @@ def suppress(ranked: Tensor, iou: float, max_det: int) -> Tensor:
     Its time grows with the square of the boxes, and the less sure ones cannot change what becomes
     of the surer. So it takes in only as many as a pass needs to find `max_det`.
     """
-    if 0 < len(ranked) <= max_det:  # as on a line, where every operation counts
-        return _unsuppressed(ranked, iou)
     taken, found = 2 * max_det, [ranked[:0]]
     while len(ranked):
         places = _places(ranked[:, PASS])

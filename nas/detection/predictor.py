@@ -11,36 +11,28 @@ import torch
 from torch import Tensor
 
 from ...results.metrics.matching import Floats
-from ...search_spaces.settings import AUTO, Settings
+from ...search_spaces.settings import Settings
 from ...search_spaces.shape import Shape
 from ...search_spaces.tiling import overlap_of, tile_corners, tiles_at_once
 from ..data.images import Pixels
-from ..data.letterbox import letterbox, to_original
-from ..data.readers.raw_labels import MAX_BOXES
 from ..models.detector import Detector
 from ..runtimes.torch import CPU
-from .merging import FAINTEST_PIECE, merged
+from ..standalone import letterbox, merged, to_original
 from .nms import CONFIDENCE, MOST_CANDIDATES, PASS, candidates, suppress, surest
 
-UNFITTED_IOU = 0.5  # for NMS, until a run has fitted its own
 # For each of `max_det`, how many of all the tiles' boxes go into NMS, and then into merging.
 CANDIDATES_PER_DETECTION, BOXES_PER_DETECTION = 16, 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Predictor:
-    """It gives rows of (left, top, right, bottom, confidence, label), the surest first.
-
-    As made, it detects for scoring: down to the least confidence, with a box counted for every
-    class that it might be. `above` gives the form that runs on a line.
-    """
+    """It gives rows of (left, top, right, bottom, confidence, label), the surest first."""
 
     network: Callable[[Tensor, int], Tensor]  # from a batch and `max_det` to the head's output
     end2end: bool
     input: Shape  # of one pass: the frame, or a tile of it
     settings: Settings
     device: torch.device = CPU
-    is_deployed: bool = False
 
     @classmethod
     def of(cls, model: Detector, shape: Shape, settings: Settings, *, half: bool = False) -> Self:
@@ -73,11 +65,6 @@ class Predictor:
     def with_iou(self, iou: float) -> Self:
         return replace(self, settings=self.settings.model_copy(update={"iou": iou}))
 
-    def above(self, threshold: float) -> Self:
-        """Each box gets its surest class alone, and is clipped to its image."""
-        settings = self.settings.room_for(MAX_BOXES).model_copy(update={"conf": threshold})
-        return replace(self, settings=settings, is_deployed=True)
-
     def __call__(self, pixels: Pixels) -> Floats:
         height, width, _ = pixels.shape
         found = self.look_at(as_input(pixels, self.settings.frame, self.device))
@@ -88,12 +75,10 @@ class Predictor:
         """The candidate boxes of all the passes over these letterboxed frames."""
         (height, width), settings, passes = self.input, self.settings, len(self.corners)
         tiles = (f[:, y : y + height, x : x + width] for f in frames for x, y in self.corners)
-        # A faint piece can belong to a sure defect.
-        conf = settings.conf * (FAINTEST_PIECE if self.is_deployed and passes > 1 else 1)
         found: list[Tensor] = []
         while batch := list(islice(tiles, self.passes_at_once)):
             output = self.network(torch.stack(batch), settings.max_det)
-            rows = candidates(output, conf, end2end=self.end2end, multi_label=not self.is_deployed)
+            rows = candidates(output, settings.conf, end2end=self.end2end)
             rows[:, PASS] += len(found) * self.passes_at_once
             found.append(rows)
         # Each tile has thousands of faint candidates, which would take longer than the network.
@@ -109,25 +94,17 @@ class Predictor:
     def _in_image(self, rows: Floats, width: int, height: int) -> Floats:
         rows = self._merge(rows) if self.corners[1:] else rows
         corners = to_original(rows[:, :4], width, height, self.settings.frame)
-        corners = corners.clip(0, (width, height) * 2) if self.is_deployed else corners
         return np.column_stack([corners, rows[:, CONFIDENCE:PASS]])
 
     def _suppress(self, ranked: Tensor) -> Tensor:
-        iou = UNFITTED_IOU if self.settings.iou == AUTO else float(self.settings.iou)
-        return suppress(ranked, iou, self.settings.max_det)
+        return suppress(ranked, self.settings.nms_iou, self.settings.max_det)
 
     def _merge(self, rows: Floats) -> Floats:
-        settings = self.settings
-        rows = rows[
-            np.argsort(-rows[:, CONFIDENCE], kind="stable")[
-                : BOXES_PER_DETECTION * settings.max_det
-            ]
-        ]
+        settings, most = self.settings, self.settings.max_det
+        rows = rows[np.argsort(-rows[:, CONFIDENCE], kind="stable")[: BOXES_PER_DETECTION * most]]
         corners = np.array(self.corners)[rows[:, PASS].astype(int) % len(self.corners)]
-        rows[:, :4] += np.tile(corners, 2)
-        tiles = np.column_stack([corners, corners + self.input[::-1]]).astype(float)
         overlap = overlap_of(settings, self.input)
-        whole = merged(rows[:, :PASS], tiles, settings.frame, overlap, settings.max_det)
+        whole = merged(rows[:, :PASS], corners, self.input, settings.frame, overlap, 2 * most)
         as_one_pass = np.pad(whole[whole[:, CONFIDENCE] > settings.conf], [(0, 0), (0, 1)])
         return self._suppress(torch.from_numpy(as_one_pass)).numpy()
 

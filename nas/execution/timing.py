@@ -8,11 +8,11 @@ from ...results.store.records import Run, Status, Subset, Timing, Workload
 from ...search_spaces.registry import revisions
 from ...search_spaces.shape import Shape
 from ..costs.latency import REFERENCE
-from ..costs.whole_image import DEPLOYED_CONFIDENCE
-from ..detection.predictor import Predictor
 from ..experiment import Experiment
 from ..models.weights import load_detector
-from ..runtimes.torch import Call
+from ..runtimes.pipeline import pipeline_of
+from ..runtimes.torch import Call, for_detector
+from ..standalone import Detector
 from .deadline import NEVER, Deadline
 from .recorder import Recorder
 
@@ -70,9 +70,8 @@ def _end_to_end(experiment: Experiment, runs: list[Run], deadline: Deadline) -> 
     def prepare(workload: Workload) -> Call:
         run = by_workload[workload]
         model = load_detector(experiment.workspace, run, len(protocol.classes)).fused()
-        settings = protocol.settings_of(run)
-        predictor = Predictor.of(model.to(experiment.devices.first), run.input, settings)
-        deployed = predictor.above(DEPLOYED_CONFIDENCE)
+        pipeline = pipeline_of(protocol.settings_of(run), run.input, end2end=model.end2end)
+        deployed = Detector(for_detector(model.to(experiment.devices.first)), pipeline)
         return lambda: [deployed(image) for image in images]
 
     timings = experiment.meter(deadline).time_calls(by_workload, prepare)

@@ -10,15 +10,15 @@ import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Detect
 
-from ...search_spaces.errors import InputError
 from ..families.head import FamilyHead
+from .session import open_session
 from .torch import Call
 
 OPSET = 18
 
 
 def in_onnx_runtime(model: nn.Module, images: Tensor, device: torch.device) -> Call:
-    session = open_session(to_onnx(model, images), device)
+    session = session_on(to_onnx(model, images), device)
     # Bound once, so that no copy to or from the device is timed.
     binding = session.io_binding()
     binding.bind_cpu_input("images", images.contiguous().numpy())
@@ -32,9 +32,8 @@ def in_onnx_runtime(model: nn.Module, images: Tensor, device: torch.device) -> C
     return call
 
 
-def onnx_network(model: bytes, device: torch.device) -> Callable[[Tensor, int], Tensor]:
-    """As a `Predictor` takes it. Wherever it runs, its arrays come and go on the host."""
-    session = open_session(model, device)
+def for_predictor(session: Any) -> Callable[[Tensor, int], Tensor]:
+    """Wherever it runs, its arrays come and go on the host."""
 
     def network(images: Tensor, _max_det: int) -> Tensor:
         outputs = (session.run(None, {"images": each[None].numpy()})[0] for each in images)
@@ -64,21 +63,7 @@ def to_onnx(module: nn.Module, images: Tensor) -> bytes:
     return bytes(file.getvalue())
 
 
-def open_session(model: bytes, device: torch.device) -> Any:
+def session_on(model: bytes, device: torch.device) -> Any:
     """With as many threads as torch has been given."""
-    import onnxruntime  # training must work without it
-
-    provider: Any = "CPUExecutionProvider"
-    if device.type == "cuda":
-        provider = ("CUDAExecutionProvider", {"device_id": device.index})
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
-    # Or an idle session's threads would spin on, beside the one that is being timed.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    with warnings.catch_warnings(action="ignore"):
-        session = onnxruntime.InferenceSession(model, options, [provider])
-    if device.type == "cuda" and provider[0] not in session.get_providers():
-        raise InputError(
-            "This ONNX Runtime cannot use the GPU. Install onnxruntime-gpu, or pass --device cpu."
-        )
-    return session
+    gpu = (device.index or 0) if device.type == "cuda" else None
+    return open_session(model, torch.get_num_threads(), gpu)

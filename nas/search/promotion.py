@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice, product
 
 from ...results.analysis.confirmation import MAX_FINALISTS, choose_confirmation
-from ...results.analysis.leaderboard import Leaderboard, leaderboard
+from ...results.analysis.leaderboard import Leaderboard, leaderboard_for
 from ...results.costs.goal import Goal
 from ...results.store.records import Confirmation, Run
 from ...search_spaces.candidate import Candidate
@@ -98,13 +98,4 @@ class Promotion:
 
 
 def ranked(experiment: Experiment, goal: Goal, include: Callable[[Run], bool]) -> Leaderboard:
-    ledger, protocol = experiment.workspace.ledger, experiment.protocol
-    return leaderboard(
-        ledger,
-        protocol,
-        goal.metric,
-        include=include,
-        frame_rates=goal.frame_rates(protocol, ledger.timings(protocol)),
-        limits=goal.limits,
-        limits_end_to_end=goal.end_to_end,
-    )
+    return leaderboard_for(goal, experiment.workspace.ledger, experiment.protocol, include)

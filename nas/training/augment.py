@@ -18,8 +18,8 @@ from ...results.metrics.matching import Floats, Ints
 from ...search_spaces.settings import AUTO, Settings
 from ...search_spaces.shape import Shape
 from ..data.cache import ImageCache
-from ..data.letterbox import FILL
 from ..gpus.setup import memory_format
+from ..standalone import FILL
 from .batch import Batch, fixed_room, padded
 from .device_loader import DeviceLoader
 from .sampling import Sampler, Windows

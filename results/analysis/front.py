@@ -49,6 +49,9 @@ class Entry:
     gflops: float | None
     fps: float | None
 
+    def merit(self, metric: Metric) -> tuple[float, float]:
+        return self.accuracy, self.accuracies[metric.tie_break]
+
     def on(self, axis: Axis) -> float | None:
         value: float | None = getattr(self, axis)
         return value

@@ -19,6 +19,7 @@ class Gallery:
 
     worst: Sequence[Strip] = ()
     typical: Sequence[Strip] = ()
+    suspects: Sequence[Strip] = ()  # with the first model alone
     heat_maps: Sequence[Strip] = ()
     similarities: Sequence[Sequence[float]] = ()  # for each model, one for each image
     gaps: Sequence[str] = ()

@@ -11,6 +11,7 @@ from ...search_spaces.components import Value
 from ...search_spaces.settings import Metric, Settings
 from ...search_spaces.slots import Component, slot_order
 from ..costs.frame_rates import FrameRates
+from ..costs.goal import Goal
 from ..costs.limits import Limits
 from ..published.tables import paper_name, published_table
 from ..stats.seed_noise import SeedNoise
@@ -129,12 +130,31 @@ def leaderboard(
         frame_rates=frame_rates,
         limits=limits,
         noise=SeedNoise.over_folds(repeats, folds) if folds else SeedNoise.pooled(repeats),
-        entries=sorted(
-            entries, key=lambda e: (-e.accuracy, -e.accuracies[metric.tie_break], e.params)
-        ),
+        entries=sorted(entries, key=lambda e: (*e.merit(metric), -e.params), reverse=True),
         unfinished=[run for run in runs if run.status is not Status.DONE],
         warnings=learning_warnings(runs),
     )
+
+
+def leaderboard_for(
+    goal: Goal, ledger: Ledger, protocol: Protocol, include: Callable[[Run], bool] = lambda _: True
+) -> Leaderboard:
+    """By a search's metric and frame rates, with the limits that each candidate breaks."""
+    return leaderboard(
+        ledger,
+        protocol,
+        goal.metric,
+        include=include,
+        frame_rates=goal.frame_rates(protocol, ledger.timings(protocol)),
+        limits=goal.limits,
+        limits_end_to_end=goal.end_to_end,
+    )
+
+
+def is_scored_by(metric: Metric, ledger: Ledger, protocol: Protocol) -> bool:
+    """Every finished run has the mAPs, but only some have an image AUROC."""
+    runs = ledger.current_runs(protocol) if metric is Metric.IMAGE_AUROC else ()
+    return all(run.val.image_auroc is not None for run in runs if run.val)
 
 
 def published_leaderboard(paper: str, table: int, metric: Metric) -> list[Entry]:

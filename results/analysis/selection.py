@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...search_spaces.candidate import Candidate
@@ -12,14 +12,15 @@ from ...search_spaces.model_file import find_file, is_model_file, model_file
 from ...search_spaces.settings import Metric, Settings
 from ..costs.bench_file import BenchFile
 from ..costs.goal import Goal
+from ..metrics.inspection import TradeOff
 from ..metrics.matching import Evaluation
-from ..metrics.thresholds import Threshold
+from ..metrics.thresholds import NO_AIM, Aim, Threshold, best_f1
 from ..store.ledger import Ledger
 from ..store.records import SCREENING_SEED, Protocol, Run, Status, Subset
 from ..store.workspace import FIRST_STEP, Workspace
 from .confirmation import Pick, best_seed, last_pick, pick
 from .front import Axis
-from .leaderboard import Leaderboard, Measured, leaderboard
+from .leaderboard import Leaderboard, Measured, is_scored_by, leaderboard, leaderboard_for
 from .warnings import REMEDY, learning_warnings
 
 BEST = "best"
@@ -33,6 +34,8 @@ class Trained:
     protocol: Protocol
     run: Run
     reason_chosen: str
+    # Its detections in good parts that were not in its data. They count for no mAP.
+    more_good: Mapping[Subset, Evaluation] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:
@@ -41,17 +44,26 @@ class Trained:
     def evaluation(self, subset: Subset) -> Evaluation:
         return self.workspace.read_evaluation(self.run, subset)
 
-    def threshold(self, min_recall: float | None = None) -> Threshold:
-        return Threshold.set_on(
-            self.evaluation(Subset.VAL), self.protocol.settings.conf, min_recall
-        )
+    def with_more_good(self, subset: Subset) -> Evaluation:
+        return self.evaluation(subset).joined(self.more_good.get(subset))
+
+    def threshold(self, aim: Aim = NO_AIM) -> Threshold:
+        return Threshold.set_on(self.with_more_good(Subset.VAL), self.settings.conf, aim)
+
+    def trade_off(self, subset: Subset, threshold: Threshold) -> TradeOff:
+        return TradeOff.of(self.with_more_good(subset), threshold, self.settings.conf)
+
+    @property
+    def box_threshold(self) -> float:
+        """That of the best F1, for judging boxes and not parts."""
+        return best_f1(self.evaluation(Subset.VAL), self.settings.conf)
 
     def check_learnt(self) -> None:
         """Refuse a run whose threshold would call every part good, or every part defective."""
         if warnings := learning_warnings([self.run]):
             raise InputError(warnings[0])
         found = self.evaluation(Subset.VAL)
-        if not found.hit[found.confidence > self.threshold().value, 0].any():
+        if not found.hit[found.confidence > self.box_threshold, 0].any():
             raise InputError(
                 f"Run {self.run.id} of {self.run.candidate} learnt nothing: at its best threshold, "
                 f"it finds no defect in the validation images. {REMEDY}"
@@ -118,6 +130,7 @@ def find_best(
         for each in workspace.ledger.protocols()
         if current and (each.data, each.split) == (current.data, current.split)
     ]
+    protocols = [p for p in protocols if is_scored_by(metric, workspace.ledger, p)] or protocols
     over = {each.key: _over_limits(workspace.ledger, each, goal, metric) for each in protocols}
     # Protocols share runs, and a run's luck goes with it into every one of them.
     lucky = {
@@ -145,7 +158,7 @@ def find_best(
             f"The last search asked for a detector{within}, and no finished run is shown to be "
             "one. Name a candidate or a run id, or search again with other limits."
         )
-    best = max(allowed, key=lambda option: (not option.entry.learnt_nothing, option.entry.accuracy))
+    best = max(allowed, key=lambda each: (not each.entry.learnt_nothing, *each.entry.merit(metric)))
     reason = (
         f"the highest mean validation {metric.label} ({best.entry.accuracy:.1f}) on this data and "
         f"split{within}, and {_of(best.runs)}"
@@ -167,15 +180,7 @@ def read_pareto(
 
 
 def _over_limits(ledger: Ledger, protocol: Protocol, goal: Goal, metric: Metric) -> _Over:
-    frame_rates = goal.frame_rates(protocol, ledger.timings(protocol))
-    everything = leaderboard(
-        ledger,
-        protocol,
-        metric,
-        frame_rates=frame_rates,
-        limits=goal.limits,
-        limits_end_to_end=goal.end_to_end,
-    )
+    everything = leaderboard_for(replace(goal, metric=metric), ledger, protocol)
     over = {entry.candidate: entry.over for entry in everything.entries}
     if not (goal.setup or goal.target) and (last := ledger.confirmation(protocol.key)):
         over |= dict.fromkeys(last.finalists if last.limits == goal.limits else (), ())

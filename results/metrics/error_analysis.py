@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .matching import IOU_THRESHOLDS, Evaluation, Ints, iou
+from .matching import IOU_THRESHOLDS, Evaluation, Floats, Ints, iou
 
 
 def shown(evaluation: Evaluation, image: int, threshold: float) -> Ints:
@@ -12,6 +12,26 @@ def shown(evaluation: Evaluation, image: int, threshold: float) -> Ints:
     own = np.flatnonzero((evaluation.image == image) & (evaluation.confidence > threshold))
     _, first = np.unique(evaluation.box[own], axis=0, return_index=True)
     return own[np.sort(first)]
+
+
+def found_at(evaluation: Evaluation) -> Floats:
+    """For each true box, the confidence of the surest detection on it, of whatever class."""
+    found = np.zeros(len(evaluation.truth_label))
+    for truths, detections, overlaps in overlaps_by_image(evaluation):
+        on_it = (overlaps >= IOU_THRESHOLDS[0]) * evaluation.confidence[detections]
+        found[truths] = on_it.max(axis=1, initial=0)
+    return found
+
+
+def overlaps_by_image(evaluation: Evaluation) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """The numbers of an image's true boxes and of its detections, and their IoUs."""
+    starts = np.arange(1, len(evaluation.image_digests))
+    truths, detections = (
+        np.split(np.arange(len(owners)), np.searchsorted(owners, starts))
+        for owners in (evaluation.truth_image, evaluation.image)
+    )
+    for own, found in zip(truths, detections, strict=True):
+        yield own, found, iou(evaluation.truth_box[own], evaluation.box[found])
 
 
 def confusion(evaluation: Evaluation, classes: int, threshold: float) -> Ints:
@@ -33,6 +53,16 @@ def worst_images(evaluation: Evaluation, threshold: float) -> list[tuple[int, in
         escapes = missed > 0 and all(detected == -1 for _, detected in pairs)
         found.append(((escapes, missed, false), (image, missed, false)))
     return [counts for _, counts in sorted(found, key=lambda each: each[0], reverse=True)]
+
+
+def first_error(evaluation: Evaluation, image: int, threshold: float) -> Floats:
+    """The box to look at in an image: a missed defect, or else a false alarm, or else any."""
+    own, found = evaluation.truth_image == image, shown(evaluation, image, threshold)
+    truths, detections = evaluation.truth_box[own], evaluation.box[found]
+    same_class = evaluation.truth_label[own][:, None] == evaluation.label[found]
+    matches = (iou(truths, detections) >= IOU_THRESHOLDS[0]) & same_class
+    errors = truths[~matches.any(axis=1)], detections[~matches.any(axis=0)]
+    return np.asarray(np.concatenate([*errors, truths, detections])[0])
 
 
 def _pairs(evaluation: Evaluation, image: int, threshold: float) -> Iterator[tuple[int, int]]:

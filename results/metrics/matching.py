@@ -66,6 +66,16 @@ class Evaluation:
         np.maximum.at(surest, self.image, self.confidence)
         return surest
 
+    def joined(self, other: Self | None) -> Self:
+        """With the other's images after its own."""
+        if other is None:
+            return self
+        theirs = vars(other) | {
+            name: getattr(other, name) + len(self.image_digests)
+            for name in ("image", "truth_image")
+        }
+        return type(self)(**{k: np.concatenate([v, theirs[k]]) for k, v in vars(self).items()})
+
     def to_bytes(self) -> bytes:
         np.savez_compressed(file := io.BytesIO(), **vars(self))
         return file.getvalue()

@@ -9,7 +9,7 @@ from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
 from ...search_spaces.settings import Metric
 from ..analysis.front import Axis, on_front, shared_axes
-from ..analysis.leaderboard import leaderboard
+from ..analysis.leaderboard import is_scored_by, leaderboard
 from ..analysis.selection import find_best
 from ..costs.frame_rates import FrameRates
 from .files import PARTIAL
@@ -58,7 +58,8 @@ def _prized(workspace: Workspace, protocol: Protocol) -> Iterator[Candidate]:
         yield from confirmation.candidates
     timings = ledger.timings(protocol)
     measured = (FrameRates.on(setup, timings) for setup in {each.setup for each in timings})
-    for metric, frame_rates in product(Metric, [None, *measured]):
+    metrics = [each for each in Metric if is_scored_by(each, ledger, protocol)]
+    for metric, frame_rates in product(metrics, [None, *measured]):
         entries = leaderboard(ledger, protocol, metric, frame_rates=frame_rates).entries
         # The front of all costs together holds that of any one of them.
         for axes in (list(Axis), shared_axes(entries, list(Axis))):

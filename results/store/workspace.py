@@ -1,7 +1,7 @@
 """The folder that holds everything fmsd keeps. Nothing in it refers to where it lies."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,10 +68,10 @@ class Workspace:
     def download(self, name: str) -> Path:
         return self.root / "downloads" / name
 
-    def export(self, run_id: str, min_recall: float | None) -> Path:
-        """Named by its threshold's aim too, so that one export never replaces another."""
-        aim = f"-recall-{min_recall:g}" if min_recall else ""
-        return self.root / "exports" / f"{run_id}{aim}.onnx"
+    def export(self, run_id: str, options: Sequence[str]) -> Path:
+        """Named by its options too, so that one export never replaces another."""
+        words = "".join(options).replace("--min", "").replace("--", "-").replace(" ", "-")
+        return self.root / "exports" / f"{run_id}{words}.onnx"
 
     @property
     def predictions(self) -> Path:

@@ -65,14 +65,22 @@ def test_the_report_draws_offline_and_users_text_stays_text():
         page.goto(address := REPORT.absolute().as_uri())
         names = [figure.get_attribute("id") for figure in page.locator("figure[id]").all()]
         assert {"front-params", "front-fps", "front-gflops", "den-map", "choices"} < set(names)
-        assert {"learning-loss", "ap50-by-class", "f1-curve", "confusion-2"} < set(names)
+        assert {"trade-off", "learning-loss", "ap50-by-class", "f1-curve", "confusion-2"} < set(
+            names
+        )
         assert any(name.startswith("effects") for name in names)
         for name in names:
             expect(page.locator(f"#{name} svg .role-mark > *").first).to_be_attached(timeout=60_000)
 
         expect(page.locator(".winner")).to_have_text("yolo11n+sr:1.1@p2,p3")
         expect(page.locator("h1")).to_contain_text(ODD_NAME)
-        for words in ("good, but rejected", "cosine similarity", "fmsd train yolo11n"):
+        for words in (
+            "good parts are rejected",
+            "What would help most",
+            "Recall by defect size",
+            "cosine similarity",
+            "fmsd train yolo11n",
+        ):
             expect(page.locator("main")).to_contain_text(words)
         tooltip = page.locator("#vg-tooltip-element")
         page.locator("#front-params .mark-symbol.role-mark path").last.hover(force=True)

@@ -10,7 +10,7 @@ import torch
 from helpers import assert_agrees_with_ultralytics, fmsd, fmsd_json
 
 from fmsd.nas.data.load import read_dataset
-from fmsd.nas.deployment.model import DeployedModel
+from fmsd.nas.deployment.scoring import Scorer, fused_network
 from fmsd.nas.models import hub
 from fmsd.results.analysis.selection import find_trained
 from fmsd.results.metrics.average_precision import score
@@ -29,7 +29,10 @@ def check_finds_defects(name, data, at_least):
     assert min(row["map50"], row["test_map50"]) >= at_least
 
     trained = find_trained(WORKSPACE, row["id"])
-    run, predictor = trained.run, DeployedModel.of(trained, "cpu", None).predictor
+    run, predictor = (
+        trained.run,
+        Scorer.in_torch(trained, fused_network(trained, "cpu", print)).predictor,
+    )
     dataset, split = read_dataset(str(data)), WORKSPACE.ledger.split_of(trained.protocol)
     for subset, scores in ((Subset.VAL, run.val), (Subset.TEST, run.test)):
         samples = dataset.on(split, subset)

@@ -7,7 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from helpers import fmsd_json, start
+from helpers import assert_script_agrees, fmsd_json, start
+from ultralytics import YOLO
 
 NETWORK = "yolov8n+width:0.5+levels:p3-p4"
 
@@ -40,6 +41,22 @@ def test_tiles_find_each_defect_once_in_training_and_from_the_exported_file():
     assert exported["exported_test_map50"] == pytest.approx(row["test_map50"], abs=0.2)
     found = fmsd_json("predict", "model.onnx", data / "images")["rows"]
     assert np.mean([len(each["boxes"]) == 5 for each in found]) >= 0.8
+    assert set(assert_script_agrees(exported, sorted((data / "images").iterdir())[:8])) == {"NG"}
+
+
+def test_a_wide_frame_is_exported_in_its_own_shape():
+    data = write_plates("plates", 40, (384, 96), [30, 40])
+    settings = "epochs=3+steps_per_epoch=40+imgsz=256+crop=0"
+    fmsd_json("train", f"{NETWORK}+{settings}", "--data", data, "--device", "cpu")
+    exported = fmsd_json("export", "best", "--output", "model.onnx")
+    assert (exported["input"], exported["passes"]) == ([64, 256], 1)
+    images = sorted((data / "images").iterdir())[:8]
+    assert set(assert_script_agrees(exported, images)) == {"NG"}
+    limits = {"conf": exported["threshold"], "iou": fmsd_json("runs")["rows"][0]["iou"]}
+    (stock,) = YOLO("model.onnx")(images[0], **limits)
+    (ours,) = fmsd_json("predict", "model.onnx", images[0])["rows"]
+    expected = [box["confidence"] for box in ours["boxes"]]
+    assert stock.boxes.conf.tolist() == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts the peak in kilobytes")

@@ -10,7 +10,7 @@ from torchvision.ops import box_convert
 from fmsd.nas.data.cache import open_cache
 from fmsd.nas.data.dataset import Box, Dataset, Sample
 from fmsd.nas.data.images import Picture
-from fmsd.nas.data.letterbox import FILL
+from fmsd.nas.standalone import FILL
 from fmsd.nas.training.augment import Augmentation, shift_hsv, training_batch
 from fmsd.nas.training.device_loader import DeviceLoader, spare_bytes
 from fmsd.nas.training.sampling import Sampler

@@ -16,7 +16,7 @@ from PIL import Image
 
 from fmsd.nas import api
 from fmsd.nas.data.synthetic import generate
-from fmsd.nas.runtimes.onnx import open_session, to_onnx
+from fmsd.nas.runtimes.onnx import session_on, to_onnx
 from fmsd.results.analysis.selection import find_trained
 from fmsd.results.store.records import Status
 from fmsd.results.store.workspace import Workspace
@@ -63,9 +63,11 @@ def test_an_export_scores_as_its_run_and_loads_in_stock_ultralytics(large):
 
 def test_an_export_that_scores_otherwise_fails_and_is_not_written(trained):
     run = find_trained(WORKSPACE, "best").run
-    WORKSPACE.ledger.save(replace(run, test=replace(run.test, map50=run.test.map50 - 0.3)))
+    WORKSPACE.ledger.save(replace(run, test=replace(run.test, map50=0)))
+    assert fmsd_json("export", run.id)["path"], "no decision may read the test split"
+    WORKSPACE.ledger.save(replace(run, val=replace(run.val, map50=run.val.map50 - 0.3)))
     assert "Failed" in fmsd("export", run.id, "--output", "model.onnx", status=1).stdout
-    assert not Path("model.onnx").exists()
+    assert not list(Path().glob("model*"))
 
 
 @pytest.mark.parametrize(
@@ -83,7 +85,7 @@ def test_every_block_and_head_exports(name):
             module.momentum = 1.0
     model.train()(images)  # or the signal would die away in untrained BatchNorms
     fused = model.fused()
-    session = open_session(to_onnx(fused, images[:1]), torch.device("cpu"))
+    session = session_on(to_onnx(fused, images[:1]), torch.device("cpu"))
     (output,) = session.run(None, {"images": images[1:2].numpy()})
     expected = fused(images[1:2])[0].numpy()
     if fused.end2end:  # whose boxes come in the order of scores that all but tie

@@ -11,6 +11,8 @@ from ultralytics.utils.nms import non_max_suppression
 from fmsd.nas.data.cache import ImageCache
 from fmsd.nas.detection.nms import PASS, candidates, suppress, surest
 from fmsd.nas.detection.predictor import Predictor
+from fmsd.nas.runtimes.pipeline import pipeline_of
+from fmsd.nas.standalone import Detector
 from fmsd.nas.training.device_loader import DeviceLoader
 from fmsd.nas.training.evaluate import fit_iou
 from fmsd.results.store.records import Subset
@@ -24,26 +26,39 @@ TILED = Settings(imgsz=320, aspect=1.25, crop=96, epochs=1)
     st.integers(0, 1000),
     st.sampled_from([0.3, 0.7]),
     st.sampled_from([5, 300]),
-    st.booleans(),
     st.integers(1, 4),
 )
-def test_nms_of_a_batch_keeps_what_ultralytics_keeps(seed, iou, max_det, multi_label, images):
+def test_nms_of_a_batch_keeps_what_ultralytics_keeps(seed, iou, max_det, images):
     output = torch.rand(images, 7, 200, generator=torch.Generator().manual_seed(seed))
     output[:, :2] *= 20
     output[:, 2:4] = 10 + 30 * output[:, 2:4]
     output[1:2, 4:] = 0
-    found = candidates(output, 0.2, end2end=False, multi_label=multi_label)
+    found = candidates(output, 0.2, end2end=False)
     ours = suppress(surest(found, 30_000, passes_per_image=1), iou, max_det)
     theirs = non_max_suppression(
         output.clone(),
         0.2,
         iou,
-        multi_label=multi_label,
+        multi_label=True,
         max_det=max_det,
         max_time_img=99,
         max_wh=99,
     )
     torch.testing.assert_close([ours[ours[:, PASS] == n, :PASS] for n in range(images)], theirs)
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.3, 0.7]))
+def test_a_deployed_detector_keeps_what_ultralytics_keeps(seed, iou):
+    output = torch.rand(1, 7, 200, generator=torch.Generator().manual_seed(seed))
+    output[:, :2] *= 20
+    output[:, 2:4] = 10 + 30 * output[:, 2:4]
+    settings = Settings(imgsz=64, epochs=1, iou=iou)
+    detector = Detector(
+        lambda _: output.numpy(), pipeline_of(settings, Shape(64, 64), end2end=False)
+    )
+    (theirs,) = non_max_suppression(output.clone(), 0.25, iou, max_time_img=99, max_wh=99)
+    ours = detector(np.zeros((64, 64, 3), np.uint8))
+    np.testing.assert_allclose(ours, theirs.clip(min=0), atol=1e-4)
 
 
 def white_patches(images, _max_det):
@@ -63,8 +78,12 @@ def found_among(*boxes, zoom=1):
         pixels[top:bottom, left:right] = 255
     predictor = Predictor(network=white_patches, end2end=False, input=Shape(96, 96), settings=TILED)
     assert len(predictor.corners) == 20
-    scored, deployed = predictor(pixels), predictor.above(0.25)(pixels)
-    np.testing.assert_array_equal(scored, deployed)
+
+    def network(tiles):
+        return white_patches(torch.tensor(np.stack(tiles)).permute(0, 3, 1, 2) / 255, 0).numpy()
+
+    deployed = Detector(network, pipeline_of(TILED, predictor.input, end2end=False))
+    np.testing.assert_array_equal(scored := predictor(pixels), deployed(pixels))
     return sorted(scored[:, :4].tolist())
 
 

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 from fmsd.nas.data.cache import open_cache
 from fmsd.nas.data.dataset import Box, Dataset, Sample
 from fmsd.nas.data.images import Photo, Picture, pixel_range
-from fmsd.nas.data.letterbox import FILL
+from fmsd.nas.standalone import FILL
 from fmsd.results.store.records import Split, Subset
 from fmsd.search_spaces.shape import Shape
 

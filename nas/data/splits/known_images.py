@@ -18,10 +18,10 @@ from ....results.store.files import is_intact, is_intact_archive, write
 from ....results.store.records import Split, Subset
 from ....results.store.workspace import Workspace
 from ....search_spaces.errors import InputError
+from ...standalone import FILL
 from ..cache import mapped
 from ..dataset import Box, Dataset, Sample
 from ..images import Picture, Pixels
-from ..letterbox import without_border
 from ..load import read_dataset
 from ..parallel import Track, unseen
 from .choose import by_bytes, choose_split
@@ -121,11 +121,17 @@ def _without_labels(letterboxed: Pixels, split: Split) -> Dataset:
     """A cache holds the images in the order of their hashes."""
     samples = []
     for key, pixels in zip(sorted(split.subsets), letterboxed, strict=True):
-        digest, decode = key.partition("-")[0], partial(without_border, pixels)
+        digest, decode = key.partition("-")[0], partial(_without_border, pixels)
         samples.append(
             Sample(Picture(name=key, digest=digest, width=1, height=1, decode=decode), ())
         )
     return Dataset(name=split.key, source="", classes=(), samples=tuple(samples))
+
+
+def _without_border(letterboxed: Pixels) -> Pixels:
+    if not (is_image := (letterboxed != FILL).any(axis=2)).any():
+        return letterboxed
+    return letterboxed[np.ix_(is_image.any(axis=1), is_image.any(axis=0))]
 
 
 def _copies(

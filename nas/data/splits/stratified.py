@@ -88,7 +88,7 @@ def stratified_split(
         behind += parts
         subsets.append(options[behind.argmax()])
         behind[behind.argmax()] -= whole
-    if not settled:
+    if not settled and Subset.TRAIN in shares:
         _cover_every_class(
             samples, line, subsets, [subset for subset in shares if subset is not Subset.TRAIN]
         )
