@@ -99,6 +99,7 @@ class PlainSettings(Strict):
 
     large_crop: SizeOrZero = 0
     tile: ImageSize = 1280
+    hard_negatives: Fraction = 0.0
 
     optimizer: Annotated[Literal["SGD", "AdamW", "Muon"], BeforeValidator(_optimizer_name)] = "SGD"
     lr0: Positive = 0.01

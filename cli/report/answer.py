@@ -15,6 +15,7 @@ from ...search_spaces.candidate import Candidate
 from ..render.table import Column, Table, decimals, filled, signed
 from ..render.words import count, describe_workload, listed, millions
 from ..views.front import cost_columns
+from ..views.inspection import hidden_misses
 from ..views.outcome import comparisons, contestants_table, describe_interval
 from ..views.runs import runs_table
 from .elements import Element, Headline, Paragraph, Tile
@@ -42,6 +43,7 @@ def answer(report: ReportData, aim: Aim) -> Iterator[Element]:
     yield replace(
         headline,
         tiles=[*rates, *headline.tiles],
+        sentences=[*hidden_misses(test), *headline.sentences],
         advice=list(islice(next_steps(trained, threshold), MOST_STEPS)),
     )
 

@@ -186,7 +186,7 @@ def trade_off(rows: Sequence[Row], threshold: float) -> Any:
     up: Row = {
         "title": "% of images",
         "scale": alt.Scale(type="sqrt"),
-        "axis": alt.Axis(values=[0, 1, 2, 5, 10, 20, 50, 100]),
+        "axis": alt.Axis(values=[0, 1, 2, 5, 10, 20, 50, 100], labelOverlap=False),
     }
     names = sorted({row["model"] for row in rows})
     base = _chart(rows).encode(x=across, color=_by_model(names))

@@ -17,6 +17,7 @@ NO_GOOD_IMAGES = (
     "To measure them, add a folder of good parts with --good PATH."
 )
 USUAL_PROMISE = 0.99  # of recall
+MOST_ESCAPES = 12  # percent. A terminal has few rows, so its curve shows only the useful part.
 
 
 def describe_threshold(threshold: Threshold) -> str:
@@ -39,7 +40,18 @@ def rate_sentences(trade_off: TradeOff, which: str = "") -> Iterator[str]:
         yield f"Good {which}images that are rejected: {_in_full(chosen.false_rejects)}."
     else:
         yield NO_GOOD_IMAGES
+    yield from hidden_misses(chosen)
     yield from promises(trade_off)
+
+
+def hidden_misses(outcome: Inspection) -> Iterator[str]:
+    """Parts with several defects are rejected even if most of those are missed."""
+    missed, escapes = outcome.missed_defects, outcome.escapes
+    if missed and escapes and missed.low > escapes.high:
+        yield (
+            f"It misses {missed.percent:.0f}% of the single defects, so a part with only one "
+            "defect may get through more often."
+        )
 
 
 def promises(trade_off: TradeOff) -> Iterator[str]:
@@ -69,11 +81,11 @@ def trade_off_table(trade_off: TradeOff, images: str) -> Table:
         for each in trade_off.table
     ]
     columns = [
+        Column("mark", ""),
         Column("threshold", "threshold", "{:.4f}".format),
         Column("escapes", "escapes", with_interval),
         Column("false_rejects", "false rejects", with_interval),
         Column("missed_defects", "defects\nmissed", lambda rate: f"{rate.percent:.1f}%"),
-        Column("mark", "in use"),
     ]
     chosen = trade_off.chosen
     counts = [(chosen.escapes, "defective"), (chosen.false_rejects, "good")]
@@ -94,10 +106,13 @@ def emit_with_trade_off(table: Table, trade_off: TradeOff, images: str, output: 
 
 
 def _curve(trade_off: TradeOff) -> Iterator[RenderableType]:
+    highest = (
+        max(2 * trade_off.chosen.escapes.percent, MOST_ESCAPES) if trade_off.chosen.escapes else 0
+    )
     points = [
         _point(each.escapes, each.false_rejects, is_chosen=each == trade_off.chosen)
         for each in (trade_off.chosen, *trade_off.curve)
-        if each.escapes and each.false_rejects
+        if each.escapes and each.false_rejects and each.escapes.percent <= highest
     ]
     if len({(point.x, point.y) for point in points}) > 1:
         title = "escapes (%) against false rejects"

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from itertools import takewhile
+from itertools import compress, takewhile
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
@@ -119,7 +119,11 @@ class Images:
         return self.ending_in(*IMAGE_SUFFIXES)
 
     def ending_in(self, *suffixes: str) -> list[Path]:
-        return [file for file in self.files if file.suffix.lower() in suffixes]
+        return list(compress(self.files, (each in suffixes for each in self._suffixes)))
+
+    @cached_property
+    def _suffixes(self) -> list[str]:
+        return [file.suffix.lower() for file in self.files]
 
     def leave_out(self, files: Collection[Path]) -> None:
         """Call this before any is looked for."""

@@ -37,7 +37,7 @@ class Strips:
         cut = pixels[top:bottom, left:right]
         if cut.shape != pixels.shape:
             times = max(pixels.shape[:2]) / max(cut.shape[:2])
-            caption = "; ".join(filter(None, [caption, f"enlarged {times:.0f} times"]))
+            caption = f"{caption} (enlarged {times:.0f} times)".strip()
 
         def drawn(texts: Texts) -> bytes:
             inside = [

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...results.metrics.matching import Floats, Ints
+from ...results.metrics.matching import Bools, Floats, Ints
 from ...results.store.records import Subset
 from ...search_spaces.rules import FITS_A_CROP
 from ...search_spaces.settings import Settings
 from ...search_spaces.shape import Shape
 from ..data.cache import ImageCache
+from .hard_negatives import NO_ALARMS
 
 ANYWHERE = 0.25  # the share of crops that are taken with no regard to defects
+ALARM_WEIGHT = 8  # A sure false alarm is shown at most as often as this many defects.
 LEAST_LARGE_BATCH = 4  # BatchNorm needs several images.
 
 
@@ -37,6 +39,7 @@ class Sampler:
         self._images = cache.subsets[Subset.TRAIN]
         self.steps = settings.steps_in_epoch(len(self._images))
         self._crops = settings.window != settings.frame
+        self.alarms: Floats = NO_ALARMS
         self._pool = self._with_enough_defects() if settings.steps_per_epoch else self._images
 
         owners = np.arange(len(cache.digests)).repeat(np.diff(cache.box_starts))
@@ -57,6 +60,10 @@ class Sampler:
         if self._crops:
             return shown / len(self._boxes)
         return shown / len(self._pool) * int(np.bincount(self._pool).max())
+
+    @property
+    def wants_alarms(self) -> bool:
+        return self._crops and self._settings.hard_negatives > 0
 
     def epoch(self, rng: np.random.Generator) -> Iterator[Windows]:
         return self._cropped(rng) if self._crops else self._whole(rng)
@@ -101,11 +108,21 @@ class Sampler:
         defects = rng.choice(len(weights), count, p=weights / weights.sum())
         anywhere = rng.random(count) < ANYWHERE
         images = np.where(anywhere, rng.choice(self._images, count), self._owners[defects])
-        frames, half = self._cache.frames[images], np.array(shape[::-1]) / 2
         boxes = self._boxes[defects]
+        if len(self.alarms):
+            is_hard, alarms = self._draw_alarms(count, rng)
+            images[is_hard], boxes[is_hard], anywhere[is_hard] = alarms[:, 0], alarms[:, 1:5], False
+        frames, half = self._cache.frames[images], np.array(shape[::-1]) / 2
         # Between these two centres, the window holds the defect, or the defect holds the window.
         first = np.where(anywhere[:, None], frames[:, :2], boxes[:, 2:] - half)
         last = np.where(anywhere[:, None], frames[:, 2:], boxes[:, :2] + half)
         centres = first + rng.random((count, 2)) * (last - first)
         # A window takes in the grey border, which a defect at an image's edge will have beside it.
         return Windows(images, centres.clip(half, self._cache.shape[::-1] - half), shape)
+
+    def _draw_alarms(self, count: int, rng: np.random.Generator) -> tuple[Bools, Floats]:
+        """Which windows show one, and those alarms. A few of them must not fill a whole run."""
+        weights = self.alarms[:, 5]
+        share = min(self._settings.hard_negatives, ALARM_WEIGHT * weights.sum() / len(self._boxes))
+        is_hard = rng.random(count) < share
+        return is_hard, rng.choice(self.alarms, int(is_hard.sum()), p=weights / weights.sum())

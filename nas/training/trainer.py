@@ -31,6 +31,7 @@ from .device_loader import DeviceLoader
 from .evaluate import evaluate, fit_iou
 from .events import Event, Failed, Finished, Job, Progressed
 from .graphs import CudaCapturer
+from .hard_negatives import NO_ALARMS, mined
 from .memory import prepare_memory
 from .optim import Schedule
 from .sampling import Sampler
@@ -139,6 +140,9 @@ class Trainer:
         # The last step can ruin the weights after the last loss, and that must not score as 0.
         if not (math.isfinite(loss) and self.average.is_finite()):
             raise FloatingPointError(f"the loss became NaN in epoch {number}; try a lower lr0")
+        if self.sampler.wants_alarms and number < self.settings.epochs:
+            predictor = self.predictor(self.average.model, half=self.half)
+            self.sampler.alarms = mined(self.sampler.alarms, predictor, self.loader, number - 1)
         val, fitted = None, time.perf_counter()
         if number == self.settings.epochs:
             self._last = self._as_deployed()
@@ -193,6 +197,7 @@ class Trainer:
     def progress(self) -> Progressed:
         state = self.step.state_dict()
         state |= {"best_weights": self.best_weights, "curve": list(map(asdict, self.curve))}
+        state["alarms"] = torch.tensor(self.sampler.alarms)
         obstacle = self.step.graphs.obstacle if self.has_news else None
         self._told = self.step.graphs.obstacle
         news = obstacle and f"{self.model.candidate} trains without CUDA graphs: {obstacle}."
@@ -201,6 +206,7 @@ class Trainer:
     def _restore(self, checkpoint: bytes) -> None:
         self.step.load_state_dict(state := _deserialise(checkpoint))
         self.best_weights = state["best_weights"]
+        self.sampler.alarms = np.asarray(state.get("alarms", NO_ALARMS))
         self.curve = [Epoch(**e | {"val": e["val"] and Scores(**e["val"])}) for e in state["curve"]]
 
 

@@ -69,11 +69,8 @@ def next_steps(trained: Trained, threshold: Threshold) -> Iterator[str]:
     outcome = trained.trade_off(Subset.VAL, threshold).chosen
     if not (rejects := outcome.false_rejects) or rejects.images < FEWEST_GOOD:
         yield "Add images of good parts with --good PATH. The threshold then allows for them."
-    elif rejects.percent > MANY_FALSE_REJECTS:
-        yield (
-            f"Train with more good parts (--good PATH): it rejects {rejects.count} of "
-            f"{rejects.images} in validation."
-        )
+    elif rejects.percent > MANY_FALSE_REJECTS or threshold.is_raised:
+        yield "Train with more good parts (--good PATH), since it takes some of them for defective."
     smallest, *others = recall_by_size(validation, trained.box_threshold)
     if others and smallest.recall.high < max(each.recall.low for each in others):
         yield (
@@ -86,7 +83,7 @@ def next_steps(trained: Trained, threshold: Threshold) -> Iterator[str]:
     if _is_still_learning(trained.workspace, run):
         yield "Search with more --time, since it was still learning when it stopped."
     if doubtful := suspects(validation):
-        yield f"Check the labels: the model firmly disagrees with {len(doubtful):,} in validation."
+        yield f"Check the labels: the model doubts {len(doubtful):,} validation boxes."
     yield "Add labelled images that show parts and lighting unlike those that you have."
 
 

@@ -22,7 +22,7 @@ UNKEYED_SETTINGS = {
     "aspect": 1.0, "crop": 0, "large_crop": 0, "tile": 1280, "steps_per_epoch": 0, "val_period": 1,
     "backbone_lr": 1.0, "frozen_stages": 0, "cls_prior": 0.0, "box_prior": 0.0, "keep": "best",
     "stretch": 0.0, "contrast": 0.0, "folds": 0, "stop_after": 0,
-    "close_augment": 0.0, "box_loss": "ciou",
+    "close_augment": 0.0, "box_loss": "ciou", "hard_negatives": 0.0,
 }  # fmt: skip
 
 

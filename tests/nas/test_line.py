@@ -147,5 +147,5 @@ def test_8_bits_halve_the_file_and_may_lose_only_so_much(trained, monkeypatch):
 def test_only_a_small_defect_is_shown_enlarged():
     (sample, *_), box = generate(1).samples, Box(0, 120, 0, 126, 6)
     strips = Strips([Sample(sample.picture, (box,))], ["pit"], [])
-    assert strips.of(0, "", np.array(box[1:])).caption == "enlarged 3 times"
+    assert strips.of(0, "", np.array(box[1:])).caption == "(enlarged 3 times)"
     assert strips.of(0, "", np.array([0, 0, 40, 9])).caption == ""

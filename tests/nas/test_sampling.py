@@ -63,3 +63,14 @@ def test_a_large_defect_is_seen_whole_in_larger_windows(cache):
     large = [each for each in steps if each.shape == (288, 288)]
     assert 10 < len(large) < 30 and {len(each.images) for each in large} == {4}
     assert share_holding(large, STAIN, [3]) > 0.6
+
+
+@pytest.mark.parametrize(("confidence", "share"), [(0.9, 0.2), (0.02, 0.04)])
+def test_false_alarms_get_a_share_of_the_crops_that_follows_their_weight(cache, confidence, share):
+    settings = Settings(
+        imgsz=640, aspect=2, epochs=1, crop=96, steps_per_epoch=200, hard_negatives=0.2
+    )
+    sampler = Sampler(cache, settings)
+    sampler.alarms = np.array([[7, *SPECK[1:], confidence]])
+    steps = list(sampler.epoch(np.random.default_rng(0)))
+    assert share_holding(steps, SPECK, [7]) == pytest.approx(share, abs=0.02)

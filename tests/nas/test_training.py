@@ -246,6 +246,20 @@ def test_weights_ruined_by_the_last_step_fail_the_run(cache):
     assert "NaN" in event.cause
 
 
+def test_false_alarms_are_mined_in_good_training_images_and_survive_a_resume(cache):
+    larger = replace(cache, shape=Shape(128, 128), store=cache.pixels.repeat(2, 1).repeat(2, 2))
+    larger = replace(larger, boxes=cache.boxes * (1, 2, 2, 2, 2))
+    settings = {"imgsz": 128, "crop": 64, "steps_per_epoch": 2, "cls_prior": 0.5, "epochs": 3}
+    job = a_job("yolov8n+width:0.25", hard_negatives=0.5, **settings)
+    first, *_, unbroken = train(job, larger, CPU)
+    images = torch.load(io.BytesIO(first.checkpoint))["alarms"][:, 0].long().tolist()
+    assert images and set(images) <= set(cache.subsets[Subset.TRAIN])
+    assert not any(len(cache.boxes_of(image)) for image in images)
+    *_, resumed = train(replace(job, checkpoint=first.checkpoint), larger, CPU)
+    *_, unmined = train(a_job("yolov8n+width:0.25", **settings), larger, CPU)
+    assert resumed.curve[-1].loss == unbroken.curve[-1].loss != unmined.curve[-1].loss
+
+
 def test_repeating_a_command_resumes_and_then_reuses(tiny):
     class Interrupter(Callback):
         def update(self, run, _):

@@ -128,7 +128,7 @@ def _known_look_alikes(samples: Sequence[Sample], track: Track) -> list[NearDupl
 def _look_alikes(samples: Sequence[Sample], track: Track) -> list[NearDuplicate]:
     """Near-identical shots, flipped or turned or not, the most alike first."""
     thumbnails = thumbnails_of(samples, track)
-    detail = np.array([_detail(each) for each in thumbnails])
+    detail = _detail(thumbnails)
     found, inner = [], _unit_rows(detail[:, 1:-1, 1:-1])
     candidates = list(_candidates(detail, track))
     for index, others in enumerate(track(candidates, "Finding look-alikes", len(candidates))):
@@ -170,11 +170,13 @@ def _thumbnail(picture: Picture) -> Floats:
     return values.reshape(THUMBNAIL, THUMBNAIL)
 
 
-def _detail(thumbnail: Floats) -> Floats:
+def _detail(thumbnails: Floats) -> Floats:
     """What is left without exposure and lighting, squashed so that no strong edge decides alone."""
-    logarithm = np.log(thumbnail + 8)
-    detail = logarithm - cv2.GaussianBlur(logarithm, (0, 0), LIGHTING)
-    return np.asarray(np.tanh(detail / (3 * np.median(abs(detail)) + 1e-3)))
+    detail = np.log(thumbnails + 8)
+    for each in detail:
+        each -= cv2.GaussianBlur(each, (0, 0), LIGHTING)
+    usual = np.median(abs(detail), axis=(1, 2), keepdims=True, overwrite_input=True)
+    return np.asarray(np.tanh(detail / (3 * usual + 1e-3), out=detail))
 
 
 def _likeness(own: Floats, theirs: Floats) -> Floats:

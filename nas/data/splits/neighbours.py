@@ -32,7 +32,7 @@ def _indexed(rows: Floats, count: int) -> Ints:
     )
     own, rows = np.arange(len(rows)), np.ascontiguousarray(rows)
     index.add(own, rows, threads=1)  # More threads would build another index each time.
-    matches: Any = index.search(rows, count + 1, threads=1)
+    matches: Any = index.search(rows, count + 1)
     found = matches.keys.astype(np.int64)
     is_other = (found != own[:, None]) & (np.arange(count + 1) < matches.counts[:, None])
     # A row can come among its own neighbours, or have too few. Any other row then fills the place.

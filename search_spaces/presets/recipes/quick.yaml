@@ -2,6 +2,7 @@ description: Minutes a run on one CPU core
 imgsz: {min: 64, max: native, defect: 8, median: 32, large: 384}
 aspect: auto
 crop: {size: 96, large: 384}
+hard_negatives: 0.2
 epochs: 12
 steps_per_epoch: {frames: 75, crops: 375, pixels: 147456, passes: 12}
 batch: 16
