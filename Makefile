@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 PACKAGES := cli nas results search_spaces
 
-.PHONY: install demo weights test test-all lint
+.PHONY: install demo docs weights test test-all lint
 
 install: $(INSTALLED)
 
@@ -16,6 +16,9 @@ $(INSTALLED): pyproject.toml
 
 demo: $(INSTALLED)
 	$(BIN)/fmsd search --data synthetic
+
+docs: $(INSTALLED)
+	$(BIN)/python -m fmsd.cli.reference > docs/commands.md
 
 # Some slow tests train from these. They are skipped without them.
 weights: $(INSTALLED)

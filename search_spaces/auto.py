@@ -35,7 +35,7 @@ class AutoSpace(NamedTuple):
         cls, data: DataProfile, settings: Settings, bases: Sequence[str], fixed: Sequence[str] = ()
     ) -> Self:
         """The settings that are `fixed` stay as the user has set them."""
-        is_cropped = settings.window != settings.frame
+        is_cropped = settings.is_cropped
         sizes = [settings.imgsz] if "imgsz" in fixed else _sizes(data, settings, is_cropped)
         has_fine_defects = data.small_defect * settings.imgsz < FINE_DEFECT
         tried = {"imgsz": sizes, "lr0": [settings.lr0, settings.lr0 / 2]}
@@ -55,7 +55,7 @@ class AutoSpace(NamedTuple):
 
 def bases_for(settings: Settings) -> list[str]:
     """After training on crops, the others would see each image as dozens of tiles."""
-    is_whole = settings.window == settings.frame
+    is_whole = not settings.is_cropped
     return [b for b in (*PRETRAINED, *FROM_SCRATCH) if is_whole or base_of(b).is_equivariant]
 
 

@@ -8,95 +8,23 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, product
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
-
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from typing import Self
 
 from .bases import is_base
 from .candidate import Candidate, StoredCandidate
 from .errors import InputError, unknown
-from .files import Catalogue, as_list, blaming, read_yaml, validate
+from .files import Catalogue, blaming, read_yaml, validate
+from .grid_file import DEFAULT_COLUMNS, Figure, GridFile, Remark, Source
 from .model_file import find_file, is_model_file
 from .recipe import GPU_RECIPE, RECIPES
 from .registry import ALIASES
 from .settings import CANDIDATE_SETTINGS
 from .slots import STOCK, Choice, read_part
-from .yaml_values import part_names, values_in
 
 GRIDS = Catalogue("grid")
 ALL_PAPERS = "papers"
 MAX_FACTORIAL_CELLS = 16
 BASELINE = "baseline"
-_PUBLISHED_TABLES = {"fmsd": (3, 4, 6, 7, 8), "scd": (2, 3, 4)}
-
-Figure = Literal[
-    "precision", "recall", "f1", "map50", "map75", "map50_95", "ap50", "params", "gflops", "fps"
-]
-DEFAULT_COLUMNS: tuple[Figure, ...] = ("precision", "recall", "map50_95", "params", "gflops", "fps")
-
-
-def _named(given: Any) -> Any:
-    """In a list, each item is its own name."""
-    return given if isinstance(given, dict) else {item: item for item in part_names(given)}
-
-
-class _Factors(NamedTuple):
-    parts: dict[str, str]  # by name
-    references: list[str]  # the first value of each setting that has several
-
-
-def _read_factors(given: Any) -> _Factors:
-    """Also `mosaic: 0`, and `imgsz: [96, 128, 160]`, which sets the others against the first."""
-    factors = _Factors({}, [])
-    for name, value in _named(given).items():
-        if name in CANDIDATE_SETTINGS and "=" not in str(value):
-            first, *others = (f"{name}={each}" for each in values_in(value) or [""])
-            factors.parts.update({each: each for each in others or [first]})
-            factors.references.extend([first] * bool(others))
-        elif isinstance(value, list):
-            factors.parts.update(_named(value))
-        else:
-            factors.parts[str(name)] = str(value)
-    return factors
-
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-
-class Source(_Strict):
-    """The tables that a grid rebuilds. Rows find their published figures by name."""
-
-    paper: Literal["fmsd", "scd"]
-    tables: Annotated[tuple[int, ...], BeforeValidator(as_list), Field(min_length=1)]
-
-    @property
-    def recipe(self) -> str:
-        return f"{self.paper}-paper"
-
-    @model_validator(mode="after")
-    def _check_tables(self) -> Self:
-        for table in self.tables:
-            if table not in _PUBLISHED_TABLES[self.paper]:
-                raise unknown("table", str(table), map(str, _PUBLISHED_TABLES[self.paper]))
-        return self
-
-
-class Remark(_Strict):
-    rows: Annotated[tuple[str, ...], BeforeValidator(as_list)]
-    text: str
-
-
-class _GridFile(_Strict):
-    description: str = ""
-    base: str | None = None
-    factors: Annotated[_Factors, BeforeValidator(_read_factors)] = _Factors({}, [])
-    rows: Annotated[dict[str, str | None], BeforeValidator(_named)] = {}
-    baseline: str | None = None
-    recipe: str | None = None
-    columns: tuple[Figure, ...] = DEFAULT_COLUMNS
-    published: Source | None = None
-    remarks: tuple[Remark, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +45,7 @@ class Grid:
     def load(cls, name_or_file: str) -> Self:
         content = GRIDS.read(name_or_file)
         with blaming(name_or_file):
-            file = validate(_GridFile, content)
+            file = validate(GridFile, content)
             rows = _read_rows(file, folder := Path(name_or_file).parent)
             grid = cls(
                 name=Path(name_or_file).stem,
@@ -278,7 +206,7 @@ def _holds_a_model(name: str) -> bool:
     return bool(path and path.is_file() and "backbone" in read_yaml(path))
 
 
-def _read_rows(file: _GridFile, folder: Path) -> dict[str, Candidate | None]:
+def _read_rows(file: GridFile, folder: Path) -> dict[str, Candidate | None]:
     if bool(file.base) == bool(file.rows):
         raise InputError("Give either `rows`, or a `base` to combine the `factors` on.")
     if file.base:

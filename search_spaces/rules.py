@@ -109,7 +109,7 @@ class StepsRule(Strict):
     passes: Count
 
     def fit(self, data: DataProfile, settings: Settings) -> int:
-        step = settings.batch * settings.window.pixels
+        step = settings.step_pixels
         usual = self.crops * min(self.pixels / step, 1) if settings.crop else self.frames
         return math.ceil(
             min(usual, self.passes * data.training_images * settings.frame.pixels / step)

@@ -165,6 +165,14 @@ class Settings(PlainSettings):
         """What it sees around a defect that is too large for that."""
         return self.frame.within(max(*self.window, self.large_crop))
 
+    @property
+    def is_cropped(self) -> bool:
+        return self.window != self.frame
+
+    @property
+    def step_pixels(self) -> int:
+        return self.batch * self.window.pixels
+
     def steps_in_epoch(self, training_images: int) -> int:
         return self.steps_per_epoch or math.ceil(training_images / self.batch)
 

@@ -33,13 +33,13 @@ def export(
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Write a finished run as ONNX, with a script that runs it. Check it, and time it."""
-    trained = reading.choose_model(model)
     load_plugins(plugin_files)
+    trained = reading.choose_model(model)
 
-    from ...nas.deployment.export import Request, export_run
+    from ...nas.deployment.export import ExportRequest, export_run
     from ..views.export import print_export
 
-    request = Request(file, line.aim, line.good, data, max_loss if int8 else None)
+    request = ExportRequest(file, line.aim, line.good, data, max_loss if int8 else None)
     result = export_run(trained, request, track)
     print_export(trained, result, output)
     if result.failure:

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from ...results.analysis.front import Axis
-from ...results.analysis.selection import read_pareto
+from ...results.analysis.pareto import read_pareto
 from ...results.costs.bench_file import BenchFile
 from .. import options
 from ..options.reading import Reading

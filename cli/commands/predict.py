@@ -33,9 +33,9 @@ def predict(
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Call each image OK or NG, and write its boxes as JSON, as CSV and on a picture."""
+    load_plugins(plugin_files)
     source = reading.choose_model_or_file(model)
     folder = folder or reading.workspace.predictions
-    load_plugins(plugin_files)
 
     from ...nas.deployment.predict import run_predict
     from ..views.predictions import print_predictions

@@ -56,6 +56,7 @@ def report(
     from ...results.analysis.report_data import ReportData
     from ..report.page import as_html, figure_files, sections_of
 
+    load_plugins(plugin_files)
     found = ReportData.of(folder, protocol, reading.metric)
     compared, gallery = found.compared(compare or ()), Gallery()
     said: list[str] = []
@@ -63,7 +64,6 @@ def report(
         from ...nas.deployment.gallery import make_gallery
         from ...nas.deployment.good_parts import with_good_parts
 
-        load_plugins(plugin_files)
         if found.best:
             best, said = with_good_parts(found.best, line.good, track)
             found = replace(found, best=best)

@@ -97,7 +97,7 @@ def search(
         uses_ladder=early_stop,
         allowed=allowed,
         started=started,
-        names_timing=bool(fps or runtime),
+        is_timing_given=bool(fps or runtime),
         dry_run=setup.dry_run,
         command=COMMAND_LINE.get(),
     )

@@ -21,8 +21,8 @@ def val(
     output: options.OutputFormat = Format.TABLE,
 ) -> None:
     """Score a run or an exported file on other images, without those that it trained on."""
-    source = reading.choose_model_or_file(model)
     load_plugins(plugin_files)
+    source = reading.choose_model_or_file(model)
 
     from ...nas.deployment.validate import validate
     from ..views.validation import print_validation

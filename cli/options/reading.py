@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...results.analysis.selection import Trained, find_trained
+from ...results.analysis.selection import find_trained
+from ...results.analysis.trained import Trained
 from ...results.store.records import Protocol
 from ...results.store.workspace import FIRST_STEP, Workspace
 from ...search_spaces.settings import Metric

@@ -1,6 +1,7 @@
 """The options of every command that trains, declared once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ...nas.blocks.plugins import Plugin, load_plugins
@@ -31,6 +32,10 @@ class Setup:
 
     def load_plugins(self) -> list[Plugin]:
         """Call this before any name is checked."""
+        return self._plugins
+
+    @cached_property
+    def _plugins(self) -> list[Plugin]:
         return load_plugins(self.plugin_files)
 
     def prepare(

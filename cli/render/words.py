@@ -82,7 +82,7 @@ def describe_repeats(runs: int, folds: int) -> str:
 
 
 def describe_input(settings: Settings) -> str:
-    if settings.window == settings.frame:
+    if not settings.is_cropped:
         return "It trains on whole images"
     large = settings.large_window
     larger = f", or {large} px around large defects" if large != settings.window else ""

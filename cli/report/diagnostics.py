@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 
 from ...results.analysis.gallery import Gallery
 from ...results.analysis.report_data import ReportData
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.metrics.average_precision import CONFIDENCES, Curves
 from ...results.metrics.error_analysis import confusion
 from ...results.published.tables import SIMILARITIES, paper_name

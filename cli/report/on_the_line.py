@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...results.analysis.report_data import ReportData
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.analysis.warnings import learnt_nothing
 from ...results.metrics.defect_sizes import recall_by_size
 from ...results.metrics.inspection import Inspection, TradeOff

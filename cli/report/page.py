@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...results.analysis.gallery import Gallery
 from ...results.analysis.report_data import ReportData
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.store.records import SYNTHETIC, Subset
 from ..options.line import Line
 from ..render.words import count, describe

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...nas.deployment.export import Export, Variant
 from ...results.analysis.run_rows import score_fields
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.store.records import Scores, Subset
 from ..render.formats import Format, emit
 from ..render.table import Column, Row, Table, decimals, filled

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from ...results.analysis.front import Axis, Front
 from ...results.analysis.leaderboard import Leaderboard
-from ...results.analysis.selection import ParetoResult
+from ...results.analysis.pareto import ParetoResult
 from ..render.formats import Format, emit
 from ..render.table import (
     LOADED,

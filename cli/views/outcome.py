@@ -8,7 +8,7 @@ from rich.text import Text
 
 from ...results.analysis.leaderboard import Leaderboard
 from ...results.analysis.outcome import Outcome
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.published.tables import paper_name
 from ...results.stats.effects import Effect, Verdict
 from ...results.store.records import Subset

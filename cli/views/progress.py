@@ -34,6 +34,7 @@ _STYLES = {
 class Progress(Callback):
     metric: Metric
     allowed: float | None = None  # the time that the user gave
+    _started: float = field(default_factory=time.monotonic)
     _phase: Phase = field(default_factory=lambda: Phase(activity=""))
     _reported: dict[str, float] = field(default_factory=dict)
 
@@ -103,5 +104,8 @@ class Progress(Callback):
         return f"{run.candidate}{seed}: {state} [{self._summary()}]"
 
     def _summary(self) -> str:
-        left = f", about {duration(seconds)} left" if (seconds := self._phase.seconds_left) else ""
+        seconds = self._phase.seconds_left
+        if seconds and self.allowed:  # Runs that have not started can be quicker than it assumes.
+            seconds = min(seconds, max(self._started + self.allowed - time.monotonic(), 0))
+        left = f", about {duration(seconds)} left" if seconds else ""
         return f"{self._phase.ended} of {self._phase.total} finished{left}"

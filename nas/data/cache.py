@@ -43,6 +43,10 @@ class ImageCache:
         """Each image's left, top, right and bottom within the frame."""
         return np.array([frame_of(w, h, self.shape) for w, h in self.sizes.tolist()], dtype=float)
 
+    @property
+    def box_counts(self) -> Ints:
+        return np.diff(self.box_starts)
+
     def cut(self, images: Ints, corners: Ints, shape: Shape) -> Pixels:
         """From each of these images, the part with this shape, and this left and top."""
         pixels = self.pixels

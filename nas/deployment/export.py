@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.metrics.average_precision import score
 from ...results.metrics.inspection import TradeOff
 from ...results.metrics.matching import Evaluation
@@ -37,7 +37,7 @@ MAX_GAP = 0.2  # points of validation mAP50, between a run and its 32-bit file
 TIMED_IMAGES = 8
 
 
-class Request(NamedTuple):
+class ExportRequest(NamedTuple):
     path: Path | None
     aim: Aim
     good: Sequence[str]
@@ -71,7 +71,7 @@ class Export:
         return self.int8 or self.full
 
 
-def export_run(trained: Trained, request: Request, track: Track) -> Export:
+def export_run(trained: Trained, request: ExportRequest, track: Track) -> Export:
     """Validation decides whether the file is written. The test split is read only afterwards."""
     folders = sorted(str(Path(each).resolve()) for each in request.good)
     options = [*request.aim.options, *[f"--good {fingerprint(folders)[:6]}"] * bool(folders)]

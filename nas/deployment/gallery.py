@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...results.analysis.gallery import Gallery, Strip
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.metrics.error_analysis import first_error, worst_images
 from ...results.metrics.label_errors import SURE, Suspect, suspects
 from ...results.metrics.matching import Evaluation, Floats
@@ -20,7 +20,7 @@ from ..devices import threads
 from ..models.detector import Detector
 from ..models.weights import load_detector
 from .held_out import samples_of, training_data
-from .strips import PICTURE_SIZE, Strips
+from .strips import PICTURE_SIZE, StripMaker
 from .visualize import heat_map, p3_features, similarity
 
 WORST, TYPICAL, SUSPECTS = 4, 6, 6
@@ -47,7 +47,7 @@ def make_gallery(
             raise
         return Gallery(gaps=[f"No pictures or similarities: {error}"])
     scored = [(record, each.box_threshold) for record, each in zip(records, models, strict=True)]
-    strips = Strips(samples, protocol.classes, scored)
+    strips = StripMaker(samples, protocol.classes, scored)
     gallery, typical = _with_boxes(strips) if draw else (Gallery(), [])
     classes = len(protocol.classes)
     try:
@@ -66,7 +66,7 @@ def make_gallery(
         return replace(gallery, gaps=[f"No heat maps or similarities: {error}"])
 
 
-def _with_boxes(strips: Strips) -> tuple[Gallery, list[int]]:
+def _with_boxes(strips: StripMaker) -> tuple[Gallery, list[int]]:
     """The first model's worst images and doubts, and one image of each class, with its number."""
     record, threshold = strips.models[0]
     worst = {
@@ -97,7 +97,7 @@ def _doubt(suspect: Suspect, classes: Sequence[str]) -> str:
     )
 
 
-def _heated(strips: Strips, image: int, networks: Networks) -> Strip:
+def _heated(strips: StripMaker, image: int, networks: Networks) -> Strip:
     """The whole image, with each network's heat map in the place of its boxes."""
     strip, pixels = replace(strips, models=()).of(image, ""), strips.samples[image].picture.decode()
     maps = (

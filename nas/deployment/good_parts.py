@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.metrics.matching import Evaluation
 from ...results.store.records import Subset
 from ..data.dataset import Sample

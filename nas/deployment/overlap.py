@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.store.records import Subset
 from ..data.dataset import Dataset, Sample
 from ..data.parallel import Track

@@ -7,7 +7,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.analysis.warnings import learning_warnings
 from ...results.metrics.thresholds import NO_AIM, Aim, Threshold
 from ...results.store.files import remove

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.metrics.matching import Evaluation, Floats
 from ..data.dataset import Sample
 from ..data.parallel import MOST_THREADS, Track, each_in_parallel

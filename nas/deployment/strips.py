@@ -24,7 +24,7 @@ Texts = list[tuple[Box, str]]
 
 
 @dataclass(frozen=True)
-class Strips:
+class StripMaker:
     samples: Sequence[Sample]
     classes: Sequence[str]
     models: Sequence[tuple[Evaluation, float]]  # each with its threshold

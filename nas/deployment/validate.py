@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ...results.analysis.selection import Trained
+from ...results.analysis.trained import Trained
 from ...results.analysis.warnings import learning_warnings
 from ...results.metrics.average_precision import score
 from ...results.metrics.inspection import TradeOff

@@ -52,7 +52,7 @@ class Predictor:
     @property
     def passes_at_once(self) -> int:
         """Up to as many pixels as a training batch has, which is known to fit."""
-        fitting = self.settings.batch * self.settings.window.pixels // self.input.pixels
+        fitting = self.settings.step_pixels // self.input.pixels
         return max(fitting, tiles_at_once(self.input))
 
     @property

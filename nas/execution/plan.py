@@ -68,7 +68,6 @@ class SearchPlan(Plan):
 
     goal: Goal
     reused: Sequence[Candidate]
-    queued: Sequence[Candidate]
     to_propose: int
     to_promote: int
     short_epochs: int

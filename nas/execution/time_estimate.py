@@ -93,7 +93,7 @@ class TimeEstimate:
     def run_seconds(self, candidate: Candidate, among: int) -> float:
         """Until some have finished, runs that share a GPU are taken to gain nothing by it."""
         slower = self.experiment.devices.for_runs(among).sharing if self.from_timed_steps else 1
-        epochs = self.experiment.protocol.settings_for(candidate).epochs
+        epochs = self.experiment.protocol.settings_for(candidate).last_epoch
         return slower * epochs * self._epoch_seconds(candidate)
 
     def seconds_to_time(self, graphs: int) -> float:
@@ -177,7 +177,7 @@ def _pace_of_steps(
     protocol, settings = experiment.protocol, experiment.protocol.settings_for(candidate)
     # Enough steps to meet both sizes of crop, and one batch of images to validate.
     steps = 1 if settings.large_window == settings.window else MIXED_STEPS
-    images = max(settings.batch * settings.window.pixels // settings.frame.pixels, 1)
+    images = max(settings.step_pixels // settings.frame.pixels, 1)
     brief = replace(protocol, settings=settings.model_copy(update={"steps_per_epoch": steps}))
     job = Job(candidate=candidate.network, seed=0, protocol=brief, plugins=experiment.plugins)
     cache = blank_cache(experiment.dataset, experiment.split, settings.frame)

@@ -75,6 +75,6 @@ def gpu_bytes(candidate: Candidate, settings: Settings, classes: int, *, half: b
 def pixels_in_a_step(settings: Settings) -> int:
     """At most."""
     return max(
-        settings.batch * settings.window.pixels,
+        settings.step_pixels,
         large_batch(settings) * settings.large_window.pixels,
     )

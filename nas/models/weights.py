@@ -28,7 +28,7 @@ Weights = Mapping[str, Tensor]
 
 
 def load_detector(workspace: Workspace, run: Run, classes: int) -> Detector:
-    """A finished run's network at its best epoch, not yet fused."""
+    """A finished run's network at its kept epoch, not yet fused."""
     with standing_in([_stored_file(workspace, run)] if run.model_file else []):
         network = run.candidate.network  # Its box loss is not needed any more.
         for name, revision in network.revisions(run.plugins).items():

@@ -50,7 +50,7 @@ class _Search:
         rungs = list(self._ladder.rungs[:1])
         while rungs and not (rungs[-1].is_last or self._left or self._failures.gave_up):
             if (rung := self._rung_after(len(rungs) - 1)) is None:
-                self._left = any(not each.over for each in self._board(rungs[-1]).entries)
+                self._left = int(any(not each.over for each in self._board(rungs[-1]).entries))
                 break
             self._train(rung, rungs)
             rungs.append(rung)

@@ -41,7 +41,7 @@ class AutoSetup:
 
     @classmethod
     def of(cls, experiment: Experiment, request: Request, callback: Callback) -> Self:
-        experiment = experiment if request.names_timing else with_runtime(experiment)
+        experiment = experiment if request.is_timing_given else with_runtime(experiment)
         experiment, bases = with_bases(experiment, None if request.dry_run else callback.tell)
         protocol, fixed = experiment.protocol, list(read_changes(experiment.recipe.changes))
         auto = AutoSpace.fit(experiment.profile, protocol.settings, bases, fixed)

@@ -47,7 +47,6 @@ def plan_search(whole: Promotion, short: Screening | None) -> SearchPlan:
         at_once=experiment.devices.slots,
         goal=promotion.goal,
         reused=first.reused,
-        queued=first.queued,
         to_propose=first.to_propose,
         to_promote=to_promote,
         short_epochs=short_epochs,

@@ -9,7 +9,8 @@ from ...results.analysis.advice import Alternative, advice, alternative_to
 from ...results.analysis.confirmation import best_seed, pick
 from ...results.analysis.leaderboard import Leaderboard, comparable
 from ...results.analysis.outcome import Outcome, judge
-from ...results.analysis.selection import Trained, find_best
+from ...results.analysis.selection import find_best
+from ...results.analysis.trained import Trained
 from ...results.costs.bench_file import BenchFile
 from ...results.costs.frame_rates import FpsMethod
 from ...results.costs.goal import Goal
@@ -34,7 +35,7 @@ class Request:
     uses_ladder: bool
     allowed: float | None  # seconds
     started: float  # on the monotonic clock
-    names_timing: bool = False  # whether the user has said how FPS is measured
+    is_timing_given: bool = False  # whether the user has said how FPS is measured
     dry_run: bool = False
     command: str = ""
 

@@ -32,7 +32,7 @@ class Sampler:
 
     def __init__(self, constraints: Constraints, min_fps: float | None = None) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._affordable, self._space = constraints, constraints.space
+        self._constraints, self._space = constraints, constraints.space
         self._slowest = 1 / min_fps if min_fps else math.inf
         self._random = random.Random()
         self.study = optuna.create_study(directions=["maximize", "minimize", "minimize"])
@@ -48,11 +48,11 @@ class Sampler:
         if len(known) < MIN_SCORES or len(set(known.values())) == 1 or not pool:
             return next(iter(pool), None)
         model = fit_surrogate(known, self._space.examples)
-        started = [each for each in scores if each in self._affordable] or list(known)
+        started = [each for each in scores if each in self._constraints] or list(known)
 
         def best_of(options: Sequence[Candidate]) -> Candidate:
             gains = expected_gain(
-                options, started, model, self._affordable.estimate_cost, self._slowest
+                options, started, model, self._constraints.estimate_cost, self._slowest
             )
             return options[int(np.argmax(gains))]
 
@@ -76,13 +76,13 @@ class Sampler:
             candidate = self._space.draw(trial.suggest_categorical)
             # Withdrawn, since most will never train. Those that do are told with their scores.
             self.study.tell(trial, state=optuna.trial.TrialState.FAIL)
-            if candidate not in self._affordable:
+            if candidate not in self._constraints:
                 self._tell(candidate, 0)  # of a trial over a limit, Optuna reads only how far
             elif candidate not in scores:
                 found.append(candidate)
             if len(found) == PROPOSALS:
                 break
-        untried = (each for each in self._affordable.shuffled(self._random) if each not in scores)
+        untried = (each for each in self._constraints.shuffled(self._random) if each not in scores)
         return found or list(islice(untried, 1))
 
     def _neighbours(
@@ -90,15 +90,15 @@ class Sampler:
     ) -> list[Candidate]:
         """Some that differ in one choice, are untried and fit the limits."""
         some = islice(self._space.neighbours(centre, self._random), NEIGHBOURS)
-        return [each for each in some if each not in scores and each in self._affordable]
+        return [each for each in some if each not in scores and each in self._constraints]
 
     def _tell(self, candidate: Candidate, score: float) -> None:
         if candidate in self._told:
             return
         self._told.add(candidate)
-        estimate = self._affordable.estimate_cost(candidate)
+        estimate = self._constraints.estimate_cost(candidate)
         decisions = self._space.decisions(candidate)
-        excess = self._affordable.limits.excess(estimate)
+        excess = self._constraints.limits.excess(estimate)
         self.study.add_trial(
             optuna.trial.create_trial(
                 params=self._space.answers(candidate),

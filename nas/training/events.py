@@ -43,7 +43,7 @@ class Progressed:
 class Finished:
     curve: tuple[Epoch, ...]
     best_epoch: int
-    weights: bytes  # the best epoch's moving average, not yet fused, as a state dict
+    weights: bytes  # the kept epoch's moving average, not yet fused, as a state dict
     evaluations: dict[Subset, Evaluation]
     iou: float  # that NMS had for them
     learned: Learned

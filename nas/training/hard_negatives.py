@@ -34,8 +34,8 @@ def _good_images(predictor: Predictor, loader: DeviceLoader, epoch: int) -> Ints
     """They take turns, from epoch to epoch."""
     cache, settings = loader.cache, predictor.settings
     training = cache.subsets[Subset.TRAIN]
-    good = training[np.diff(cache.box_starts)[training] == 0]
-    trained = settings.steps_in_epoch(len(training)) * settings.batch * settings.window.pixels
+    good = training[cache.box_counts[training] == 0]
+    trained = settings.steps_in_epoch(len(training)) * settings.step_pixels
     count = max(
         int(SEARCHED_SHARE * trained / (len(predictor.corners) * predictor.input.pixels)), 1
     )

@@ -15,7 +15,7 @@ from ..data.cache import ImageCache
 from .hard_negatives import NO_ALARMS
 
 ANYWHERE = 0.25  # the share of crops that are taken with no regard to defects
-ALARM_WEIGHT = 8  # A sure false alarm is shown at most as often as this many defects.
+ALARM_WEIGHT = 8  # Each sure alarm that is mined is shown at most as often as so many defects.
 LEAST_LARGE_BATCH = 4  # BatchNorm needs several images.
 
 
@@ -29,7 +29,7 @@ class Windows(NamedTuple):
 
 def large_batch(settings: Settings) -> int:
     """How many of the large windows make a step."""
-    fitting = settings.batch * settings.window.pixels // settings.large_window.pixels
+    fitting = settings.step_pixels // settings.large_window.pixels
     return min(max(fitting, LEAST_LARGE_BATCH), settings.batch)
 
 
@@ -38,11 +38,11 @@ class Sampler:
         self._cache, self._settings = cache, settings
         self._images = cache.subsets[Subset.TRAIN]
         self.steps = settings.steps_in_epoch(len(self._images))
-        self._crops = settings.window != settings.frame
+        self._crops = settings.is_cropped
         self.alarms: Floats = NO_ALARMS
         self._pool = self._with_enough_defects() if settings.steps_per_epoch else self._images
 
-        owners = np.arange(len(cache.digests)).repeat(np.diff(cache.box_starts))
+        owners = np.arange(len(cache.digests)).repeat(cache.box_counts)
         in_training = np.isin(owners, self._images)
         self._owners, self._boxes = owners[in_training], cache.boxes[in_training, 1:]
         labels = cache.boxes[in_training, 0].astype(int)
@@ -76,7 +76,7 @@ class Sampler:
 
     def _with_enough_defects(self) -> Ints:
         """Where most parts are good, the others are repeated until they are half of all."""
-        is_defective = np.diff(self._cache.box_starts)[self._images] > 0
+        is_defective = self._cache.box_counts[self._images] > 0
         repeats = max(round((~is_defective).sum() / is_defective.sum()), 1)
         return self._images.repeat(np.where(is_defective, repeats, 1))
 

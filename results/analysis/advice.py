@@ -11,7 +11,7 @@ from ..store.records import Protocol, Run, Subset
 from ..store.workspace import Workspace
 from .front import DEFAULT_AXES
 from .leaderboard import Leaderboard, Measured
-from .selection import Trained
+from .trained import Trained
 
 POOR = 60  # mAP50, or AP50 for a class
 SAVINGS = (2, 1.2)  # An alternative is so many times smaller or faster: the first, if any is.

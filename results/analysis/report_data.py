@@ -18,7 +18,8 @@ from .confirmation import last_pick
 from .leaderboard import Leaderboard, Measured, comparable, leaderboard
 from .observations import observe
 from .outcome import Outcome, judge
-from .selection import Trained, find_best, find_trained
+from .selection import find_best, find_trained
+from .trained import Trained
 
 MOST_COMPARED = 4
 MOST_RESAMPLED = 20  # candidates; each takes about half a second

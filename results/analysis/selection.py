@@ -2,77 +2,26 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
 from ...search_spaces.model_file import find_file, is_model_file, model_file
-from ...search_spaces.settings import Metric, Settings
-from ..costs.bench_file import BenchFile
+from ...search_spaces.settings import Metric
 from ..costs.goal import Goal
-from ..metrics.inspection import TradeOff
-from ..metrics.matching import Evaluation
-from ..metrics.thresholds import NO_AIM, Aim, Threshold, best_f1
 from ..store.ledger import Ledger
-from ..store.records import SCREENING_SEED, Protocol, Run, Status, Subset
+from ..store.records import SCREENING_SEED, Protocol, Run, Status
 from ..store.workspace import FIRST_STEP, Workspace
-from .confirmation import Pick, best_seed, last_pick, pick
+from .confirmation import best_seed, pick
 from .front import Axis
-from .leaderboard import Leaderboard, Measured, is_scored_by, leaderboard, leaderboard_for
-from .warnings import REMEDY, learning_warnings
+from .leaderboard import Measured, is_scored_by, leaderboard, leaderboard_for
+from .trained import Trained
 
 BEST = "best"
 
 _Over = dict[Candidate, Sequence[Axis]]  # the limits that each candidate breaks
-
-
-@dataclass(frozen=True, kw_only=True)
-class Trained:
-    workspace: Workspace
-    protocol: Protocol
-    run: Run
-    reason_chosen: str
-    # Its detections in good parts that were not in its data. They count for no mAP.
-    more_good: Mapping[Subset, Evaluation] = field(default_factory=dict)
-
-    @property
-    def settings(self) -> Settings:
-        return self.protocol.settings_of(self.run)
-
-    def evaluation(self, subset: Subset) -> Evaluation:
-        return self.workspace.read_evaluation(self.run, subset)
-
-    def with_more_good(self, subset: Subset) -> Evaluation:
-        return self.evaluation(subset).joined(self.more_good.get(subset))
-
-    def threshold(self, aim: Aim = NO_AIM) -> Threshold:
-        return Threshold.set_on(self.with_more_good(Subset.VAL), self.settings.conf, aim)
-
-    def trade_off(self, subset: Subset, threshold: Threshold) -> TradeOff:
-        return TradeOff.of(self.with_more_good(subset), threshold, self.settings.conf)
-
-    @property
-    def box_threshold(self) -> float:
-        """That of the best F1, for judging boxes and not parts."""
-        return best_f1(self.evaluation(Subset.VAL), self.settings.conf)
-
-    def check_learnt(self) -> None:
-        """Refuse a run whose threshold would call every part good, or every part defective."""
-        if warnings := learning_warnings([self.run]):
-            raise InputError(warnings[0])
-        found = self.evaluation(Subset.VAL)
-        if not found.hit[found.confidence > self.box_threshold, 0].any():
-            raise InputError(
-                f"Run {self.run.id} of {self.run.candidate} learnt nothing: at its best threshold, "
-                f"it finds no defect in the validation images. {REMEDY}"
-            )
-
-
-class ParetoResult(NamedTuple):
-    leaderboard: Leaderboard
-    pick: Pick | None
 
 
 class _Option(NamedTuple):
@@ -165,18 +114,6 @@ def find_best(
     )
     run = best_seed(best.runs, metric)
     return Trained(workspace=workspace, protocol=best.protocol, run=run, reason_chosen=reason)
-
-
-def read_pareto(
-    ledger: Ledger, protocol: Protocol, metric: Metric, target: BenchFile | None
-) -> ParetoResult:
-    """Every finished run of the protocol, ranked, with the last search's pick."""
-    if target:
-        done = (run for run in ledger.current_runs(protocol) if run.status is Status.DONE)
-        target.check_covers([run.input for run in done])
-    frame_rates = target.frame_rates(protocol.plugins) if target else None
-    board = leaderboard(ledger, protocol, metric, frame_rates=frame_rates)
-    return ParetoResult(board, last_pick(ledger, protocol))
 
 
 def _over_limits(ledger: Ledger, protocol: Protocol, goal: Goal, metric: Metric) -> _Over:

@@ -1,6 +1,6 @@
 """Where a rebuilt table's data and recipe differ from the paper's."""
 
-from ...search_spaces.grid import Source
+from ...search_spaces.grid_file import Source
 from ...search_spaces.recipe import Recipe
 from ..store.records import COCO, Protocol
 from .tables import DATASETS, NEU_DET, PAPERS, PRETRAINED, dataset_of, is_neu_det

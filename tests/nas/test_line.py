@@ -12,9 +12,10 @@ from folders import read, write_spots, write_voc
 from helpers import assert_script_agrees, damage, fmsd, fmsd_json, on
 from PIL import Image
 
+from fmsd.nas.blocks.plugins import load_plugins
 from fmsd.nas.data.dataset import Box, Sample
 from fmsd.nas.data.synthetic import generate
-from fmsd.nas.deployment.strips import Strips
+from fmsd.nas.deployment.strips import StripMaker
 from fmsd.nas.standalone import Detector
 
 WITHOUT_TORCH = """
@@ -146,6 +147,15 @@ def test_8_bits_halve_the_file_and_may_lose_only_so_much(trained, monkeypatch):
 
 def test_only_a_small_defect_is_shown_enlarged():
     (sample, *_), box = generate(1).samples, Box(0, 120, 0, 126, 6)
-    strips = Strips([Sample(sample.picture, (box,))], ["pit"], [])
+    strips = StripMaker([Sample(sample.picture, (box,))], ["pit"], [])
     assert strips.of(0, "", np.array(box[1:])).caption == "(enlarged 3 times)"
     assert strips.of(0, "", np.array([0, 0, 40, 9])).caption == ""
+
+
+def test_a_plug_ins_short_name_finds_its_run(tiny):
+    plugin = ["--plugin", Path(__file__).parents[2] / "examples/head.py"]
+    fmsd("train", "yolo11n+slim", *on(tiny), "--set", "epochs=1", *plugin)
+    load_plugins([])  # as in a new process
+    assert fmsd_json("predict", "yolo11n+slim", tiny / "IMAGES/0.png", "--conf", "0.5", *plugin)[
+        "rows"
+    ]

@@ -8,7 +8,9 @@ from helpers import a_protocol, a_run, fmsd, fmsd_json, on
 
 from fmsd.results.analysis.confirmation import choose_confirmation, pick
 from fmsd.results.analysis.leaderboard import leaderboard
-from fmsd.results.analysis.selection import Trained, find_best, read_pareto
+from fmsd.results.analysis.pareto import read_pareto
+from fmsd.results.analysis.selection import find_best
+from fmsd.results.analysis.trained import Trained
 from fmsd.results.costs.bench_file import BenchFile
 from fmsd.results.costs.goal import Goal
 from fmsd.results.costs.limits import Limits

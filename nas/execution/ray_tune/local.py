@@ -17,7 +17,7 @@ from .connection import connected
 
 # What is left of the 107 bytes of a socket's path once Ray has added its own folders.
 MAX_ROOT_BYTES = 28
-# Or Ray would keep one in the home folder. It reads its token only once in a process.
+# Without this token, Ray writes its own to the home folder. It reads it only once in a process.
 _TOKEN = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex()
 
 

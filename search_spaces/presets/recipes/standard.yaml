@@ -2,6 +2,7 @@ description: A full training on a GPU
 imgsz: {min: 320, max: native, defect: 16, median: 48, large: 640}
 aspect: auto
 crop: {size: 384, large: 768}
+hard_negatives: 0.2
 epochs: {min: 100, batches: 5000}
 batch: 16
 nbs: 16
