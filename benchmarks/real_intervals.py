@@ -8,18 +8,20 @@ No factor has an effect, so every verdict is a false one.
 
 import argparse
 import gc
-import subprocess
-import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from fmsd.nas.execution.batch import train_and_time
+from fmsd.nas.execution.callback import Callback
+from fmsd.nas.execution.recorder import recording
+from fmsd.nas.experiment import Experiment
 from fmsd.results.analysis.observations import observe
 from fmsd.results.stats.effects import Verdict, estimate_effects
 from fmsd.results.store.records import Subset
 from fmsd.results.store.workspace import Workspace
+from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.contrasts import contrasts
 from fmsd.search_spaces.grid import load_grids
 from fmsd.search_spaces.settings import Metric
@@ -29,14 +31,15 @@ GRIDS |= {name: name for name in ("scd-modules", "fmsd-den")}
 SEEDS_IN_A_ROW, DEALS = 3, 2000
 
 
-def train(given):
-    with tempfile.TemporaryDirectory() as folder:
-        (grid := Path(folder, "grid.yaml")).write_text(f"rows: [{given.candidate}]\n")
-        command = ["ablate", grid, "--data", given.data, "--seeds", given.seeds]
-        command += ["--set", f"epochs={given.epochs}", "--workspace", given.workspace]
-        subprocess.run(
-            [sys.executable, "-m", "fmsd.cli", *map(str, command)], check=True, stdout=sys.stderr
-        )
+def train(given, workspace):
+    """Straight through Ray Tune, since `ablate` would refuse a grid of one row."""
+    changes = [f"epochs={given.epochs}"]
+    experiment = Experiment.prepare(workspace, data=given.data, recipe="quick", changes=changes)
+    candidate = Candidate.parse(given.candidate)
+    experiment = experiment.ready_for([candidate], dry_run=False, tell=print)
+    with recording(experiment, Callback()) as recorder:
+        train_and_time(recorder, "Training", [(candidate, seed) for seed in range(given.seeds)])
+    return experiment.runs()
 
 
 def errors(observed, grid, rng):
@@ -62,9 +65,8 @@ if __name__ == "__main__":
     parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--seeds", type=int, default=32)
     parser.add_argument("--workspace", type=Path, default="fmsd-runs")
-    train(given := parser.parse_args())
-    workspace = Workspace(given.workspace)
-    runs = workspace.ledger.current_runs(workspace.protocol())
+    given = parser.parse_args()
+    runs = train(given, workspace := Workspace(given.workspace))
     for subset in (Subset.VAL, Subset.TEST):
         observed = observe(workspace, runs, subset, Metric.MAP50)
         mean, sd = observed.scores.mean(), observed.scores.std(ddof=1)

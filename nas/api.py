@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torch import nn
-
 from ..results.analysis.run_rows import run_row
 from ..results.analysis.selection import find_trained
 from ..results.store.workspace import DEFAULT_ROOT, ROOT_VARIABLE, Workspace
@@ -15,11 +13,10 @@ from ..search_spaces.errors import InputError
 from ..search_spaces.files import as_list
 from .blocks.decorators import block, box_loss, downsampler, fusion, head, pooling, stage, upsampler
 from .blocks.plugins import load_plugins
-from .models.detector import Detector
-from .models.weights import load_detector
 
 if TYPE_CHECKING:
     import pandas as pd
+    from torch import nn
 
 __all__ = [
     "InputError",
@@ -41,8 +38,10 @@ Place = str | os.PathLike[str]
 
 def build(
     name: str, classes: int, *, seed: int = 0, plugins: Place | Sequence[Place] = ()
-) -> nn.Module:
+) -> "nn.Module":
     """An untrained candidate, as an Ultralytics `DetectionModel` with a `folded()` method."""
+    from .models.detector import Detector  # Torch takes seconds, and `read_runs` needs none.
+
     load_plugins(as_list(plugins))
     if not (isinstance(classes, int) and classes > 0):
         raise InputError(f"`classes` is how many there are, and cannot be {classes!r}.")
@@ -55,11 +54,13 @@ def load(
     *,
     protocol: str | None = None,
     plugins: Place | Sequence[Place] = (),
-) -> nn.Module:
+) -> "nn.Module":
     """A finished run's network, unfolded and in eval mode, with its classes in `names`.
 
     `model` is a candidate, a run id or `best`, as for `fmsd export`.
     """
+    from .models.weights import load_detector
+
     load_plugins(as_list(plugins))
     trained = find_trained(_workspace(workspace), model, protocol)
     classes = trained.protocol.classes

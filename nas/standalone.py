@@ -28,7 +28,8 @@ EDGE = 4  # A box that ends this many pixels from a tile's edge may go on beyond
 AGREEMENT = 0.5  # how far two pieces of one defect overlap, within what both of their tiles show
 FAINTEST_PIECE = 0.3  # that is joined, as a share of the surest piece's confidence
 MOST_BOXES = 20_000
-TRAILER_BYTES = 81  # at the end of a file. They end with the SHA-256 of all before them.
+# A file ends with one more metadata entry, as protobuf encodes it: the SHA-256 of all before it.
+CHECKSUM_ENTRY = b"\x72\x4f\x0a\x0bfmsd_sha256\x12\x40"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +60,7 @@ class Detector:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
-        content = Path(path).read_bytes()
-        if not content.endswith(hashlib.sha256(content[:-TRAILER_BYTES]).hexdigest().encode()):
+        if not is_sealed(content := Path(path).read_bytes()):
             raise ValueError(f"{path} is damaged, or is not a file as 'fmsd export' wrote it.")
         session = onnxruntime.InferenceSession(content)
         stored = json.loads(session.get_modelmeta().custom_metadata_map["pipeline"])
@@ -103,6 +103,14 @@ class Detector:
         centres, halves, scores = cells[:, :2], cells[:, 2:4] / 2, cells[:, 4:]
         columns = [centres - halves, centres + halves, scores.max(axis=1), scores.argmax(axis=1)]
         return suppressed(np.column_stack(columns), self.pipeline.iou)
+
+
+def sealed(body: bytes) -> bytes:
+    return body + CHECKSUM_ENTRY + hashlib.sha256(body).hexdigest().encode()
+
+
+def is_sealed(content: bytes) -> bool:
+    return content == sealed(content[: -len(sealed(b""))])
 
 
 def stored_image(path: str | Path) -> Array:

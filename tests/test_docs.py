@@ -9,6 +9,7 @@ import pytest
 from typer.main import get_command
 
 from fmsd.cli.app import app
+from fmsd.cli.reference import reference
 from fmsd.nas.blocks.plugins import load_plugins
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.grid import load_grids
@@ -80,3 +81,8 @@ def test_an_outdated_command_would_be_caught(line):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_command_reference_is_current():
+    written = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    assert written == reference(), "Run 'make docs'."

@@ -116,16 +116,19 @@ class _Exporter:
             return Export(full=full, failure=cause)
         if max_loss is None:
             return Export(full=full)
-        from .quantize import quantized
+        from .quantize import SPARED_SHARES, quantized
 
         learnt = set(card.trained_on)
         training = [s for s in self.dataset.samples if short_hash(s.picture.digest) in learnt]
         if not training:
             raise InputError("--int8 needs the run's training images. Name them with --data.")
-        int8 = self._validated(quantized(graph, training, card.pipeline), card, as_trained=False)
-        loss = found - int8.scores[Subset.VAL].map50
+        for spared in SPARED_SHARES:
+            smaller = quantized(graph, training, card.pipeline, spared)
+            int8 = self._validated(smaller, card, as_trained=False)
+            if (loss := found - int8.scores[Subset.VAL].map50) <= max_loss:
+                return Export(full=full, int8=int8)
         cause = f"8 bits lose {loss:.1f} points of validation mAP50, over --max-loss {max_loss:g}"
-        return Export(full=full, int8=int8, failure=cause if loss > max_loss else None)
+        return Export(full=full, int8=int8, failure=cause)
 
     def tested(self, variant: Variant) -> Variant:
         card = variant.file.card

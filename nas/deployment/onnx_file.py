@@ -3,7 +3,6 @@
 Nothing here imports torch, so that `predict` starts at once.
 """
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -11,9 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-import onnx
-from google.protobuf.message import DecodeError
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from ...results.metrics.thresholds import Threshold
 from ...results.store.records import PixelRange
@@ -22,9 +19,9 @@ from ...search_spaces.settings import Settings
 from ...search_spaces.shape import STRIDE, Shape
 from ..runtimes.pipeline import pipeline_of
 from ..runtimes.session import open_session
-from ..standalone import TRAILER_BYTES, Detector, Pipeline, network_of
+from ..standalone import CHECKSUM_ENTRY, Detector, Pipeline, is_sealed, network_of, sealed
 
-_OWN_KEY, _CHECKSUM_KEY = "fmsd", "fmsd_sha256"
+_OWN_KEY = "fmsd"
 _HASH_DIGITS = 8  # of an image's hash; more would make a small model's file much larger
 
 
@@ -83,6 +80,8 @@ class ExportedFile:
 
     @classmethod
     def of(cls, path: Path, graph: bytes, card: Card, description: str) -> Self:
+        import onnx  # It takes most of a second, so only writing a file uses it.
+
         model, card = onnx.load_from_string(graph), card.model_copy(update={"has_checksum": True})
         metadata = {
             "description": description,
@@ -103,21 +102,21 @@ class ExportedFile:
             _OWN_KEY: card.model_dump_json(),
         }
         onnx.helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
-        body = bytes(model.SerializeToString())
-        return cls(path, body + _trailer(body), card)
+        return cls(path, sealed(model.SerializeToString()), card)
 
     @classmethod
     def read(cls, path: Path) -> Self:
         if not path.is_file():
             raise InputError(f"There is no {path}. 'fmsd export' writes one.")
-        content = path.read_bytes()
+        is_whole = is_sealed(content := path.read_bytes())
+        if CHECKSUM_ENTRY in content and not is_whole:
+            raise _damaged(path)
         try:
-            metadata = {p.key: p.value for p in onnx.load_from_string(content).metadata_props}
-            card = Card.model_validate_json(metadata.get(_OWN_KEY, ""))
-        except (DecodeError, ValidationError):
-            raise _damaged(path) from None
-        body = content[:-TRAILER_BYTES]
-        if (card.has_checksum or _CHECKSUM_KEY in metadata) and content != body + _trailer(body):
+            metadata = open_session(content, 1).get_modelmeta().custom_metadata_map
+            card = Card.model_validate_json(metadata[_OWN_KEY])
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise _damaged(path) from error
+        if card.has_checksum and not is_whole:
             raise _damaged(path)
         return cls(path, content, card)
 
@@ -130,13 +129,7 @@ class ExportedFile:
         ]
 
     def session(self, threads: int, device: str = "cpu") -> Any:
-        gpu = _gpu_named(device)
-        try:
-            return open_session(self.content, threads, gpu)
-        except InputError:
-            raise
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise _damaged(self.path) from error
+        return open_session(self.content, threads, _gpu_named(device))
 
     def detector(self, threads: int, device: str = "cpu") -> Detector:
         return Detector(network_of(self.session(threads, device)), self.card.pipeline)
@@ -149,12 +142,6 @@ def _gpu_named(device: str) -> int | None:
     from ..devices import Devices
 
     return Devices.parse(device).first.index
-
-
-def _trailer(body: bytes) -> bytes:
-    """One more metadata entry. Protobuf merges joined messages, so the whole is still ONNX."""
-    entry = onnx.StringStringEntryProto(key=_CHECKSUM_KEY, value=hashlib.sha256(body).hexdigest())
-    return bytes(onnx.ModelProto(metadata_props=[entry]).SerializeToString())
 
 
 def _damaged(path: Path) -> InputError:

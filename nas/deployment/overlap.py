@@ -55,7 +55,9 @@ class Overlap:
             ]
             learnt = set().union(*map(split.digests, protocol.trains_on))
             overlap.unseen_originals += len(learnt - {each.picture.digest for each in originals})
-            for index, ties in enumerate(_links_to(samples, originals, track)):
+            rest = [index for index in range(len(samples)) if index not in overlap.used]
+            links = _links_to([samples[index] for index in rest], originals, track)
+            for index, ties in zip(rest, links, strict=True):
                 if ties & _SEEN:
                     overlap.used[index] = Subset.TRAIN
                 elif ties:

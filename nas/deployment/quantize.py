@@ -1,6 +1,7 @@
 """A graph in 8-bit integers, by ONNX Runtime's static quantisation."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,13 +15,17 @@ from ..data.dataset import Sample
 from ..standalone import Array, Pipeline, as_batch, letterbox, zoom_and_shift
 
 CALIBRATION_IMAGES = 64
+# The shares of the weights that stay in 32 bits, to try in turn. A MobileNet's first layers hold
+# few weights, but suffer most from rounding.
+SPARED_SHARES = (0, 0.1)
 
 
-def quantized(graph: bytes, training: Sequence[Sample], pipeline: Pipeline) -> bytes:
+def quantized(graph: bytes, training: Sequence[Sample], pipeline: Pipeline, spared: float) -> bytes:
     inputs = ({"images": as_batch(tile)} for tile in _calibration_tiles(training, pipeline))
     with TemporaryDirectory(prefix="fmsd-") as folder:
         prepared, result = Path(folder, "prepared.onnx"), Path(folder, "int8.onnx")
         quant_pre_process(onnx.load_from_string(graph), prepared, skip_symbolic_shape=True)
+        layers = onnx.load(prepared).graph
         logging.disable(logging.WARNING)  # It logs advice to the root logger.
         try:
             quantize_static(
@@ -31,7 +36,7 @@ def quantized(graph: bytes, training: Sequence[Sample], pipeline: Pipeline) -> b
                 # Full-range weights overflow on processors without VNNI, and the line's is unknown.
                 reduce_range=True,
                 activation_type=QuantType.QUInt8,
-                nodes_to_exclude=_decoding(onnx.load(prepared).graph),
+                nodes_to_exclude=[*_first_layers(layers, spared), *_decoding(layers)],
             )
         finally:
             logging.disable(logging.NOTSET)
@@ -48,6 +53,12 @@ def _calibration_tiles(training: Sequence[Sample], pipeline: Pipeline) -> Iterat
         offsets = 2 * corners + (width, height) - box[:2] - box[2:]
         x, y = corners[np.hypot(*offsets.T).argmin()]
         yield letterbox(sample.picture.decode(), pipeline.frame)[y : y + height, x : x + width]
+
+
+def _first_layers(graph: onnx.GraphProto, share: float) -> list[str]:
+    sizes = {each.name: math.prod(each.dims) for each in graph.initializer}
+    totals = np.cumsum([sum(sizes.get(name, 0) for name in node.input) for node in graph.node])
+    return [node.name for node in graph.node[: np.searchsorted(totals, share * totals[-1])]]
 
 
 def _decoding(graph: onnx.GraphProto) -> list[str]:

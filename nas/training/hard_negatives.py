@@ -39,4 +39,4 @@ def _good_images(predictor: Predictor, loader: DeviceLoader, epoch: int) -> Ints
     count = max(
         int(SEARCHED_SHARE * trained / (len(predictor.corners) * predictor.input.pixels)), 1
     )
-    return np.roll(good, -epoch * count)[:count]
+    return np.asarray(np.roll(good, -epoch * count)[:count])

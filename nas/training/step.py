@@ -1,4 +1,8 @@
-"""One step of training. Nothing in it waits for the device, so a CUDA graph can hold it."""
+"""One step of training. Nothing in it waits for the device, so a CUDA graph can hold it.
+
+It is not compiled, since `torch.compile` takes minutes for each network and gains a CPU nothing. A
+CPU never uses bfloat16: only some have it, so a run's result would depend on the machine.
+"""
 
 from typing import Any
 

@@ -30,6 +30,7 @@ from fmsd.results.stats.effects import Observations, estimate_mean
 from fmsd.results.store.records import Confirmation, Status, Subset, Workload
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
+from fmsd.search_spaces.settings import Metric
 from fmsd.search_spaces.shape import Shape
 from fmsd.search_spaces.space import Space
 
@@ -128,7 +129,7 @@ def test_finalists_are_compared_on_the_seeds_that_all_have():
         baseline=steady,
         paper_model=None,
         seeds=2,
-        metric="map50",
+        metric=Metric.MAP50,
         limits=Limits(),
     )
     runs = [

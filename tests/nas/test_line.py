@@ -89,16 +89,16 @@ def test_an_exported_file_is_scored_and_run_without_its_workspace(trained):
     assert (found["images"], found["left_out"]) == (64, 216)
     assert found["map50"] == pytest.approx(expected["map50"], abs=0.2)
     assert found["escapes"] == expected["escapes"]
-    assert "chosen" in fmsd("val", "model.onnx", "--data", other).stdout
     refusal = fmsd("val", "model.onnx", "--data", other, "--min-recall", "0.9", status=2)
     assert "export the model again" in refusal.stderr
     assert not Path("fmsd-runs").exists()
 
-    command = [sys.executable, "-c", WITHOUT_TORCH, "predict", "model.onnx", other / "IMAGES"]
+    command = [sys.executable, "-c", WITHOUT_TORCH, "predict", "model.onnx", write_good(count=9)]
     subprocess.run([*command, "--output", "out"], check=True, capture_output=True)
-    assert len(list(Path("out").iterdir())) == 280 + 2
-    fmsd("predict", "model.onnx", other / "IMAGES", "--output", "out", "--no-pictures")
+    assert len(list(Path("out").iterdir())) == 9 + 2
+    fmsd("predict", "model.onnx", "good", "--output", "out", "--no-pictures")
     assert len(list(Path("out").iterdir())) == 2
+    assert "chosen" in fmsd("val", "model.onnx", "--good", "good").stdout
 
 
 def test_the_script_gives_predicts_boxes_on_12_bit_images_and_passes_nothing_unseen(spots):

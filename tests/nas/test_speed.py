@@ -17,7 +17,7 @@ from fmsd.nas.costs import latency
 from fmsd.nas.costs.cost_model import ROUGH_GRAPHS, THOROUGH_GRAPHS, calibration_graphs
 from fmsd.nas.costs.latency import CALLS_PER_TURN, MAX_ROUNDS
 from fmsd.nas.models.detector import Detector
-from fmsd.nas.runtimes.onnx import open_session, to_onnx
+from fmsd.nas.runtimes.onnx import session_on, to_onnx
 from fmsd.results.costs.bench_file import BenchFile
 from fmsd.results.costs.latency_model import LatencyModel, needs_of
 from fmsd.results.store.records import Workload
@@ -102,7 +102,7 @@ def test_a_target_serves_the_sizes_between_those_it_timed():
 def test_onnx_runtime_computes_what_torch_does():
     layer = Detector(Candidate.parse("yolo11n+cfc"), 2).fused().slot("cfc")
     features = torch.rand(1, 256, 5, 7)
-    session = open_session(to_onnx(layer, features), torch.device("cpu"))
+    session = session_on(to_onnx(layer, features), torch.device("cpu"))
     (exported,) = session.run(None, {"images": features.numpy()})
     np.testing.assert_allclose(exported, layer(features), atol=1e-5)
 

@@ -14,7 +14,6 @@ from fmsd.results.analysis.trained import Trained
 from fmsd.results.costs.bench_file import BenchFile
 from fmsd.results.costs.goal import Goal
 from fmsd.results.costs.limits import Limits
-from fmsd.results.metrics.thresholds import Threshold
 from fmsd.results.store.cleanup import spare_files
 from fmsd.results.store.files import write
 from fmsd.results.store.records import Confirmation, Split
@@ -141,5 +140,5 @@ def test_a_run_that_learnt_nothing_is_said_so_and_is_not_deployed(tiny):
 
 
 def test_a_run_that_finds_nothing_at_its_own_threshold_is_not_deployed(spots, monkeypatch):
-    monkeypatch.setattr(Trained, "threshold", lambda *_: Threshold(1.0))
+    monkeypatch.setattr(Trained, "box_threshold", 1.0)
     assert "finds no defect" in fmsd("export", "best", "--data", spots, status=2).stderr

@@ -131,7 +131,7 @@ def _without_labels(letterboxed: Pixels, split: Split) -> Dataset:
 def _without_border(letterboxed: Pixels) -> Pixels:
     if not (is_image := (letterboxed != FILL).any(axis=2)).any():
         return letterboxed
-    return letterboxed[np.ix_(is_image.any(axis=1), is_image.any(axis=0))]
+    return np.asarray(letterboxed[np.ix_(is_image.any(axis=1), is_image.any(axis=0))])
 
 
 def _copies(

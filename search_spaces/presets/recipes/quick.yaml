@@ -13,6 +13,7 @@ best_by: map50
 # The rate falls to nothing, so an earlier epoch leads only by the noise of a small validation set.
 keep: last
 
+# At equal time, Muon is a little ahead of AdamW, and freezing the first stage gains several points.
 optimizer: Muon
 lr0: 0.006
 backbone_lr: 0.4
@@ -23,6 +24,7 @@ warmup_bias_lr: 0
 ema_decay: 0.98
 ema_tau: 200
 
+# Small defects are learnt far sooner with this than with Ultralytics' 0.5.
 cls: 2
 cls_prior: 0.01
 box_prior: 2
@@ -30,6 +32,7 @@ box_prior: 2
 # A run that sees its data only a few times underfits, and gets the flips alone.
 mosaic: 0
 close_mosaic: 0
+# Heavy augmentation costs several points unless a run ends on plain images.
 close_augment: 0.2
 scale: auto
 translate: auto
