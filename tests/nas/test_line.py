@@ -16,7 +16,7 @@ from fmsd.nas.blocks.plugins import load_plugins
 from fmsd.nas.data.dataset import Box, Sample
 from fmsd.nas.data.synthetic import generate
 from fmsd.nas.deployment.strips import StripMaker
-from fmsd.nas.standalone import Detector
+from fmsd.nas.standalone import Detector, as_batch
 
 WITHOUT_TORCH = """
 import sys
@@ -137,10 +137,8 @@ def test_8_bits_halve_the_file_and_may_lose_only_so_much(trained, monkeypatch):
     assert int8["fps"] > 0 < full["fps"] and int8["test_map50"] > 70
     assert "NG" in assert_script_agrees(exported, sorted((trained / "IMAGES").iterdir())[:5])
 
-    # Calibrated on blank images, its ranges are too narrow for any defect.
-    monkeypatch.setattr(
-        "fmsd.nas.deployment.quantize.as_batch", lambda t: np.zeros((1, 3, *t.shape[:2]), "f4")
-    )
+    # Calibrated on far too bright images, its steps are too coarse for any defect.
+    monkeypatch.setattr("fmsd.nas.deployment.quantize.as_batch", lambda tile: 1e4 * as_batch(tile))
     failed = fmsd("export", "best", "--int8", "--output", "bad.onnx", status=1)
     assert "over --max-loss 2" in failed.stdout and not Path("bad.onnx").exists()
 
