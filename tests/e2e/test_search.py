@@ -34,6 +34,14 @@ def spy(event, arguments):
 
 sys.addaudithook(spy)
 """
+# If the machine has become quieter, a repeat would rightly correct the frame rates.
+WITHOUT_RAY = """
+import sys
+sys.modules["ray"] = None
+from fmsd.results.costs.frame_rates import FrameRates
+FrameRates.is_corrected_by = lambda *_: False
+import fmsd.cli.__main__
+"""
 LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 
 
@@ -70,8 +78,9 @@ def test_a_search_trains_quietly_and_ends_with_a_front(tmp_path):
     assert any(row["on_front"] for row in rows)
     assert fmsd_json("pareto")["rows"] == rows
 
-    without_ray = ("-c", "import sys; sys.modules['ray'] = None; import fmsd.cli.__main__")
-    assert start(*command, "--format", "json", program=without_ray).communicate()[0] == stdout
+    assert (
+        start(*command, "--format", "json", program=("-c", WITHOUT_RAY)).communicate()[0] == stdout
+    )
 
     (alone,) = fmsd_json("train", "scd-yolo", *training, "--workspace", "alone")["rows"]
     weights = [Path(root, "runs", alone["id"], "weights.pt") for root in ("alone", "fmsd-runs")]
