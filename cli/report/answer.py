@@ -15,7 +15,7 @@ from ...search_spaces.candidate import Candidate
 from ..render.table import Column, Table, decimals, filled, signed
 from ..render.words import count, describe_workload, listed, millions
 from ..views.front import cost_columns
-from ..views.inspection import hidden_misses
+from ..views.inspection import hidden_misses, rate_interval
 from ..views.outcome import comparisons, contestants_table, describe_interval
 from ..views.runs import runs_table
 from .elements import Element, Headline, Paragraph, Tile
@@ -60,10 +60,8 @@ def rivals(report: ReportData) -> Iterator[Element]:
 def _rate_tile(rate: Rate | None, label: str) -> Tile:
     if rate is None:
         return Tile("Unknown", "how many good parts are rejected", "No test image shows one.")
-    interval = f"95% interval {rate.low:.1f} to {rate.high:.1f}%"
-    return Tile(
-        f"{rate.percent:.1f}%", label, f"{rate.count:,} of {rate.images:,} in test; {interval}"
-    )
+    detail = f"{rate.count:,} of {rate.images:,} in test; {rate_interval(rate)}"
+    return Tile(f"{rate.percent:.1f}%", label, detail)
 
 
 def _headline(report: ReportData, best: Measured) -> Headline:

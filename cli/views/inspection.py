@@ -149,6 +149,9 @@ def with_interval(rate: Rate) -> str:
     return f"{rate.percent:.1f}% ({rate.low:.1f} to {rate.high:.1f})"
 
 
+def rate_interval(rate: Rate) -> str:
+    return f"95% interval {rate.low:.1f} to {rate.high:.1f}%"
+
+
 def _in_full(rate: Rate) -> str:
-    interval = f"95% interval {rate.low:.1f} to {rate.high:.1f}%"
-    return f"{rate.count:,} of {rate.images:,}, or {rate.percent:.1f}% ({interval})"
+    return f"{rate.count:,} of {rate.images:,}, or {rate.percent:.1f}% ({rate_interval(rate)})"

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ...results.analysis.trained import Trained
-from ...results.metrics.matching import Evaluation
 from ...results.store.records import Subset
 from ..data.dataset import Sample
 from ..data.good import read_good
@@ -31,12 +30,13 @@ class GoodParts:
         workspace, known = trained.workspace, KnownImages(trained.workspace, track)
         read = read_good(folders, trained.protocol.pixel_range, track)
         given = [sample for _, sample in sorted({s.picture.digest: s for s in read}.items())]
-        splits = [workspace.ledger.split_of(each) for each in workspace.lineage(trained.run)]
+        lineage = {each.split: each for each in workspace.lineage(trained.run)}
+        splits = list(map(workspace.ledger.split_of, lineage.values()))
         old = {index for split in splits for index in known.subsets_in(split, given)}
         new = [sample for index, sample in enumerate(given) if index not in old]
         seen = [
             replace(sample, given_subset=split.subsets.get(sample.key))
-            for split in ({each.key: each for each in splits}.values() if new else ())
+            for split in (splits if new else ())
             if (recalled := known.recall(split))
             for sample in recalled.samples
         ]
@@ -45,8 +45,9 @@ class GoodParts:
             by_subset[subset].append(new[index])
         return cls(dict(by_subset), len(old))
 
-    def evaluations(self, scorer: Scorer, track: Track) -> dict[Subset, Evaluation]:
-        return {subset: scorer.evaluate(own, track) for subset, own in self.samples.items()}
+    def added_to(self, trained: Trained, scorer: Scorer, track: Track) -> Trained:
+        found = {subset: scorer.evaluate(own, track) for subset, own in self.samples.items()}
+        return replace(trained, more_good=found)
 
     def sentences(self) -> Iterator[str]:
         if self.samples:
@@ -57,13 +58,13 @@ class GoodParts:
 
 
 def with_good_parts(
-    trained: Trained, folders: Sequence[str], track: Track, device: str = "cpu"
+    trained: Trained, folders: Sequence[str], track: Track
 ) -> tuple[Trained, list[str]]:
-    """With its detections in them, and what to tell the user."""
+    """With its detections in them, and what to tell the user. It loads weights only if need be."""
     said = list((parts := GoodParts.of(trained, folders, track)).sentences())
     if parts.samples:
-        scorer = Scorer.in_torch(trained, fused_network(trained, device, said.append))
-        trained = replace(trained, more_good=parts.evaluations(scorer, track))
+        scorer = Scorer.in_torch(trained, fused_network(trained, "cpu", said.append))
+        trained = parts.added_to(trained, scorer, track)
     return trained, said
 
 

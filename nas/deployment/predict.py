@@ -109,12 +109,13 @@ def run_predict(
 def _in_torch(trained: Trained, aim: Aim, good: Sequence[str], device: str, track: Track) -> _Model:
     # These import torch, which takes seconds and which an exported file does not need.
     from ..runtimes.torch import for_detector
-    from .good_parts import with_good_parts
-    from .scoring import fused_network
+    from .good_parts import GoodParts
+    from .scoring import Scorer, fused_network
 
     warnings = learning_warnings([trained.run])
     network = fused_network(trained, device, warnings.append)
-    trained, _ = with_good_parts(trained, good, track, device)
+    scorer = Scorer.in_torch(trained, network)
+    trained = GoodParts.of(trained, good, track).added_to(trained, scorer, track)
     pipeline = pipeline_of(
         trained.settings,
         trained.run.input,

@@ -15,10 +15,8 @@ from ..data.images import Pixels
 
 PICTURE_SIZE, LINE = 400, 4  # pixels; a page shows them at about half of that
 SMALL = 1 / 8  # of its image's long side. A defect shorter than this is enlarged.
-CONTEXT, SMALLEST_CUT = (
-    4,
-    48,
-)  # A cut-out is so many times as long as its defect, and so many pixels.
+CONTEXT = 4  # A cut-out is so many times as long as its defect.
+SMALLEST_CUT = 48  # pixels
 
 Texts = list[tuple[Box, str]]
 

@@ -17,7 +17,7 @@ from ..data.dataset import Dataset
 from ..data.good import with_good
 from ..data.load import read_dataset
 from ..data.parallel import Track, threads_for_each
-from .good_parts import with_good_parts
+from .good_parts import GoodParts
 from .onnx_file import ExportedFile
 from .overlap import Overlap, relabelled
 from .scoring import Scorer, fused_network, matched
@@ -69,10 +69,10 @@ def _of_run(
     """Good parts are scored. Where the aim needs some, half of them set the threshold instead."""
     classes, warnings = trained.protocol.classes, learning_warnings([trained.run])
     dataset = _read(source, good, classes, trained.protocol.pixel_range, track)
-    if aim.max_false_rejects is not None:
-        trained, _ = with_good_parts(trained, good, track, device)
-    threshold = trained.threshold(aim)
     scorer = Scorer.in_torch(trained, fused_network(trained, device, warnings.append))
+    if aim.max_false_rejects is not None:
+        trained = GoodParts.of(trained, good, track).added_to(trained, scorer, track)
+    threshold = trained.threshold(aim)
     overlap = Overlap.with_run(trained, relabelled(dataset, classes), track)
     model = Model(trained.run.id, str(trained.run.candidate), trained.run.seed, classes, warnings)
     return _validated(model, dataset, overlap, scorer, threshold, track)

@@ -7,11 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from ..stats.intervals import ALPHA
 from .error_analysis import found_at
 from .matching import Bools, Evaluation
 from .thresholds import Confidences, Threshold
 
-_TAIL = 0.025  # beyond each end of a 95% interval
+_TAIL = ALPHA / 2  # beyond each end of a 95% interval
 _RECALLS, _FALSE_REJECTS = (1, 0.99, 0.95, 0.9), (0, 0.01, 0.05, 0.2)  # for a table's rows
 _MOST_ON_CURVE = 60  # thresholds
 
