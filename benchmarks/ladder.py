@@ -22,7 +22,7 @@ from statistics import fmean
 from joblib import cpu_count
 from scipy.stats import spearmanr
 
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.auto import AutoSpace, bases_for
 
@@ -106,7 +106,7 @@ if __name__ == "__main__":
     parser.add_argument("--workspace", type=lambda r: Workspace(Path(r)), default="fmsd-runs")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     given = parser.parse_args()
-    experiment = Experiment.prepare(given.workspace, data=given.data, device="cpu")
+    experiment = prepare_experiment(given.workspace, data=given.data, device="cpu")
     auto = AutoSpace.fit(experiment.profile, experiment.settings, bases_for(experiment.settings))
     for part in given.parts:
         PARTS[part](given, auto)

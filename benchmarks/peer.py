@@ -42,10 +42,10 @@ def write_for_both(source: str, folder: Path) -> None:
 
 
 def prepare(given: argparse.Namespace, workspace: Path, **options):
-    from fmsd.nas.experiment import Experiment
+    from fmsd.nas.preparation import prepare_experiment
     from fmsd.results.store.workspace import Workspace
 
-    return Experiment.prepare(
+    return prepare_experiment(
         Workspace(workspace),
         data=str(given.data),
         recipe=str(given.recipe),

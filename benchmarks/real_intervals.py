@@ -16,7 +16,7 @@ import numpy as np
 from fmsd.nas.execution.batch import train_and_time
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import recording
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.results.analysis.observations import observe
 from fmsd.results.stats.effects import Verdict, estimate_effects
 from fmsd.results.store.records import Subset
@@ -34,7 +34,7 @@ SEEDS_IN_A_ROW, DEALS = 3, 2000
 def train(given, workspace):
     """Straight through Ray Tune, since `ablate` would refuse a grid of one row."""
     changes = [f"epochs={given.epochs}"]
-    experiment = Experiment.prepare(workspace, data=given.data, recipe="quick", changes=changes)
+    experiment = prepare_experiment(workspace, data=given.data, recipe="quick", changes=changes)
     candidate = Candidate.parse(given.candidate)
     experiment = experiment.ready_for([candidate], dry_run=False, tell=print)
     with recording(experiment, Callback()) as recorder:

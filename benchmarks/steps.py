@@ -17,6 +17,7 @@ import torch
 from fmsd.nas.data.cache import blank_cache
 from fmsd.nas.devices import threads
 from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.training.events import Job
 from fmsd.nas.training.memory import prepare_memory
 from fmsd.nas.training.trainer import Trainer
@@ -84,5 +85,5 @@ if __name__ == "__main__":
         prepare_memory(CPU)
         workspace = Workspace(Path(scratch))
         changes = [f"steps_per_epoch={STEPS}"]
-        experiment = Experiment.prepare(workspace, data=given.data, changes=changes, device="cpu")
+        experiment = prepare_experiment(workspace, data=given.data, changes=changes, device="cpu")
         profile_steps(experiment, given.models)

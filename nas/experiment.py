@@ -13,7 +13,7 @@ import torch
 from ..results.costs.frame_rates import FpsMethod, FrameRates, Runtime
 from ..results.store.keys import fingerprint
 from ..results.store.records import SYNTHETIC, Protocol, Run, Split, Status, Subset, TimingSetup
-from ..results.store.workspace import DEFAULT_ROOT, Workspace
+from ..results.store.workspace import Workspace
 from ..search_spaces.candidate import Candidate
 from ..search_spaces.errors import InputError
 from ..search_spaces.ladder import shortest_budget
@@ -23,17 +23,14 @@ from ..search_spaces.registry import revisions
 from ..search_spaces.rules import DataProfile
 from ..search_spaces.settings import Metric, Settings
 from ..search_spaces.slots import check_box_loss
-from .blocks.plugins import Plugin, use_plugins
+from .blocks.plugins import Plugin
 from .costs.counts import cost_of
 from .costs.latency import LatencyMeter
 from .data.dataset import Dataset, Sample
-from .data.good import with_good
-from .data.load import read_dataset, unmoved
-from .data.memo import remembering
-from .data.parallel import Track, unseen
+from .data.parallel import unseen
 from .data.splits.folds import folds_of
 from .data.splits.known_images import KnownImages
-from .devices import HALF, SINGLE, Cluster, Devices, describe_environment, hardware_name
+from .devices import HALF, SINGLE, Devices, describe_environment, hardware_name
 from .execution.deadline import NEVER, Deadline
 from .gpus.filling import filled, gpu_bytes, pixels_in_a_step
 from .models.checking import try_building
@@ -64,56 +61,6 @@ class Experiment:
     # A grid brings its own default recipes.
     default_recipe: str | None = None
     gpu_recipe: str = GPU_RECIPE
-
-    @classmethod
-    def prepare(
-        cls,
-        workspace: Workspace,
-        *,
-        data: str | None = None,
-        good: Sequence[str] = (),
-        split_file: str | None = None,
-        group_by: str | None = None,
-        weights: Sequence[str] = (),
-        plugins: Sequence[Plugin] = (),
-        recipe: str | None = None,
-        changes: Sequence[str] = (),
-        device: str = "auto",
-        runs_per_gpu: int | None = 1,
-        cuda_graphs: bool = True,
-        in_process: bool = False,
-        address: str | None = None,
-        fps: FpsMethod = FpsMethod.NETWORK,
-        runtime: Runtime | None = None,
-        track: Track = unseen,
-    ) -> Self:
-        """Check all the input and fill in the defaults. Creates no workspace."""
-        cluster = _survey(address) if address else None
-        devices = Devices.choose(
-            device, runs_per_gpu, cluster, cuda_graphs=cuda_graphs, in_process=in_process
-        )
-        source, last_good = _last_real_data(workspace) if data is None else (data, ())
-        for each in (source, *good):
-            _check_outside(workspace, each)
-        # A mistake must not wait for the data.
-        Recipe.load(recipe or CPU_RECIPE)
-        read_changes(changes)
-        with remembering(workspace.memo, saves=workspace.memo.parent.exists()):
-            dataset = with_good(read_dataset(source, track), good or last_good, track)
-            known = KnownImages(workspace, track)
-            split = known.choose_split(dataset, file=split_file, group_by=group_by)
-        use_plugins(plugins)
-        return cls(
-            workspace=workspace,
-            dataset=dataset,
-            split=split,
-            devices=devices,
-            fps=fps,
-            runtime=runtime,
-            plugins=tuple(plugins),
-            pretrained=Pretrained.of(weights, known, dataset, split),
-            recipe=RecipeChoice(recipe, tuple(changes)),
-        )
 
     @cached_property
     def settings(self) -> Settings:
@@ -283,29 +230,3 @@ class Experiment:
         return [
             each for each, run in runs.items() if not (run and self.is_over(run) and is_usable(run))
         ]
-
-
-def _survey(address: str) -> Cluster:
-    from .execution.ray_tune.cluster import survey  # Ray takes seconds to import
-
-    return survey(address)
-
-
-def _check_outside(workspace: Workspace, source: str) -> None:
-    if source in ("", SYNTHETIC):
-        return
-    data, root = Path(source).resolve(), workspace.root.resolve()
-    if data == root:
-        raise InputError(f"The workspace {workspace.root} is the data. Name another --workspace.")
-    if data in root.parents and workspace.root == DEFAULT_ROOT and not workspace.root.exists():
-        raise InputError(
-            f"The workspace ./{DEFAULT_ROOT} would lie inside the data. "
-            "Run this from another folder, or name a --workspace."
-        )
-
-
-def _last_real_data(workspace: Workspace) -> tuple[str, Sequence[str]]:
-    """With its folders of good parts."""
-    real = (each for each in workspace.ledger.protocols() if each.data_source != SYNTHETIC)
-    last = next(real, None)
-    return (unmoved(last.data_source), last.good_sources) if last else (SYNTHETIC, ())

@@ -21,7 +21,7 @@ from ultralytics.utils.ops import xyxy2xywh
 from fmsd.cli.app import app
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import recording
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.training.events import Job
 from fmsd.nas.training.trainer import TRAINER_VERSION, train
 from fmsd.results.costs.limits import CostEstimate
@@ -81,7 +81,7 @@ def wait_for(process, words):
 
 def stop_after_an_epoch(data, name, plugins=()):
     """Of two, in the default workspace."""
-    experiment = Experiment.prepare(
+    experiment = prepare_experiment(
         Workspace(Path("fmsd-runs")),
         data=str(data),
         recipe="smoke",

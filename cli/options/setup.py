@@ -49,9 +49,9 @@ class Setup:
         runtime: Runtime | None = None,
     ) -> "Experiment":
         """Here the options become plain values. Nothing below `cli` sees this class."""
-        from ...nas.experiment import Experiment
+        from ...nas.preparation import prepare_experiment
 
-        experiment = Experiment.prepare(
+        experiment = prepare_experiment(
             Workspace(self.root),
             data=self.data,
             good=self.good or (),

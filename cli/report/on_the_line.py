@@ -23,8 +23,7 @@ def on_the_line(report: ReportData, line: Line) -> Iterator[Element]:
     choices, test = (trained.trade_off(each, threshold) for each in (Subset.VAL, Subset.TEST))
     yield Paragraph(" ".join([describe_threshold(threshold), *rate_sentences(test, "test ")]))
     good = (word for folder in line.good for word in ("--good", folder))
-    options = [*" ".join(line.aim.options).split(), *good]
-    yield Code(command_line(["fmsd", "export", trained.run.id, *options]))
+    yield Code(command_line(["fmsd", "export", trained.run.id, *line.aim.options, *good]))
     yield trade_off_table(choices, "the validation images")
     yield Figures([_curve(choices)], "Shades are 95% intervals. A dashed line marks the threshold.")
     yield _sizes_table(trained, threshold.value)

@@ -1,6 +1,5 @@
 """Identifying and decoding image files."""
 
-import hashlib
 import io
 import re
 import warnings
@@ -16,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from ...results.store.files import checksum
 from ...results.store.records import PixelRange
 from ...search_spaces.errors import InputError
 from ..standalone import as_rgb, misfit, to_8_bits, value_range, white_level
@@ -70,7 +70,7 @@ class Photo:
     @classmethod
     def inspect(cls, path: Path) -> Self:
         with _opened(path) as image:
-            own = digest(path.read_bytes())
+            own = checksum(path.read_bytes())
             width, height = image.size
             if width * height > MAX_PIXELS:
                 raise Image.DecompressionBombError
@@ -132,10 +132,6 @@ def _full_scales(peaks: Iterable[float]) -> tuple[int, ...]:
     below_16_bits = max((level for level in levels if level <= _WHITE_OF_14_BITS), default=0)
     mixed = {_WHITE_OF_12_BITS} if below_16_bits == _WHITE_OF_12_BITS else set()
     return tuple(sorted({max(levels), *mixed}))
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _values_of(path: Path, key: str) -> Values:

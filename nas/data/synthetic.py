@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from ...results.metrics.matching import Floats
+from ...results.store.files import checksum
 from ...results.store.records import SYNTHETIC
 from .dataset import Box, Dataset, Sample
-from .images import Picture, digest
+from .images import Picture
 
 IMAGES = 240
 SIZE = 128
@@ -36,7 +37,7 @@ def _sample(index: int) -> Sample:
     pixels = surface.clip(0, 255).astype(np.uint8)[..., None].repeat(3, axis=2)
     picture = Picture(
         name=f"{SYNTHETIC}/{index:03}",
-        digest=digest(pixels.tobytes()),
+        digest=checksum(pixels.tobytes()),
         width=SIZE,
         height=SIZE,
         decode=lambda: pixels,

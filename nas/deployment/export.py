@@ -74,7 +74,7 @@ class Export:
 def export_run(trained: Trained, request: ExportRequest, track: Track) -> Export:
     """Validation decides whether the file is written. The test split is read only afterwards."""
     folders = sorted(str(Path(each).resolve()) for each in request.good)
-    options = [*request.aim.options, *[f"--good {fingerprint(folders)[:6]}"] * bool(folders)]
+    options = [*request.aim.options, *["--good", fingerprint(folders)[:6]] * bool(folders)]
     options += ["--int8"] * (request.max_loss is not None)
     path = request.path or trained.workspace.export(trained.run.id, options)
     check_output(path, [".onnx"], workspace=trained.workspace)

@@ -11,7 +11,7 @@ from ..data.dataset import Sample
 from ..data.good import read_good
 from ..data.parallel import Track
 from ..data.splits.known_images import KnownImages
-from ..data.splits.near_duplicates import find_near_duplicates
+from ..data.splits.near_duplicates import across, find_near_duplicates
 from ..data.splits.stratified import grouped, stratified_split
 from .scoring import Scorer, fused_network
 
@@ -72,9 +72,8 @@ def _subsets(new: list[Sample], old: list[Sample], track: Track) -> dict[int, Su
     """Folders' names and look-alikes decide. A part tests only if all of these say so."""
     pairs = find_near_duplicates(new + old, track)
     hints = [{sample.given_subset} for sample in new]
-    for first, last in (sorted(pair[:2]) for pair in pairs):
-        if first < len(new) <= last:
-            hints[first].add(old[last - len(new)].given_subset)
+    for index, other, _ in across(pairs, len(new)):
+        hints[index].add(old[other].given_subset)
     settled, free = dict[int, Subset](), []
     for group in grouped(new, [pair for pair in pairs if max(pair[:2]) < len(new)]):
         if known := set().union(*(hints[index] for index in group)) - {None}:

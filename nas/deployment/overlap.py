@@ -9,7 +9,7 @@ from ...results.store.records import Subset
 from ..data.dataset import Dataset, Sample
 from ..data.parallel import Track
 from ..data.splits.known_images import KnownImages
-from ..data.splits.near_duplicates import Likeness, find_near_duplicates
+from ..data.splits.near_duplicates import Likeness, across, find_near_duplicates
 from .onnx_file import Card, short_hash
 
 _SEEN = {Likeness.COPY, Likeness.DEFECTS}
@@ -77,9 +77,7 @@ def relabelled(dataset: Dataset, known: Sequence[str]) -> list[Sample]:
 def _links_to(samples: list[Sample], originals: list[Sample], track: Track) -> list[set[Likeness]]:
     """Exporting a dataset again often saves its images again, with other bytes."""
     ties: list[set[Likeness]] = [set() for _ in samples]
-    for *pair, link in (
-        find_near_duplicates(samples + originals, track) if samples and originals else ()
-    ):
-        if min(pair) < len(samples) <= max(pair):
-            ties[min(pair)].add(Likeness(link))
+    pairs = find_near_duplicates(samples + originals, track) if samples and originals else ()
+    for index, _, link in across(pairs, len(samples)):
+        ties[index].add(link)
     return ties

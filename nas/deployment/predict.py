@@ -74,7 +74,7 @@ def run_predict(
 ) -> PredictResult:
     """It writes the pictures, and leaves the folder ready for the two tables."""
     if (aim != NO_AIM or good) and (threshold is not None or isinstance(source, Path)):
-        option = aim.options[0].split()[0] if aim.options else "--good"
+        option = aim.options[0] if aim.options else "--good"
         raise InputError(f"{option} goes with neither --conf nor an exported file's threshold.")
     for name, signature in _TABLES.items():
         check_output(folder / name, workspace=workspace, signature=signature)

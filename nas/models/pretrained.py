@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from ultralytics.utils.downloads import attempt_download_asset
 
-from ...results.store.files import write
+from ...results.store.files import checksum, write
 from ...results.store.records import COCO, Split, Status, Subset
 from ...results.store.workspace import Workspace
 from ...search_spaces.bases import inspected
@@ -20,7 +20,6 @@ from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
 from ...search_spaces.model_file import is_model_file
 from ..data.dataset import Dataset, Sample
-from ..data.images import digest
 from ..data.splits.known_images import KnownImages
 from . import hub
 from .backbones import stages_of
@@ -65,7 +64,7 @@ class Pretrained:
                     f"--weights {source}: There is no {path}. Give a .pt or .safetensors file, "
                     f"the id of a finished run that has its weights, or '{COCO}'."
                 )
-            files[digest(path.read_bytes())] = read_weights(path)
+            files[checksum(path.read_bytes())] = read_weights(path)
             names.append(f"run {run.id}" if run else path.name)
         pretrained = cls(
             workspace=workspace,
@@ -102,7 +101,7 @@ class Pretrained:
 
     @property
     def backbone_hashes(self) -> dict[str, str]:
-        return {base: digest(path.read_bytes()) for base, path in self.backbones.items()}
+        return {base: checksum(path.read_bytes()) for base, path in self.backbones.items()}
 
     def with_backbones(self, bases: Iterable[str], announce: Callable[[str], None] | None) -> Self:
         """Those that are not in the hub's cache are downloaded, if that can be announced."""

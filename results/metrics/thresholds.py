@@ -26,9 +26,9 @@ class Aim(NamedTuple):
 
     @property
     def options(self) -> list[str]:
-        """As a user types it."""
+        """The words that a user types."""
         given = ((name, value) for name, value in self._asdict().items() if value is not None)
-        return [f"--{name.replace('_', '-')} {value:g}" for name, value in given]
+        return [w for name, value in given for w in (f"--{name.replace('_', '-')}", f"{value:g}")]
 
 
 NO_AIM = Aim()
@@ -141,7 +141,7 @@ class Confidences(NamedTuple):
         keeping_good = Aim(math.floor(1e3 * self.recall(low)) / 1e3, aim.max_false_rejects)
         nearest = (each for each in (keeping_recall, keeping_good) if each.min_recall)
         return InputError(
-            f"No threshold meets both {' and '.join(aim.options)} on the {len(self.defective):,} "
+            f"No threshold meets both limits on the {len(self.defective):,} "
             f"defective and {len(self.good):,} good validation images. The nearest that can be met:"
             + "".join(f"\n  {' '.join(each.options)}" for each in nearest)
         )

@@ -70,8 +70,8 @@ class Workspace:
 
     def export(self, run_id: str, options: Sequence[str]) -> Path:
         """Named by its options too, so that one export never replaces another."""
-        words = "".join(options).replace("--min", "").replace("--", "-").replace(" ", "-")
-        return self.root / "exports" / f"{run_id}{words}.onnx"
+        words = (word.removeprefix("--min-").removeprefix("--") for word in options)
+        return self.root / "exports" / f"{'-'.join([run_id, *words])}.onnx"
 
     @property
     def predictions(self) -> Path:

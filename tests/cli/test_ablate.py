@@ -14,9 +14,9 @@ from helpers import fmsd, fmsd_json, on, pretend_run, pretend_timed
 from fmsd.cli.render.console import stdout
 from fmsd.cli.views.grid import grid_table
 from fmsd.nas.data.synthetic import generate
-from fmsd.nas.experiment import Experiment
 from fmsd.nas.gpus.health import Gpu
 from fmsd.nas.models import hub
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.results.analysis.ablation import Ablation
 from fmsd.results.store.records import GridRecord, Status, Subset
 from fmsd.results.store.workspace import Workspace
@@ -42,7 +42,7 @@ def _made_up_hub(monkeypatch):
 
 def pretend_trained(data, target, seeds=3):
     """CFC is worth 30 points on validation and costs 30 on test; nothing else matters."""
-    experiment = Experiment.prepare(WORKSPACE, data=str(data), recipe="smoke", device="cpu")
+    experiment = prepare_experiment(WORKSPACE, data=str(data), recipe="smoke", device="cpu")
     WORKSPACE.root.mkdir(exist_ok=True)
     rng = np.random.default_rng(0)
     cells = list(dict.fromkeys(cell for grid in load_grids(target) for cell in grid.candidates))
@@ -181,7 +181,7 @@ def test_a_table_and_figures_for_a_paper(tiny):
 
 def test_a_caption_gives_the_baselines_value_of_each_setting_that_varies(tiny):
     Path("mine.yaml").write_text("base: yolo11n\nfactors: {optimizer: [sgd, adamw], mosaic: 1}")
-    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", device="cpu")
+    experiment = prepare_experiment(WORKSPACE, data=str(tiny), recipe="smoke", device="cpu")
     grid = Grid.load("mine.yaml").without(experiment.protocol.own_choices)
     record = GridRecord(grid=grid, seeds=1, subset=Subset.VAL)
     ablation = Ablation.of(record, WORKSPACE, experiment.protocol, None, Metric.MAP50)

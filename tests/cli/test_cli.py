@@ -10,8 +10,8 @@ from fmsd.cli.views.progress import Progress
 from fmsd.nas.data.synthetic import generate
 from fmsd.nas.devices import Devices
 from fmsd.nas.execution.callback import Phase, RunState
-from fmsd.nas.experiment import Experiment
 from fmsd.nas.gpus.health import Gpu
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.results.store.records import Status
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.errors import InputError
@@ -73,7 +73,7 @@ def test_gpus_set_the_defaults(fake_gpus, tiny):
     fake_gpus(*map(Gpu, range(3)))
 
     def chosen(**arguments):
-        experiment = Experiment.prepare(Workspace(Path("none")), **arguments)
+        experiment = prepare_experiment(Workspace(Path("none")), **arguments)
         return experiment.protocol.recipe_name, experiment.protocol.precision
 
     assert chosen(data=str(tiny)) == ("standard", "fp16-mixed")

@@ -13,8 +13,8 @@ from fmsd.nas.execution.ray_tune import trials
 from fmsd.nas.execution.ray_tune.cluster import bad_gpus_held
 from fmsd.nas.execution.ray_tune.local import local_ray
 from fmsd.nas.execution.recorder import recording
-from fmsd.nas.experiment import Experiment
 from fmsd.nas.gpus.health import Gpu, examine_apart
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.training.events import Failed
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
@@ -22,7 +22,7 @@ from fmsd.search_spaces.candidate import Candidate
 
 def train_on(devices, data, runs, until=lambda: False):
     workspace = Workspace(Path("fmsd-runs"))
-    experiment = Experiment.prepare(workspace, data=str(data), recipe="smoke", device="cpu")
+    experiment = prepare_experiment(workspace, data=str(data), recipe="smoke", device="cpu")
     wanted = ((Candidate(base="yolo11n"), seed) for seed in range(runs))
     with recording(replace(experiment, devices=devices), Callback()) as recorder:
         trials.train_all(wanted, recorder, devices, time_is_up=until)

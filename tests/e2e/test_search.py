@@ -14,7 +14,7 @@ from fmsd.nas import api
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.ray_tune.trials import train_all
 from fmsd.nas.execution.recorder import recording
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
 
@@ -89,7 +89,7 @@ def test_a_search_trains_quietly_and_ends_with_a_front(tmp_path):
 
 @pytest.mark.usefixtures("one_worker")
 def test_a_run_stopped_by_the_clock_ends_as_an_unbroken_one(tiny):
-    experiment = Experiment.prepare(
+    experiment = prepare_experiment(
         Workspace(Path("fmsd-runs")),
         data=str(tiny),
         recipe="smoke",

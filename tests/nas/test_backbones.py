@@ -11,9 +11,9 @@ from safetensors.torch import save_file
 
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import recording
-from fmsd.nas.experiment import Experiment
 from fmsd.nas.models.backbones import stages_of
 from fmsd.nas.models.detector import Detector
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.training.trainer import Trainer
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.bases import base_of
@@ -60,7 +60,7 @@ def test_a_run_starts_with_the_features_of_the_classifier(base, tiny):
         a_classifier(base, "w.safetensors"),
         Candidate.parse(f"{base}+levels:p4"),
     )
-    experiment = Experiment.prepare(
+    experiment = prepare_experiment(
         Workspace(Path("runs")), data=str(tiny), weights=["w.safetensors"], device="cpu"
     )
     with recording(experiment, Callback()) as recorder:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from fmsd.nas.execution import checkpoints
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import Recorder, recording
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.training.events import Failed, Progressed
 from fmsd.nas.training.trainer import train
 from fmsd.results.store.records import Epoch
@@ -66,7 +66,7 @@ def go_through(recorder, clock, epochs):
     ],
 )
 def test_a_run_goes_on_from_what_was_saved_and_its_record_agrees(tiny, clock, ending, kept):
-    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", device="cpu")
+    experiment = prepare_experiment(WORKSPACE, data=str(tiny), recipe="smoke", device="cpu")
     with recording(experiment, Callback()):
         recorder = Recorder(experiment, Callback())  # which nothing tidies up after
         ending(recorder, go_through(recorder, clock, epochs=5))
@@ -81,7 +81,7 @@ def test_a_run_goes_on_from_what_was_saved_and_its_record_agrees(tiny, clock, en
 @pytest.mark.parametrize("keep", ["last", "best"])
 def test_a_run_that_is_cut_short_is_the_run_that_its_name_gives(tiny, keep):
     changes = ["epochs=9", "val_period=5", f"keep={keep}"]
-    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", changes=changes)
+    experiment = prepare_experiment(WORKSPACE, data=str(tiny), recipe="smoke", changes=changes)
     with recording(experiment, Callback()) as recorder:
         job = recorder.start(recorder.prepare(YOLO11N, 0))
         for event in islice(train(job, recorder.cache(job.settings.frame), torch.device("cpu")), 2):

@@ -17,7 +17,7 @@ from helpers import (
 
 from fmsd.cli.render.console import stdout
 from fmsd.nas.execution.time_estimate import Pace, TimeEstimate
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.search.calibration import Calibration
 from fmsd.nas.search.promotion import Promotion
 from fmsd.nas.search.screening import Screening
@@ -52,7 +52,7 @@ SEARCH = ["search", "--space", "head", "--min-fps", 80]
 
 def pretend(tiny, seeds, skill=1):
     """Every network of the space is timed, so its predictions are its measurements."""
-    experiment = Experiment.prepare(
+    experiment = prepare_experiment(
         Workspace(Path("fmsd-runs")), data=str(tiny), recipe="smoke", device="cpu"
     )
     rng = np.random.default_rng(0)

@@ -9,7 +9,7 @@ import onnx
 import pytest
 from helpers import SPOTS_RECIPE, advised, damage, fmsd, fmsd_json, on
 
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.results.analysis.selection import find_best
 from fmsd.results.store.records import Subset
 from fmsd.results.store.workspace import Workspace
@@ -81,7 +81,7 @@ def test_a_grid_wants_a_run_whose_detections_are_damaged(spots):
 def test_the_advice_names_the_split_if_a_later_one_is_in_use(spots):
     run = find_best(WORKSPACE).run
     WORKSPACE.weights(run.id).unlink()
-    later = Experiment.prepare(WORKSPACE, data=str(spots), group_by=r"^\d")
+    later = prepare_experiment(WORKSPACE, data=str(spots), group_by=r"^\d")
     WORKSPACE.ledger.use(later.protocol, later.split)
     command = advised(fmsd("predict", run.id, spots, status=2))
     assert fmsd_json(*command, *on(spots), "--dry-run")["rows"][0]["protocol"] == run.protocol

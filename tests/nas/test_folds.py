@@ -12,7 +12,7 @@ from scipy import stats
 from fmsd.nas.data.dataset import Box, Dataset, Sample
 from fmsd.nas.data.images import Picture
 from fmsd.nas.data.splits.folds import defective_parts, folds_of
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.results.analysis.leaderboard import leaderboard
 from fmsd.results.analysis.report_data import ReportData
 from fmsd.results.analysis.selection import find_best
@@ -95,7 +95,7 @@ def test_a_hard_fold_is_no_noise_between_rows():
 
 
 def test_a_report_compares_runs_of_one_fold_although_the_leader_has_more(tiny):
-    folded = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", changes=["folds=3"])
+    folded = prepare_experiment(WORKSPACE, data=str(tiny), recipe="smoke", changes=["folds=3"])
     WORKSPACE.root.mkdir()
     for name, seed, share in [("yolo11n", 0, 0.5), ("yolo12n", 0, 0.6), ("yolo12n", 1, 0.9)]:
         shares = dict.fromkeys([Subset.VAL, Subset.TEST], share)
@@ -108,7 +108,7 @@ def test_a_report_compares_runs_of_one_fold_although_the_leader_has_more(tiny):
 
 
 def test_ablate_cross_validates_and_leaves_best_as_it_was(tiny):
-    plain = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", device="cpu")
+    plain = prepare_experiment(WORKSPACE, data=str(tiny), recipe="smoke", device="cpu")
     folded, rng = plain.having(folds=5), np.random.default_rng(0)
     WORKSPACE.root.mkdir()
     pretend_run(plain, "yolo11n", 0, dict.fromkeys([Subset.VAL, Subset.TEST], 0.3), rng)
@@ -128,7 +128,7 @@ def test_ablate_cross_validates_and_leaves_best_as_it_was(tiny):
 
 
 def test_other_groups_make_other_runs_although_the_split_is_the_same(tiny):
-    one = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", changes=["folds=2"])
+    one = prepare_experiment(WORKSPACE, data=str(tiny), recipe="smoke", changes=["folds=2"])
     apart = [min(each.digests(Subset.VAL) & one.split.digests(Subset.TRAIN)) for each in one.folds]
     other, name = replace(one, split=replace(one.split, groups=[apart])), Candidate.parse("yolo11n")
     assert one.protocol.split == other.protocol.split
@@ -138,7 +138,7 @@ def test_other_groups_make_other_runs_although_the_split_is_the_same(tiny):
 def test_a_run_validates_on_its_own_fold_and_counts_as_having_seen_the_others(tiny):
     options = [*on(tiny), "--set", "epochs=1"]
     (row,) = fmsd_json("train", "yolo11n", *options, "--set", "folds=3", "--seed", 4)["rows"]
-    folds = Experiment.prepare(WORKSPACE, data=str(tiny), changes=["folds=3"]).folds
+    folds = prepare_experiment(WORKSPACE, data=str(tiny), changes=["folds=3"]).folds
     scored = WORKSPACE.read_evaluation(WORKSPACE.ledger.run(row["id"]), Subset.VAL)
     assert set(scored.image_digests) == folds[1].digests(Subset.VAL)
     refusal = fmsd("train", "yolo11n", *options, "--weights", row["id"], status=2)

@@ -8,10 +8,10 @@ import torch
 from helpers import a_protocol, fmsd
 
 from fmsd.nas.devices import Devices
-from fmsd.nas.experiment import Experiment
 from fmsd.nas.gpus import filling, health
 from fmsd.nas.gpus.health import Gpu
 from fmsd.nas.gpus.setup import takes_half_precision
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
 from fmsd.search_spaces.errors import InputError
@@ -92,7 +92,7 @@ def test_one_card_that_is_unsafe_in_16_bits_puts_all_in_32(fake_gpus, tiny):
     safe = ["Tesla T4", "NVIDIA RTX A2000", "NVIDIA RTX 2000 Ada Generation", "NVIDIA H100"]
     assert list(filter(takes_half_precision, unsafe + safe)) == safe
     fake_gpus(Gpu(0, unsafe[0]), GOOD)
-    experiment = Experiment.prepare(Workspace(Path("none")), data=str(tiny))
+    experiment = prepare_experiment(Workspace(Path("none")), data=str(tiny))
     assert experiment.protocol.precision == "fp32"
 
 
@@ -115,7 +115,7 @@ def test_memory_and_cores_set_the_runs_on_a_gpu(
     monkeypatch.setattr(
         filling.psutil, "virtual_memory", lambda: SimpleNamespace(available=host * GB)
     )
-    experiment = Experiment.prepare(
+    experiment = prepare_experiment(
         Workspace(Path("none")), data=str(tiny), recipe="fmsd-paper", runs_per_gpu=given
     )
     assert experiment.sharing_gpus([Candidate(base="yolo11n")]).devices.sharing == runs
@@ -144,7 +144,7 @@ def test_few_runs_are_spread_over_the_gpus():
 
 def test_graphs_are_the_default_only_on_gpus_with_room_for_them(tiny, fake_gpus):
     def has_graphs(need, **options):
-        devices = Experiment.prepare(Workspace(Path("none")), data=str(tiny), **options).devices
+        devices = prepare_experiment(Workspace(Path("none")), data=str(tiny), **options).devices
         return filling.filled(devices, need * GB).cuda_graphs
 
     fake_gpus(Gpu(0, "", 8 * GB))

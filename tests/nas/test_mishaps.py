@@ -18,8 +18,8 @@ from fmsd.nas.devices import Cluster, Devices
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import recording
 from fmsd.nas.execution.trial_queue import TrialQueue
-from fmsd.nas.experiment import Experiment
 from fmsd.nas.models.weights import load_detector
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.training.events import Failed
 from fmsd.nas.training.trainer import Trainer
 from fmsd.results.costs.limits import Limits
@@ -37,7 +37,7 @@ WORKSPACE = Workspace(Path("fmsd-runs"))
 
 @pytest.fixture
 def experiment(tiny):
-    return Experiment.prepare(
+    return prepare_experiment(
         WORKSPACE, data=str(tiny), recipe="smoke", changes=["epochs=2"], device="cpu"
     )
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from optuna.trial import TrialState
 
 from fmsd.nas.costs.cost_model import CostModel
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.search.constraints import Constraints
 from fmsd.nas.search.sampler import Sampler
 from fmsd.nas.search.screening import Screening
@@ -91,7 +91,7 @@ def test_parts_that_were_only_tried_together_are_one_choice():
 
 @pytest.fixture
 def experiment(tiny):
-    return Experiment.prepare(
+    return prepare_experiment(
         Workspace(Path()), data=str(tiny), recipe="smoke", changes=["epochs=8"]
     )
 

@@ -16,9 +16,9 @@ from fmsd.nas.detection.predictor import Predictor
 from fmsd.nas.devices import HALF
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import recording
-from fmsd.nas.experiment import Experiment
 from fmsd.nas.models.detector import Detector
 from fmsd.nas.models.priors import set_priors
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.training.ema import EMA
 from fmsd.nas.training.evaluate import evaluate
 from fmsd.nas.training.events import Finished
@@ -266,7 +266,7 @@ def test_repeating_a_command_resumes_and_then_reuses(tiny):
             if run.epochs == 1:
                 raise KeyboardInterrupt
 
-    experiment = Experiment.prepare(WORKSPACE, data=str(tiny), recipe="smoke", changes=["epochs=2"])
+    experiment = prepare_experiment(WORKSPACE, data=str(tiny), recipe="smoke", changes=["epochs=2"])
     with pytest.raises(KeyboardInterrupt), recording(experiment, Interrupter()) as recorder:
         recorder.train_here(YOLO11N, 0)
     stopped = experiment.run(YOLO11N, 0)

@@ -11,7 +11,7 @@ from ultralytics import YOLO
 from fmsd.nas.data.synthetic import generate
 from fmsd.nas.execution.callback import Callback
 from fmsd.nas.execution.recorder import recording
-from fmsd.nas.experiment import Experiment
+from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.training.trainer import Trainer
 from fmsd.results.store.workspace import Workspace
 from fmsd.search_spaces.candidate import Candidate
@@ -37,7 +37,7 @@ def stock(tmp_path_factory):
 
 def test_every_tensor_that_fits_is_loaded(stock, tiny):
     theirs = torch.load(stock, weights_only=False)["model"].float().state_dict()
-    experiment = Experiment.prepare(
+    experiment = prepare_experiment(
         WORKSPACE, data=str(tiny), recipe="smoke", weights=[str(stock)], device="cpu"
     )
     shares = {}

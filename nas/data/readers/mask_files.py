@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ....results.store.files import checksum
 from ..files import Images, the_best
-from ..images import digest, stored_values
+from ..images import stored_values
 from ..memo import remembered
 from ..names import IMAGE_FOLDERS, MASK_WORD, loosely
 from .pairing import closeness
@@ -89,7 +90,7 @@ def is_flat(image: Path) -> bool:
             len(np.unique(values)) <= MOST_VALUES or (from_ends < _FLAT_RANGE).mean() > _FLAT_SHARE
         )
 
-    return bool(remembered(f"flat {digest(image.read_bytes())}", work)[0])
+    return bool(remembered(f"flat {checksum(image.read_bytes())}", work)[0])
 
 
 def brightness_of(values: NDArray[np.integer]) -> NDArray[np.integer]:

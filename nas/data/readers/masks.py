@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....results.metrics.matching import Floats
+from ....results.store.files import checksum
 from ....search_spaces.errors import InputError
 from ..files import Images, subset_of_folder
-from ..images import digest, stored_values
+from ..images import stored_values
 from ..memo import remembered
 from ..names import good_words, loosely
 from ..notes import Notes
@@ -123,7 +124,7 @@ def _regions_in(mask: Path) -> Floats:
             for corners in regions(values == value)
         ]
 
-    return remembered(f"regions {digest(mask.read_bytes())}", work).reshape(-1, 5)
+    return remembered(f"regions {checksum(mask.read_bytes())}", work).reshape(-1, 5)
 
 
 def _is_soft(values: NDArray[np.integer]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import partial
 from pathlib import Path
@@ -82,6 +82,13 @@ def find_near_duplicates(samples: Sequence[Sample], track: Track) -> list[NearDu
             for duplicates in _known_look_alikes(samples, track)
         ),
     ]
+
+
+def across(pairs: Iterable[NearDuplicate], count: int) -> Iterator[NearDuplicate]:
+    """Those that tie one of the first `count` samples to one of the rest, which count from 0."""
+    for *pair, link in pairs:
+        if min(pair) < count <= max(pair):
+            yield NearDuplicate(min(pair), max(pair) - count, link)
 
 
 def _name_families(samples: Sequence[Sample]) -> Iterator[list[int]]:
