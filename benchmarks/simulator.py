@@ -2,7 +2,7 @@
 
 A world gives every architecture a true accuracy and a speed of learning, drawn at random. Costs are
 real: exact parameters, and latency from the timings in full-96px.json. The shape of a curve
-and its noise are those of six `quick` runs on NEU-DET, and the seed noise that of docs/neu-det.csv.
+and the noise are those of short AdamW runs from scratch on NEU-DET.
 """
 
 import zlib

@@ -82,7 +82,7 @@ def _fmsd(
 ) -> None:
     """Find the best YOLO surface-defect detector for your images, at each size and speed."""
     if context.invoked_subcommand in _BRIEF_READERS:
-        # Or a large ledger is swept for cycles many times as it is read, and again at the end.
+        # Without this, Python would search a large ledger for cycles many times as it is read.
         gc.disable()
         context.call_on_close(gc.enable)
         atexit.register(gc.freeze)

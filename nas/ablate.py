@@ -41,7 +41,7 @@ def run_ablate(
 ) -> AblateResult | DryRun:
     cells = [cell for grid in grids for cell in grid.candidates]
     experiment = experiment.ready_for(cells, dry_run=dry_run, tell=callback.tell)
-    with experiment.holding(dry_run=dry_run):
+    with experiment.locked(dry_run=dry_run):
         plans = [_plan(*each, seeds) for each in _by_protocol(experiment, grids)]
         for plan in plans:
             callback.plan(plan)

@@ -158,7 +158,7 @@ class Experiment:
             image=self.dataset.usual_size if self.runtime else None,
         )
 
-    def having(self, **values: int) -> Self:
+    def with_settings(self, **values: int) -> Self:
         """With these settings, and so under another protocol if any is new."""
         if not (new := {k: v for k, v in values.items() if getattr(self.settings, k) != v}):
             return self
@@ -189,7 +189,7 @@ class Experiment:
                     f"{subset} split has no good one. Add a folder of them with --good PATH."
                 )
 
-    def holding(self, *, dry_run: bool) -> AbstractContextManager[None]:
+    def locked(self, *, dry_run: bool) -> AbstractContextManager[None]:
         """Enter this before planning, or another command could make the plan untrue."""
         return nullcontext() if dry_run else self.workspace.writing()
 

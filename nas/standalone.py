@@ -23,10 +23,10 @@ Array = NDArray[Any]
 Size = tuple[int, int]  # height and width
 
 FILL = 114  # the grey that Ultralytics pads with
-HOT_PIXELS = 50  # at each end of a deep image's values, which may be stuck
+HOT_PIXELS = 50  # This many of an image's lowest and highest values may be from stuck pixels.
 EDGE = 4  # A box that ends this many pixels from a tile's edge may go on beyond it.
 AGREEMENT = 0.5  # how far two pieces of one defect overlap, within what both of their tiles show
-FAINTEST_PIECE = 0.3  # that is joined, as a share of the surest piece's confidence
+FAINTEST_PIECE = 0.3  # A piece is joined if it has this share of the surest one's confidence.
 MOST_BOXES = 20_000
 # A file ends with one more metadata entry, as protobuf encodes it: the SHA-256 of all before it.
 CHECKSUM_ENTRY = b"\x72\x4f\x0a\x0bfmsd_sha256\x12\x40"

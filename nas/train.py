@@ -31,7 +31,7 @@ def run_train(
     experiment = experiment.ready_for([candidate], dry_run=dry_run, tell=callback.tell)
     experiment = experiment.sharing_gpus([candidate])
     wanted = [(candidate := candidate.without(experiment.protocol.own_choices), seed)]
-    with experiment.holding(dry_run=dry_run):
+    with experiment.locked(dry_run=dry_run):
         missing = experiment.to_train(wanted, for_weights=True)
         phases = [[candidate] * len(missing)]
         callback.plan(

@@ -62,7 +62,7 @@ def _brief_timings(monkeypatch):
     """No test judges a timing, and beside another test they would never come to agree."""
     monkeypatch.setattr("fmsd.nas.costs.latency.MAX_ROUNDS", MIN_ROUNDS)
     monkeypatch.setattr("fmsd.nas.costs.latency.CALLS_PER_TURN", 1)
-    monkeypatch.setattr("fmsd.nas.execution.time_estimate.TIMED_STEPS", 1)
+    monkeypatch.setattr("fmsd.nas.execution.probe.TIMED_STEPS", 1)
 
 
 @pytest.fixture(scope="session")

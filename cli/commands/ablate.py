@@ -78,7 +78,7 @@ def ablate(
     from ..views.training import print_ablate
 
     experiment = setup.prepare(metric, runs_per_gpu=runs_per_gpu, address=address, fps=fps)
-    experiment = experiment.having(folds=folds) if folds else experiment
+    experiment = experiment.with_settings(folds=folds) if folds else experiment
     if figures:
         check_output(figures / "figure.pdf", workspace=experiment.workspace)
     with Progress(metric, allowed).shown() as progress:

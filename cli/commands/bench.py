@@ -6,6 +6,8 @@ from typer import Option
 from ...nas.blocks.plugins import load_plugins
 from ...results.costs.frame_rates import Runtime
 from ...search_spaces.candidate import Candidate
+from ...search_spaces.errors import InputError
+from ...search_spaces.settings import AUTO
 from ...search_spaces.space import Space
 from .. import options
 from ..render.console import stderr
@@ -44,6 +46,10 @@ def bench(
 
     It needs no data and trains nothing. Leave the machine otherwise idle.
     """
+    if space_name == AUTO:
+        raise InputError(
+            f"'{AUTO}' is fitted to your data, and bench has none. Name another space."
+        )
     load_plugins(plugin_files)
     space, named = Space.load(space_name), [Candidate.parse(name).check() for name in also or ()]
 

@@ -5,7 +5,7 @@ from rich import filesize
 from rich.prompt import Confirm
 from typer import Option
 
-from ...results.store.cleanup import spare_files
+from ...results.analysis.cleanup import spare_files
 from ...results.store.files import remove
 from ...results.store.workspace import Workspace
 from ...search_spaces.errors import InputError

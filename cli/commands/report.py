@@ -57,7 +57,7 @@ def report(
     from ..report.page import as_html, figure_files, sections_of
 
     load_plugins(plugin_files)
-    found = ReportData.of(folder, protocol, reading.metric)
+    found = ReportData.of(folder, protocol, reading.named_metric)
     compared, gallery = found.compared(compare or ()), Gallery()
     said: list[str] = []
     if compared:

@@ -71,8 +71,8 @@ SplitFile = Annotated[
     Option(
         "--split",
         metavar="FILE",
-        help="Take the split from this CSV file. 'new' makes one afresh, and 'given' takes the "
-        "data's own. Default: the stored one.",
+        help="Take the split from this CSV file, or the stored split with this key. 'new' makes "
+        "one afresh, and 'given' takes the data's own. Default: the stored one.",
         rich_help_panel=_DATA,
     ),
 ]
@@ -110,7 +110,8 @@ RecipeName = Annotated[
     Option(
         "--recipe",
         metavar="NAME|FILE",
-        help="How to train. Default: standard for real data on a GPU, or else quick.",
+        help="How to train. Default: quick on a CPU, standard on a GPU, and smoke for synthetic "
+        "data.",
         rich_help_panel=_TRAINING,
     ),
 ]
@@ -231,6 +232,6 @@ OneDevice = Annotated[
     Option(
         "--device",
         metavar="DEVICE",
-        help="cpu, or a GPU as in 0. auto takes a GPU if there is one.",
+        help="cpu, or a GPU as in 0. auto takes a GPU if there is one, but not for an .onnx file.",
     ),
 ]

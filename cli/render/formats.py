@@ -108,7 +108,8 @@ def _markdown(table: Table) -> str:
 # These need no package, so booktabs is all that a table asks for.
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}  # or the `\\` before would take them
+    # Without braces, the `\\` before these would take them as its arguments.
+    | {character: f"{{{character}}}" for character in "[]*"}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",

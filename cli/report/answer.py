@@ -79,7 +79,9 @@ def _headline(report: ReportData, best: Measured) -> Headline:
         said = list(_how_sure(report, best))
     usual = dict.fromkeys([Candidate(base=best.candidate.base), *FINAL_MODELS])
     trained = {each.network for each in report.entries}
-    if missing := [str(paper_name(each) or each) for each in usual if each not in trained]:
+    missing = [str(paper_name(each) or each) for each in usual if each not in trained]
+    # `auto` has no rivals, so none is missing from it.
+    if missing and (not outcome or outcome.confirmation.rivals):
         said.append(f"Not compared with {listed(missing)}: no finished run under this protocol.")
     tiles = [
         accuracy,

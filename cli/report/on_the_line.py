@@ -7,7 +7,6 @@ from ...results.analysis.trained import Trained
 from ...results.analysis.warnings import learnt_nothing
 from ...results.metrics.defect_sizes import recall_by_size
 from ...results.metrics.inspection import Inspection, TradeOff
-from ...results.store.commands import command_line
 from ...results.store.records import Subset
 from ..options.line import Line
 from ..render.table import Column, Row, Table
@@ -23,7 +22,8 @@ def on_the_line(report: ReportData, line: Line) -> Iterator[Element]:
     choices, test = (trained.trade_off(each, threshold) for each in (Subset.VAL, Subset.TEST))
     yield Paragraph(" ".join([describe_threshold(threshold), *rate_sentences(test, "test ")]))
     good = (word for folder in line.good for word in ("--good", folder))
-    yield Code(command_line(["fmsd", "export", trained.run.id, *line.aim.options, *good]))
+    options = [*line.aim.options, *good]
+    yield Code(report.workspace.export_command(trained.protocol, trained.run, options))
     yield trade_off_table(choices, "the validation images")
     yield Figures([_curve(choices)], "Shades are 95% intervals. A dashed line marks the threshold.")
     yield _sizes_table(trained, threshold.value)

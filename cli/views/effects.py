@@ -57,8 +57,8 @@ def _notes(ablation: Ablation, terms: int) -> Iterator[str]:
     if any(contrast.kind == "interaction" for contrast, _ in found):
         yield "A × B is how much more A is worth with B than without it."
     if sensitivity := ablation.sensitivity:
-        yield from _power(sensitivity, ablation.seeds)
-    elif ablation.warnings and found:
+        yield from _power(sensitivity, ablation.seeds, ablation.protocol.settings.folds)
+    elif found and all(ablation.learnt_nothing(contrast.weights()) for contrast, _ in found):
         yield "No verdicts: too little was learnt to compare these rows."
     elif ablation.seeds == 1:
         yield (
@@ -77,7 +77,7 @@ def _notes(ablation: Ablation, terms: int) -> Iterator[str]:
         )
 
 
-def _power(sensitivity: Sensitivity, seeds: int) -> Iterator[str]:
+def _power(sensitivity: Sensitivity, runs: int, folds: int) -> Iterator[str]:
     now, more_seeds, more_images = sensitivity
     yield (
         f"This grid would detect an effect of about {now:.1f} points four times in five; "
@@ -89,8 +89,9 @@ def _power(sensitivity: Sensitivity, seeds: int) -> Iterator[str]:
             "narrow them most."
         )
         return
+    seeds = f"{2 * runs // folds} seeds for each fold" if folds else f"{2 * runs} seeds"
     yield (
         f"More {'seeds' if more_seeds <= more_images else 'images'} would help most: that figure "
-        f"would be {more_seeds:.1f} with {2 * seeds} seeds, and {more_images:.1f} with twice the "
+        f"would be {more_seeds:.1f} with {seeds}, and {more_images:.1f} with twice the "
         "images in the split."
     )

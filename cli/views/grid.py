@@ -28,7 +28,7 @@ from ..render.words import (
 )
 from .front import cost_columns
 
-_SAID = ("optimizer", "batch")  # by every caption
+_IN_EVERY_CAPTION = ("optimizer", "batch")
 _COSTS = {
     column.field: replace(column, best=max if column.field == "fps" else min)
     for column in cost_columns(published=False)
@@ -99,7 +99,9 @@ def _training(ablation: Ablation) -> str:
     grid, runs = ablation.grid, chain(*map(ablation.done, ablation.runs))
     own = ablation.protocol.settings_for(grid.baseline)
     varied = sorted({key for cell in grid.candidates for key in cell.settings})
-    values = [f"{key}={setting_text(getattr(own, key))}" for key in varied if key not in _SAID]
+    values = [
+        f"{key}={setting_text(getattr(own, key))}" for key in varied if key not in _IN_EVERY_CAPTION
+    ]
     hardware = sorted({run.environment.get("hardware", "") for run in runs} - {""})
     where = f" Trained on {listed(hardware)}." if hardware else ""
     said = listed([own.optimizer, f"batches of {own.batch}", *values])

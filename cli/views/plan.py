@@ -91,7 +91,7 @@ def _folds(experiment: Experiment) -> Iterator[str]:
     if folds := experiment.folds:
         sizes = (f"{len(experiment.dataset.on(each, Subset.VAL)):,}" for each in folds)
         yield (
-            f"Train and val are dealt into folds of {listed(sizes)} images. A run validates on "
+            f"Train and val are divided into folds of {listed(sizes)} images. A run validates on "
             "one, and trains on the others"
         )
 

@@ -12,6 +12,7 @@ _WORD = re.compile(r"(?<![a-z0-9])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,}(?![a-z0-9
 _GOOD = re.compile(
     r"good|ok|normal|free|clean|background|negatives?|templates?|no(n|ne)?_?defect\w*"
 )
+_NOT_GOOD = re.compile(r"(^|_)(not|non?_(good|ok))(_|$)")
 MASK_WORD = r"masks?|gts?|ground[ _-]?truths?|seg(mentation[a-z]*)?"
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "img")
 # What tools write beside a dataset. LabelMe makes a folder NAME_json for each image.
@@ -43,7 +44,7 @@ def ends_of(words: Words) -> list[Words]:
 def good_words(names: Iterable[str]) -> set[str]:
     """Those in these names which say that an image has no defect."""
     words = {word for name in names for word in ("_".join(words_of(name)), *words_of(name))}
-    return set() if words & {"not", "no_good"} else set(filter(_GOOD.fullmatch, words))
+    return set() if any(map(_NOT_GOOD.search, words)) else set(filter(_GOOD.fullmatch, words))
 
 
 def is_output(folders: Iterable[str], stem: str = "") -> bool:

@@ -37,8 +37,8 @@ class Validation:
     model: Model
     dataset: Dataset
     images: int  # that were scored
-    trained_on: int  # and so left out
-    chose_by: int  # left out too, as the best epoch and the threshold were chosen on them
+    trained_on: int  # These are left out.
+    chose_by: int  # These chose the epoch and the threshold, so they are left out too.
     look_alikes: int  # of training images, scored
     unseen_originals: int  # training images not at hand, whose copies only the same bytes betray
     unknown_classes: list[str]

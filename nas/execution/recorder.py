@@ -31,7 +31,7 @@ class Failure(NamedTuple):
 
 class Failures(NamedTuple):
     runs: Sequence[Failure] = ()
-    gave_up: bool = False  # on the runs still wanted, as so many failed alike
+    gave_up: bool = False  # So many failed in the same way that the rest were not started.
 
     def plus(self, others: "Failures") -> "Failures":
         return Failures([*self.runs, *others.runs], self.gave_up or others.gave_up)

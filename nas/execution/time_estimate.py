@@ -2,34 +2,20 @@
 
 import heapq
 import math
-import time
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
-from statistics import fmean, median
-from timeit import timeit
+from statistics import fmean
 from typing import NamedTuple, Self
-
-import torch
 
 from ...results.store.records import Status, Subset
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.settings import Metric
 from ..costs.counts import cost_of
-from ..data.cache import ImageCache, blank_cache
-from ..devices import threads
 from ..experiment import Experiment
 from ..gpus.apart import apart
-from ..gpus.setup import use
-from ..training.evaluate import evaluate
-from ..training.events import Job
-from ..training.trainer import REPORT_SECONDS, Trainer
-from .checkpoints import SAVE_SECONDS
+from .probe import probe_epoch
 
-TIMED_STEPS, MIXED_STEPS = 3, 5
-LONG_ENOUGH_SECONDS = 0.5  # past this, one timed step will do
 BYTES_PER_PARAMETER = 4
 BYTES_PER_DETECTION = 24
 WEIGHT_COPIES_IN_CHECKPOINT = 5  # live, averaged, best, and the optimiser's two
@@ -72,8 +58,9 @@ class TimeEstimate:
         with apart() if devices.gpus and not devices.in_process else nullcontext() as elsewhere:
             for candidate in (*also, *by_work[:1], *by_work[-1:]) if can_time else ():
                 if not estimate._similar(candidate) and (
-                    pace := _pace_of_steps(experiment, candidate, elsewhere)
+                    seconds := probe_epoch(experiment, candidate, elsewhere)
                 ):
+                    pace = Pace(_work(experiment, candidate), seconds)
                     estimate = replace(
                         estimate, paces=[*estimate.paces, pace], from_timed_steps=True
                     )
@@ -168,51 +155,3 @@ def _paces_of_runs(experiment: Experiment) -> list[Pace]:
         if run.status is Status.DONE
         if experiment.devices.cluster or run.environment.get("hardware") == hardware
     ]
-
-
-def _pace_of_steps(
-    experiment: Experiment, candidate: Candidate, elsewhere: Executor | None
-) -> Pace | None:
-    """On blank images, with nothing written to disk."""
-    protocol, settings = experiment.protocol, experiment.protocol.settings_for(candidate)
-    # Enough steps to meet both sizes of crop, and one batch of images to validate.
-    steps = 1 if settings.large_window == settings.window else MIXED_STEPS
-    images = max(settings.step_pixels // settings.frame.pixels, 1)
-    brief = replace(protocol, settings=settings.model_copy(update={"steps_per_epoch": steps}))
-    job = Job(candidate=candidate.network, seed=0, protocol=brief, plugins=experiment.plugins)
-    cache = blank_cache(experiment.dataset, experiment.split, settings.frame)
-    val, test = (len(cache.subsets[each]) for each in (Subset.VAL, Subset.TEST))
-    cache = replace(cache, subsets=cache.subsets | {Subset.VAL: cache.subsets[Subset.VAL][:images]})
-    device = experiment.devices.first
-    timed = partial(_time_parts, job, cache, device)
-    try:
-        fit, check, report = elsewhere.submit(timed).result() if elsewhere else timed()
-    except (RuntimeError, MemoryError):
-        return None
-    checked = val / settings.val_period + (val + test) / settings.epochs
-    epoch = fit / steps * experiment.steps_in_epoch(settings) + check * checked / min(images, val)
-    # A checkpoint takes about as long to write as to make.
-    epoch += report * sum(
-        epoch / max(epoch, gap) for gap in (REPORT_SECONDS[device.type], SAVE_SECONDS)
-    )
-    return Pace(_work(experiment, candidate), epoch)
-
-
-def _time_parts(job: Job, cache: ImageCache, device: torch.device) -> list[float]:
-    """Seconds for an epoch's steps, for its validation and for its checkpoint."""
-    with threads(1):
-        use(device)
-        trainer = Trainer(job, cache, device)
-        predictor = trainer.predictor(trainer.average.model, half=trainer.half)
-        parts = (lambda: trainer.fit(0), lambda: evaluate(predictor, trainer.loader, Subset.VAL))
-        return [*map(_seconds, parts), timeit(trainer.progress, number=1)]
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    work()  # the first call allocates, and chooses kernels
-    times: list[float] = []
-    while len(times) < TIMED_STEPS and sum(times) < LONG_ENOUGH_SECONDS:
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return median(times)

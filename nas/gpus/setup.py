@@ -16,7 +16,7 @@ def use(device: torch.device) -> None:
         # Graphs, streams and pinned memory go to the current GPU, whichever the tensors are on.
         torch.cuda.set_device(device.index or 0)
         # cuDNN's benchmark mode stays off: trying its kernels takes half a minute for each network.
-        torch.backends.cudnn.allow_tf32 = False  # or 32 bits would not be what an export computes
+        torch.backends.cudnn.allow_tf32 = False  # An export computes in true 32 bits.
 
 
 def memory_format(device: torch.device) -> torch.memory_format:

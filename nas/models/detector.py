@@ -19,6 +19,7 @@ from ..blocks.fusing import fuse_within
 from ..blocks.plugins import is_of_plugin
 from ..families.head import FamilyHead
 from ..gpus.setup import memory_format
+from ..standalone import FILL
 from .backbones import Stage
 from .from_file import check_places, file_skeleton
 from .graph import Graph, routing, with_components
@@ -26,7 +27,7 @@ from .layers import build_layers
 from .light_neck import light_skeleton
 from .yolo import yolo_options, yolo_skeleton
 
-_GREY = 114 / 255  # as around a letterboxed image
+_GREY = FILL / 255  # as around a letterboxed image
 _FUSED_BY_ULTRALYTICS = (Conv, ConvTranspose, RepConv, RepVGGDW)
 
 

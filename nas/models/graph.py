@@ -23,7 +23,7 @@ class Node(NamedTuple):
     module: str = ""
     repeats: int = 1
     arguments: tuple[Any, ...] = ()
-    slot: str = ""  # that it is, if any
+    slot: str = ""  # This is empty unless a part can replace the node.
     component: Component | None = None  # which goes into the module, or takes its place
     in_backbone: bool = False
     is_plugin: bool = False  # whether its module is a plug-in's class

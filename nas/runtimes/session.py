@@ -14,7 +14,7 @@ def open_session(model: bytes, threads: int, gpu: int | None = None) -> Any:
         provider = ("CUDAExecutionProvider", {"device_id": gpu})
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
-    # Or an idle session's threads would spin on, beside the one that is being timed.
+    # By default an idle session's threads keep spinning, and slow the one that is being timed.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     with warnings.catch_warnings(action="ignore"):
         session = onnxruntime.InferenceSession(model, options, [provider])

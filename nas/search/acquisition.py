@@ -17,7 +17,7 @@ from ...results.stats.surrogate import Surrogate
 from ...search_spaces.candidate import Candidate
 
 BUDGET_STEPS = 16
-HEADROOM = 1.1  # or the costliest candidate would fit next to no budget
+HEADROOM = 1.1  # Without it, the costliest candidate would fit almost no budget.
 
 
 def expected_gain(

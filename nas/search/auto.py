@@ -20,14 +20,14 @@ from ..execution.time_estimate import STOPPING_SECONDS, ending_seconds
 from ..execution.timing import time_finished
 from ..experiment import Experiment, Wanted
 from .auto_setup import AutoSetup
-from .promotion import ranked
+from .finalists import ranked
 from .request import Request, SearchResult
-from .rungs import FINALISTS, Climb, RunTime
+from .rungs import FINALISTS, RungPlanner, RunTime
 
 
 def run_auto(experiment: Experiment, request: Request, callback: Callback) -> SearchResult | DryRun:
     request.check(experiment)
-    with experiment.holding(dry_run=request.dry_run):
+    with experiment.locked(dry_run=request.dry_run):
         setup = AutoSetup.of(experiment, request, callback)
         callback.plan(plan := setup.plan())
         if request.dry_run:
@@ -43,7 +43,7 @@ class _Search:
         self._closing = self._request.deadline.sooner(ending)
         self._failures, self._left = Failures(), 0
         # Making a rung's protocol profiles the data and hashes the backbones' weights.
-        self._having = cache(self._experiment.having)
+        self._with_settings = cache(self._experiment.with_settings)
 
     def run(self) -> SearchResult:
         self._try_many()
@@ -99,7 +99,7 @@ class _Search:
             return self._ladder.rungs[number + 1]
         below = self._ladder.rungs[number]
         experiment, times = self._under(below), self._times(below)
-        rung = Climb(
+        rung = RungPlanner(
             board=self._board(below),
             times=times,
             usual=self._setup.usual,
@@ -139,7 +139,8 @@ class _Search:
     def _train_finalists(self, recorder: Recorder, rung: Rung, below: Sequence[Rung]) -> None:
         """If time runs out, each competes with what it has learnt by then."""
         experiment, (_, seed), times = recorder.experiment, rung.runs[0], self._times(below[-1])
-        self._confirm(rung, rung.candidates, below)  # or `clean` could take their weights meanwhile
+        # Until they are recorded as finalists, `clean` could take their weights.
+        self._confirm(rung, rung.candidates, below)
         train_and_time(
             recorder,
             f"Training the finalists for {rung.epochs} epochs",
@@ -187,7 +188,9 @@ class _Search:
 
     def _under(self, rung: Rung) -> Experiment:
         """The finalists need no folds, and so train on more images."""
-        return self._having(epochs=rung.epochs, folds=0 if rung.is_last else self._ladder.folds)
+        return self._with_settings(
+            epochs=rung.epochs, folds=0 if rung.is_last else self._ladder.folds
+        )
 
     def _runs_on(self, rung: Rung) -> list[Run]:
         return [run for run in self._under(rung).runs() if _is_on(rung, run)]

@@ -37,7 +37,7 @@ class AutoSetup:
     request: Request  # with a time
     is_time_chosen: bool
     auto: AutoSpace
-    constraints: Constraints  # that know nothing of the time
+    constraints: Constraints  # These do not include the time.
 
     @classmethod
     def of(cls, experiment: Experiment, request: Request, callback: Callback) -> Self:
@@ -130,7 +130,9 @@ class AutoSetup:
 
     @cached_property
     def first_rung(self) -> Experiment:
-        return self.experiment.having(epochs=self.ladder.first_epochs, folds=self.ladder.folds)
+        return self.experiment.with_settings(
+            epochs=self.ladder.first_epochs, folds=self.ladder.folds
+        )
 
     @cached_property
     def screening(self) -> Screening:
@@ -206,7 +208,7 @@ class AutoSetup:
         if not all(map(self.experiment.pretrained.fits, FINAL_MODELS)):
             return False
         # They are timed themselves, since they may see each image as many tiles.
-        estimate = TimeEstimate.of(self.experiment.having(epochs=epochs), FINAL_MODELS)
+        estimate = TimeEstimate.of(self.experiment.with_settings(epochs=epochs), FINAL_MODELS)
         lanes = self.experiment.devices.slots
         seconds = sum(estimate.run_seconds(each, lanes) for each in FINAL_MODELS) if estimate else 0
         return seconds <= PAPERS_SHARE * self._allowed * lanes
@@ -227,7 +229,7 @@ class AutoSetup:
 
     @cached_property
     def _estimate(self) -> TimeEstimate | None:
-        shortest = self.experiment.having(epochs=self.experiment.shortest_budget)
+        shortest = self.experiment.with_settings(epochs=self.experiment.shortest_budget)
         return TimeEstimate.of(shortest, self.auto.starters[:3], also=self.auto.starters[:1])
 
 

@@ -7,15 +7,15 @@ from ...results.store.records import SCREENING_SEED
 from ...search_spaces.candidate import Candidate
 from ..execution.plan import SearchPlan
 from ..execution.timing import untimed
-from .promotion import Promotion
+from .finalists import Promotion
 from .screening import Screening
-from .short_rung import above, promoted_of
+from .short_rung import promoted_of, with_promoted
 
 TYPICAL_CANDIDATES = 4  # drawn from the space, to stand in for those that Optuna will propose
 
 
 def plan_search(whole: Promotion, short: Screening | None) -> SearchPlan:
-    promotion = above(short, whole)
+    promotion = with_promoted(short, whole)
     screening, experiment = promotion.screening, promotion.screening.experiment
     short_runs = short.plan().to_train if short else 0
     first = (replace(screening, promoted=()) if short_runs else screening).plan()

@@ -16,8 +16,8 @@ MIDDLE_SHARE = 0.2  # of the time that is left
 LEAST_IN_MIDDLE = 4  # Fewer may as well all be finalists.
 FINALISTS = 4
 CLEAR_LEAD = 2  # points, by which the folds must favour another candidate over the usual one
-# Past the first, time goes to more seeds. Past the second, a run has nothing left to learn.
-AMPLE_STEPS, MOST_STEPS = 6000, 40_000
+AMPLE_STEPS = 6000  # Past this, extra time goes to more seeds.
+MOST_STEPS = 40_000  # Past this, a run has nothing left to learn.
 MARGIN = 1.05  # Long runs augment more.
 
 
@@ -37,7 +37,7 @@ class RunTime(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Climb:
+class RungPlanner:
     board: Leaderboard  # of the last rung
     times: Mapping[Candidate, RunTime]
     usual: Candidate  # The pick must be no worse than this one, trained as long.

@@ -18,11 +18,11 @@ from ..execution.timing import untimed
 from ..experiment import Experiment
 from ..models.checking import fitted_to_files
 from .calibration import Calibration
+from .finalists import Promotion, ranked
 from .planning import plan_search
-from .promotion import Promotion, ranked
 from .request import Request, SearchResult
 from .screening import Screening
-from .short_rung import above, short_rung
+from .short_rung import short_rung, with_promoted
 
 TRIALS = 20
 SHORT_RUNG_SHARE = 0.4  # of the time given, at most
@@ -39,7 +39,7 @@ def run_search(
     goal = request.goal(experiment)
     calibration = Calibration(experiment, space.without(experiment.protocol.own_choices), goal)
     calibration.check_any_fits()
-    with experiment.holding(dry_run=dry_run):
+    with experiment.locked(dry_run=dry_run):
         screening = Screening(
             experiment=experiment,
             constraints=calibration.timed_for_limits(callback, deadline, dry_run=dry_run),
@@ -62,7 +62,7 @@ def run_search(
                 later = 0 if closing == NEVER else (1 - SHORT_RUNG_SHARE) * closing.left
                 _screen(recorder, "Trying short runs", short, calibration, closing, lambda: later)
             failures = recorder.failures(recorder.runs.values())
-            promotion = above(short, promotion)
+            promotion = with_promoted(short, promotion)
         with recording(experiment, callback, request.command) as recorder:
             experiment.workspace.ledger.save_goal(experiment.protocol, goal)
             recorder.gave_up, confirmation = failures.gave_up, None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...results.analysis.promotion import by_front
 from ...results.store.records import SCREENING_SEED
 from ...search_spaces.ladder import GROWTH
-from .promotion import Promotion, ranked
+from .finalists import Promotion, ranked
 from .screening import Screening
 
 LEAST_PROMOTED = 6
@@ -17,7 +17,7 @@ def short_rung(last: Screening) -> Screening | None:
     epochs = max(whole // GROWTH, experiment.shortest_budget)
     if 2 * epochs > whole or {"epochs", "steps_per_epoch"} & last.constraints.space.options.keys():
         return None
-    shorter, done = experiment.having(epochs=epochs), last.plan().reused
+    shorter, done = experiment.with_settings(epochs=epochs), last.plan().reused
     skipped = {c for c in done if c not in last.papers and not shorter.run(c, SCREENING_SEED)}
     trials = len(last.sample(last.trials)) - len(skipped)
     if trials * epochs + LEAST_PROMOTED * whole >= trials * whole:
@@ -28,7 +28,7 @@ def short_rung(last: Screening) -> Screening | None:
     )
 
 
-def above(short: Screening | None, promotion: Promotion) -> Promotion:
+def with_promoted(short: Screening | None, promotion: Promotion) -> Promotion:
     """Its screening takes only those that the short rung promotes, as that stands now."""
     if short is None:
         return promotion

@@ -26,7 +26,7 @@ class Assigner(NamedTuple):
     """Everything is in pixels. Scores and predicted boxes have their cells last."""
 
     claims: int  # the cells that a box asks for
-    keeps_one: bool  # of those that it gets
+    keeps_one: bool  # A box then keeps only its best cell.
     least_side: float  # A smaller box counts as this large, so that some cells lie in it.
 
     @torch.no_grad()

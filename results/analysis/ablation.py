@@ -1,5 +1,6 @@
 """A grid's runs, read from the workspace: its cells and its effects."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
@@ -70,6 +71,9 @@ class Ablation:
     def scores(self, cell: Candidate) -> list[Scores]:
         return [run.scores_on(self.subset) for run in self.done(cell)]
 
+    def learnt_nothing(self, cells: Iterable[Candidate]) -> bool:
+        return all(learnt_nothing(*self.done(cell)) for cell in cells)
+
     def difference(self, cell: Candidate) -> float | None:
         """From the baseline, as the mean over the seeds that both have finished."""
         own, baseline = self._by_seed(cell), self._by_seed(self.grid.baseline)
@@ -112,7 +116,7 @@ class Ablation:
             observed = observe(self.workspace, runs, self.subset, self.metric)
             found = estimate_effects(observed, weights)
         for term in found:
-            if all(learnt_nothing(*self.done(cell)) for cell in weights[term]):
+            if self.learnt_nothing(weights[term]):
                 found[term] = Effect(estimate=found[term].estimate)
         return [(contrast, found.get(contrast.term)) for contrast in possible]
 

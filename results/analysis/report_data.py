@@ -34,10 +34,10 @@ class ReportData:
     outcome: Outcome | None  # of the last search, if its pick is still the best
 
     @classmethod
-    def of(cls, workspace: Workspace, protocol: Protocol, metric: Metric) -> Self:
-        board, best = leaderboard(workspace.ledger, protocol, metric), None
+    def of(cls, workspace: Workspace, protocol: Protocol, metric: Metric | None) -> Self:
+        board, best = leaderboard(workspace.ledger, protocol, metric or Metric.MAP50), None
         with suppress(InputError):  # No run has finished, or none is within the last limits.
-            best = find_best(workspace, protocol.key)
+            best = find_best(workspace, protocol.key, metric)
         picked = last_pick(workspace.ledger, protocol)
         is_best = picked and best and picked.run.id == best.run.id
         return cls(

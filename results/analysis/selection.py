@@ -51,7 +51,9 @@ def find_trained(
     if not (protocol and seeds):
         raise _not_trained(workspace, protocol, candidate, 0)
     run = best_seed(seeds, metric or Metric.MAP50)
-    return Trained(workspace=workspace, protocol=protocol, run=run, reason_chosen=_of(seeds))
+    return Trained(
+        workspace=workspace, protocol=protocol, run=run, reason_chosen=_which_seed(seeds)
+    )
 
 
 def _runs_of(candidate: Candidate, ledger: Ledger, protocol: Protocol) -> list[Run]:
@@ -110,7 +112,7 @@ def find_best(
     best = max(allowed, key=lambda each: (not each.entry.learnt_nothing, *each.entry.merit(metric)))
     reason = (
         f"the highest mean validation {metric.label} ({best.entry.accuracy:.1f}) on this data and "
-        f"split{within}, and {_of(best.runs)}"
+        f"split{within}, and {_which_seed(best.runs)}"
     )
     run = best_seed(best.runs, metric)
     return Trained(workspace=workspace, protocol=best.protocol, run=run, reason_chosen=reason)
@@ -151,7 +153,7 @@ def _options(
             yield _Option(protocol, replace(entry, over=over[own]), seeds[own])
 
 
-def _of(seeds: list[Run]) -> str:
+def _which_seed(seeds: list[Run]) -> str:
     return f"the best of its {len(seeds)} seeds on validation" if seeds[1:] else "its only seed"
 
 

@@ -102,7 +102,7 @@ class Protocol:
     good_sources: tuple[str, ...] = ()
     classes: tuple[str, ...]
     recipe_name: str
-    options: tuple[str, ...] = ()  # that give it to a command
+    options: tuple[str, ...] = ()  # A command with these words gets this protocol.
     weights_name: str = ""
     parents: tuple[str, ...] = ()  # the runs among those weights
     # Of plug-ins and model files, as last used. A run's id holds its own.
@@ -216,7 +216,7 @@ class Epoch:
     loss: float
     val: Scores | None  # if it was validated
     seconds: float
-    scoring_seconds: float = 0.0  # of those
+    scoring_seconds: float = 0.0  # These are included in `seconds`.
 
     def accuracy(self, metric: Metric) -> float | None:
         return self.val.of(metric) if self.val else None

@@ -4,6 +4,7 @@ import errno
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -129,6 +130,11 @@ class Workspace:
         if protocol and self.ledger.splits()[0].key != protocol.split:
             options += ("--split", protocol.split)
         return command_line([*words, *options, "--workspace", str(self.root)])
+
+    def export_command(self, protocol: Protocol, run: Run, options: Sequence[str]) -> str:
+        plugins = (pair for pair in pairwise(protocol.options) if pair[0] == "--plugin")
+        words = ["fmsd", "export", run.id, *options, *chain(*plugins)]
+        return command_line([*words, "--workspace", str(self.root)])
 
     def mark_exported(self, run_id: str) -> None:
         """A file and not a ledger row, because `export` must work while another command trains."""

@@ -105,6 +105,13 @@ def test_one_seed_gives_no_verdict_and_says_why(tiny):
     assert "one seed cannot show" in fmsd(*command).stdout
 
 
+def test_a_warning_about_the_rate_is_not_given_as_the_cause_of_no_verdict(tiny):
+    pretend_trained(tiny, "yolo11n+optimizer=SGD", seeds=1)
+    printed = fmsd_json("ablate", "yolo11n+optimizer=SGD", "--seeds", 1, *on(tiny))
+    assert "learning rate" in printed["warnings"][0]
+    assert any("one seed cannot show" in note for note in printed["notes"])
+
+
 def test_more_seeds_train_only_the_new_ones_seed_by_seed(tiny):
     pretend_trained(tiny, "fmsd-csfcn", seeds=1)
     rows = fmsd_json("ablate", "fmsd-csfcn", "--dry-run", *on(tiny))["rows"]

@@ -33,6 +33,8 @@ from fmsd.search_spaces.settings import Metric
         ("train yolo11n+sr:much@p2", "a number or 'learn'"),
         ("show yolo11n+star:2@p2", "no value"),
         ("show yolo11n+star@p7", "td4"),
+        ("bench --space auto --output pc.json", "Name another space"),
+        ("export best --max-loss 1", "Add --int8"),
     ],
 )
 def test_bad_input_is_refused_with_the_choices_before_anything_starts(command, choices):

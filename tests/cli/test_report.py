@@ -9,6 +9,8 @@ from folders import ODD_CLASSES, ODD_NAME
 from helpers import a_run, fmsd
 from playwright.sync_api import expect, sync_playwright
 
+from fmsd.results.analysis.report_data import ReportData
+from fmsd.results.analysis.selection import find_best
 from fmsd.results.costs.limits import Limits
 from fmsd.results.store.records import Confirmation, GridRecord, Status, Subset
 from fmsd.results.store.workspace import Workspace
@@ -101,8 +103,16 @@ def test_a_single_run_has_a_report_and_its_figures_are_saved(trained):
     fmsd("report", "--no-pictures", "--figures", "figures", "--output", "one.html")
     page = Path("one.html").read_text()
     assert "the only architecture" in page and "image/jpeg;base64" not in page
+    assert f"fmsd export {find_best(WORKSPACE).run.id} --workspace fmsd-runs" in page
     assert Path("figures/front-params.pdf").read_bytes().startswith(b"%PDF")
     assert "划痕" in Path("figures/confusion-1.svg").read_text()
+
+
+def test_the_metric_chooses_the_reports_model_as_it_does_the_export(trained):
+    protocol = WORKSPACE.protocol()
+    WORKSPACE.ledger.save(a_run(protocol, "yolo12n", 100))  # Its mAP75 is 0.
+    for metric, base in [(None, "yolo12n"), (Metric.MAP75, "yolo11n")]:
+        assert ReportData.of(WORKSPACE, protocol, metric).best.run.candidate.base == base
 
 
 def test_rows_of_one_name_in_two_papers_get_two_labels(trained):

@@ -19,7 +19,7 @@ from fmsd.cli.render.console import stdout
 from fmsd.nas.execution.time_estimate import Pace, TimeEstimate
 from fmsd.nas.preparation import prepare_experiment
 from fmsd.nas.search.calibration import Calibration
-from fmsd.nas.search.promotion import Promotion
+from fmsd.nas.search.finalists import Promotion
 from fmsd.nas.search.screening import Screening
 from fmsd.results.analysis.confirmation import pick
 from fmsd.results.analysis.selection import find_best

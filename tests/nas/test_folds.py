@@ -109,7 +109,7 @@ def test_a_report_compares_runs_of_one_fold_although_the_leader_has_more(tiny):
 
 def test_ablate_cross_validates_and_leaves_best_as_it_was(tiny):
     plain = prepare_experiment(WORKSPACE, data=str(tiny), recipe="smoke", device="cpu")
-    folded, rng = plain.having(folds=5), np.random.default_rng(0)
+    folded, rng = plain.with_settings(folds=5), np.random.default_rng(0)
     WORKSPACE.root.mkdir()
     pretend_run(plain, "yolo11n", 0, dict.fromkeys([Subset.VAL, Subset.TEST], 0.3), rng)
     for name, share in {"yolo11n": 0.5, "yolo11n+cfc": 0.8}.items():
@@ -121,6 +121,7 @@ def test_ablate_cross_validates_and_leaves_best_as_it_was(tiny):
     assert [each["verdict"] for each in found["effects"]] == ["helps"]
     assert "cross-validation, mean ± SD over 5 folds" in found["notes"][0]
     assert find_best(WORKSPACE).protocol.key == plain.protocol.key
+    assert "with 2 seeds for each fold" in " ".join(fmsd_json(*command, "--test")["notes"])
     planned = fmsd_json(*command, "--seeds", 2, "--dry-run")["rows"]
     assert Counter(each["cached"] for each in planned) == {True: 10, False: 10}
     papers = fmsd_json("ablate", "fmsd-csfcn", *on(tiny), "--folds", 2, "--dry-run")

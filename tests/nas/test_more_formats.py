@@ -13,6 +13,7 @@ from folders import annotation, boxes_by_stem, read
 from helpers import fmsd, fmsd_json
 from PIL import Image, ImageDraw
 
+from fmsd.nas.data.names import good_words
 from fmsd.search_spaces.errors import InputError
 
 WIDTH, HEIGHT, PARTS = 80, 60, range(12)
@@ -282,6 +283,12 @@ def test_what_is_no_sample_is_no_good_part(path, pixels):
         put(path.format(n), pixels(n))
     dataset = read("data")
     assert (len(dataset.samples), boxes_by_stem(dataset)) == (12, RIGHT)
+
+
+@pytest.mark.parametrize("name", ["no_good", "No-Good_12", "no good parts", "non_ok", "not_ok_3"])
+def test_a_name_that_denies_it_does_not_say_good(name):
+    assert good_words([name]) == set()
+    assert good_words(["no_12_good"]) == {"good"}
 
 
 @pytest.mark.parametrize("path", ["images/p{}_b.png", "batch2/p{}.png"])

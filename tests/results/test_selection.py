@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import a_protocol, a_run, fmsd, fmsd_json, on
 
+from fmsd.results.analysis.cleanup import spare_files
 from fmsd.results.analysis.confirmation import choose_confirmation, pick
 from fmsd.results.analysis.leaderboard import leaderboard
 from fmsd.results.analysis.pareto import read_pareto
@@ -14,7 +15,6 @@ from fmsd.results.analysis.trained import Trained
 from fmsd.results.costs.bench_file import BenchFile
 from fmsd.results.costs.goal import Goal
 from fmsd.results.costs.limits import Limits
-from fmsd.results.store.cleanup import spare_files
 from fmsd.results.store.files import write
 from fmsd.results.store.records import Confirmation, Split
 from fmsd.results.store.workspace import Workspace

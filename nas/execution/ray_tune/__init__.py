@@ -8,9 +8,9 @@ LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # it holds on Linux 
 os.environ.update(
     LOOPBACK_ONLY,
     RAY_USAGE_STATS_ENABLED="0",
-    RAY_worker_niceness="0",  # or any other busy process all but stops the trials
+    RAY_worker_niceness="0",  # At Ray's default, any other busy process almost stops the trials.
     RAY_AIR_NEW_OUTPUT="0",
     RAY_CHDIR_TO_TRIAL_DIR="0",
     TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
-    TUNE_DISABLE_SIGINT_HANDLER="1",  # or Ctrl-C would look like a finished search
+    TUNE_DISABLE_SIGINT_HANDLER="1",  # Tune's handler makes Ctrl-C look like a finished search.
 )

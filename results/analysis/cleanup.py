@@ -8,13 +8,13 @@ from pathlib import Path
 from ...search_spaces.candidate import Candidate
 from ...search_spaces.errors import InputError
 from ...search_spaces.settings import Metric
-from ..analysis.front import Axis, on_front, shared_axes
-from ..analysis.leaderboard import is_scored_by, leaderboard
-from ..analysis.selection import find_best
 from ..costs.frame_rates import FrameRates
-from .files import PARTIAL
-from .records import Protocol, Run, Status
-from .workspace import Workspace
+from ..store.files import PARTIAL
+from ..store.records import Protocol, Run, Status
+from ..store.workspace import Workspace
+from .front import Axis, on_front, shared_axes
+from .leaderboard import is_scored_by, leaderboard
+from .selection import find_best
 
 
 def spare_files(workspace: Workspace) -> dict[str, list[Path]]:
@@ -23,8 +23,9 @@ def spare_files(workspace: Workspace) -> dict[str, list[Path]]:
     kept = {*_best_runs(workspace), *(parent for each in protocols for parent in each.parents)}
     runs: list[Run] = []
     for protocol in protocols:
-        prized, own = set(_prized(workspace, protocol)), workspace.ledger.current_runs(protocol)
-        kept.update(run.id for run in own if run.candidate in prized)
+        own = workspace.ledger.current_runs(protocol)
+        wanted = set(_candidates_to_keep(workspace, protocol))
+        kept.update(run.id for run in own if run.candidate in wanted)
         runs += own
     found = {
         "packed images": root.glob("packs/*.npy"),
@@ -51,7 +52,7 @@ def _best_runs(workspace: Workspace) -> Iterator[str]:
             yield find_best(workspace, key).run.id
 
 
-def _prized(workspace: Workspace, protocol: Protocol) -> Iterator[Candidate]:
+def _candidates_to_keep(workspace: Workspace, protocol: Protocol) -> Iterator[Candidate]:
     """On a front by any metric, cost and timing setup, not timed yet, or in a confirmation."""
     ledger = workspace.ledger
     for confirmation in ledger.confirmations(protocol.key):
