@@ -1,6 +1,6 @@
 """A workspace's finished runs as CSV, with each epoch's validation mAP50.
 
-Run it as `python benchmarks/curves.py fmsd-runs > docs/neu-det.csv`.
+Run it as `python benchmarks/curves.py fmsd-runs`.
 """
 
 import argparse
